@@ -1,0 +1,26 @@
+"""The dashboard's options."""
+
+from typing import Annotated
+
+from pydantic import IPvAnyNetwork, NonNegativeInt, PositiveInt
+
+from proxy.options import CommaList, Duration, Options
+
+
+class DashboardOptions(Options):
+    dashboard: bool = False
+    """Record requests, and serve /dashboard/ and /api/."""
+    dashboard_db: str | None = None
+    """The metrics database: a file, or :memory:. By default it is in the data directory."""
+    dashboard_retention: Duration = 90 * 86400
+    """How long requests are kept; 0 is for ever."""
+    dashboard_max_bytes: NonNegativeInt = 512 << 20
+    """How large the metrics database may grow; 0 is unbounded."""
+    dashboard_content: bool = False
+    """Store the text before and after each rewrite, redacted, for the diff view."""
+    dashboard_content_cap: PositiveInt = 16384
+    """Bytes kept of each stored text."""
+    dashboard_queue: PositiveInt = 4096
+    """Requests that may wait to be written. Those beyond are dropped and counted."""
+    dashboard_trusted_cidrs: Annotated[tuple[IPvAnyNetwork, ...], CommaList] = ()
+    """Networks that, like loopback, may read content, prompt text and the configuration."""

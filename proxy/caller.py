@@ -1,0 +1,45 @@
+"""All that the proxy is told from above."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from proxy.config import Config
+
+LOCAL_TENANT = "local"
+Provider = Literal["anthropic", "openai"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upstream:
+    base_url: str
+    credentials: Mapping[str, str] | None = field(default=None, repr=False)
+    """Headers sent in place of the caller's own credential. None passes the caller's through."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    config: Config
+    upstream: Upstream
+    tenant: str = LOCAL_TENANT
+    excluded_tools: tuple[str, ...] = ()
+    """Added to toolfilter's `remove` list."""
+    holdout: float = 0.0
+    """The share of new sessions that go through untouched, as a control."""
+    capture_content: bool = False
+    may_use_cheap_model: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """What is known of a request before its body is read."""
+
+    provider: Provider
+    headers: Mapping[str, str] = field(repr=False)
+    """Names are in lower case."""
+    address: str
+
+
+Admit = Callable[[Visit], AbstractAsyncContextManager[Caller]]
+"""Names the caller for as long as the request lasts, or raises `Refused`."""

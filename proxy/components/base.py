@@ -1,0 +1,190 @@
+"""What a component is given and what it answers.
+
+Markers, the never-larger check, deadlines, exemptions, the ledger and accounting are the pipeline's job.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from proxy.components.calls import Call
+from proxy.outcome import ModelCall
+from proxy.usage import Rates
+
+CHARACTERS_PER_TOKEN = 4
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+class Place(NamedTuple):
+    """Which text of which message."""
+
+    message: int
+    slot: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolOutput:
+    text: str
+    """As it stands: after earlier components if it is new, as the model was sent it otherwise."""
+    call: Call
+    original: str = ""
+    """As the client sent it."""
+    is_error: bool = False
+    marker: str = ""
+    """Brings back the whole original. A lossy rewrite puts it where the gap is, or has it appended."""
+    place: Place = field(default=Place(0, 0))
+    protected: bool = False
+    """Never to be removed: instructions, an exempt tool's output, or text that the model asked back."""
+    revised: bool = False
+    """Already replaced by a change of history."""
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One message as the model reads it."""
+
+    role: str
+    text: str
+    calls: tuple[Call, ...] = ()
+    opens_step: bool = False
+    """History may be cut just before this message without parting a call from its result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    text: str
+    event: str = ""
+    """Counted beside the gates."""
+    detail: str = ""
+    """A finer name for /stats, such as the filter that acted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    gate: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    text: str
+    truncated: bool
+    call: ModelCall
+    """Its usage, cost and latency, for the component to complete and book. A failed call names its `rejection`."""
+
+
+class Model(Protocol):
+    """A model that a component may call."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def rates(self) -> Rates | None: ...
+    @property
+    def window(self) -> int | None: ...
+    def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> Answer:
+        """Blocks for `timeout` seconds at most, and never raises."""
+
+
+class ThreadView(Protocol):
+    """The thread around an output."""
+
+    @property
+    def key(self) -> str:
+        """The same on every request of this thread, and on no other tenant's."""
+
+    @property
+    def tokens(self) -> int:
+        """The estimated size of the request."""
+
+    @property
+    def window(self) -> int | None: ...
+    @property
+    def rates(self) -> Rates | None: ...
+    @property
+    def cached(self) -> bool:
+        """Whether the provider caches this thread's prefix."""
+
+    @property
+    def cold(self) -> bool:
+        """Whether that cache has surely expired."""
+
+    @property
+    def outputs(self) -> Sequence[ToolOutput]:
+        """Oldest first: for a reducer those before its own, for a reviser all."""
+
+    @property
+    def inputs(self) -> Sequence[ToolOutput]:
+        """The long strings among the calls' arguments, such as a file that was written, oldest first."""
+
+    @property
+    def turns(self) -> Sequence[Turn]:
+        """One for each of the client's messages. A summarised span has its summary first, then empty turns."""
+
+    def model(self, source: Literal["incoming", "config"], name: str | None = None) -> Model | None: ...
+    def book(self, call: ModelCall) -> None:
+        """Reports a model call and its cost; from any thread, also after the request has ended."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A change to what was already sent. `write` runs only if the planner takes it."""
+
+    target: ToolOutput | range
+    """One text, or whole messages that become one user message; the range starts and stops where steps open."""
+    tokens_after: int
+    write: Callable[[str], Rewrite | Declined]
+    """Is given the marker for the target."""
+
+
+class Component(BaseModel, ABC):
+    """Its fields are its options, and its docstring is what `context-guru presets` shows."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    name: ClassVar[str]
+    loses: ClassVar[str] = ""
+    """What the model no longer sees without asking for it. Empty for a lossless component."""
+
+    @property
+    def deadline(self) -> float:
+        """Seconds that it may take on one text."""
+        return 1.0
+
+
+class Reducer(Component):
+    """Shrinks an output before its first send."""
+
+    takes_file_reads: ClassVar[bool] = False
+
+    @abstractmethod
+    def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined: ...
+
+
+class Reviser(Component):
+    """Proposes changes to history. The planner takes them on a cold cache, or once they pay."""
+
+    cold_cache: bool = True
+    """Act at once when the cache has surely expired."""
+    rent_multiple: float = 2.0
+    """On a warm cache, act when keeping the text has cost this many times the rewrite that removing it forces."""
+
+    @abstractmethod
+    def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined: ...
+
+
+class Offload(Component):
+    """Mixed into a component that loses text."""
+
+    marker_mode: Literal["full", "summary", "off"] = "full"
+    """`full` leaves a marker that can be redeemed, `summary` only a sign of the cut, `off` neither."""

@@ -1,0 +1,76 @@
+"""The YAML document that says what is done to a caller's requests."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+
+from proxy.cache.config import CacheConfig
+from proxy.components.base import Component
+from proxy.components.registry import components as known_components
+from proxy.documents import describe
+from proxy.options import Options
+from proxy.presets import DEFAULT_PRESET, PRESETS
+
+
+class ObserveConfig(Options):
+    max_queue: PositiveInt = 256
+    """Requests that may wait to be observed. Those beyond are dropped and counted."""
+
+
+class StoreConfig(Options):
+    enabled: bool = True
+    """Off: nothing is put behind a marker, so only lossless components act."""
+    stash_ttl_seconds: PositiveInt = 1800
+    """How long `GET /expand` can serve an original. The model's own recovery never expires."""
+    stash_max_bytes: PositiveInt = 64 << 20
+    """The memory that `GET /expand` may use."""
+
+
+class Config(Options):
+    preset: str = DEFAULT_PRESET
+    pipeline: tuple[str, ...] = ()
+    """Replaces the preset's components."""
+    components: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
+    """Options by component. A block replaces the preset's block whole."""
+    exempt_tools: tuple[str, ...] = ()
+    """Tools whose output is never changed. `*` is a wildcard."""
+    mode: Literal["sync", "observe"] = "sync"
+    observe: ObserveConfig = ObserveConfig()
+    store: StoreConfig = StoreConfig()
+    cache: CacheConfig = CacheConfig()
+
+    @field_validator("preset", mode="before")
+    @classmethod
+    def _known_preset(cls, name: object) -> object:
+        # YAML reads a bare `off` as false.
+        name = "off" if name is False else name
+        if not isinstance(name, str) or name not in PRESETS:
+            raise ValueError(f"unknown preset {name!r}; choose from {', '.join(PRESETS)}")
+        return name
+
+    @model_validator(mode="after")
+    def _buildable(self) -> Self:
+        self.build([*self.pipeline, *self.components])
+        return self
+
+    @cached_property
+    def steps(self) -> tuple[Component, ...]:
+        """The components that run, in order."""
+        return self.build(self.pipeline or PRESETS[self.preset].pipeline)
+
+    def build(self, names: Iterable[str]) -> tuple[Component, ...]:
+        return tuple(self._component(name) for name in dict.fromkeys(names))
+
+    def _component(self, name: str) -> Component:
+        known = known_components()
+        if name not in known:
+            raise ValueError(f"unknown component {name!r}; choose from {', '.join(sorted(known))}")
+        block = dict(self.components.get(name, PRESETS[self.preset].settings.get(name)) or {})
+        if block.get("marker_mode") is False:
+            block["marker_mode"] = "off"
+        try:
+            return known[name].model_validate(block)
+        except ValidationError as error:
+            raise ValueError(f"components.{name}.{describe(error)}") from None

@@ -1,0 +1,39 @@
+"""Reads the YAML that users write. Every fault is one line that names its place."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from proxy.errors import BadOption
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+def describe(error: ValidationError) -> str:
+    """The first fault, without the value, which may be a secret."""
+    fault = error.errors(include_input=False)[0]
+    message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    place = ".".join(map(str, fault["loc"]))
+    return f"{place}: {message}" if place else message
+
+
+def parse_yaml(model: type[Document], source: str | bytes, name: str) -> Document:
+    try:
+        return model.model_validate(yaml.safe_load(source) or {})
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise BadOption(f"{name}: {line}{error.problem}") from None
+    except yaml.YAMLError as error:
+        raise BadOption(f"{name}: {str(error).splitlines()[0]}") from None
+    except ValidationError as error:
+        raise BadOption(f"{name}: {describe(error)}") from None
+
+
+def read_yaml(model: type[Document], path: Path) -> Document:
+    try:
+        source = path.expanduser().read_bytes()
+    except OSError as error:
+        raise BadOption(f"{path}: {error.strerror}") from None
+    return parse_yaml(model, source, str(path))

@@ -1,0 +1,220 @@
+"""All that the proxy reports about one call upstream."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from proxy.usage import Rates, Usage
+
+Kind = Literal["request", "ping", "manual_ping", "model_call"]
+"""Only `request` is traffic. `model_call` carries calls that a component finished after its request had ended."""
+Accounting = Literal["complete", "partial", "missing"]
+CacheMiss = Literal["hit", "cold_start", "ttl_expiry", "prefix_change", "unknown"]
+Uncompressed = Literal[
+    "", "bypassed", "no_messages", "no_tool_output", "no_candidate", "cache_frozen", "found_nothing", "reverted"
+]
+"""Why nothing was removed from a request; empty when something was."""
+CacheTtl = Literal["ephemeral_5m", "ephemeral_1h", "none"]
+Arm = Literal["", "control", "treatment"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """What the client asked for. None is unset, which is not zero."""
+
+    reasoning_effort: str = ""
+    thinking_mode: str = ""
+    thinking_budget: int | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    stream: bool = False
+    tool_choice: str = ""
+    tools: int = 0
+    system_blocks: int = 0
+    cache_bp_system: int = 0
+    cache_bp_tools: int = 0
+    cache_bp_messages: int = 0
+    cache_bp_blocks: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Money:
+    """Dollars, fixed when the request ends.
+
+    baseline_cost_usd - cost_usd = the components' saved_usd - marker_usd - expand_tool_usd - recovery_usd - rewrite_usd
+
+    The three savings at the end are outside that baseline, and are added to it.
+    """
+
+    rates: Rates
+    cost_usd: float
+    """What the provider billed, hidden rounds included."""
+    baseline_cost_usd: float
+    """What the client's own messages would have cost."""
+    marker_usd: float = 0.0
+    expand_tool_usd: float = 0.0
+    recovery_usd: float = 0.0
+    """Hidden rounds, and carrying recovered text on later turns."""
+    rewrite_usd: float = 0.0
+    """Cache writes that a change of history forced."""
+    cachesplit_saved_usd: float = 0.0
+    decl_filter_usd: float = 0.0
+    keepalive_saved_usd: float = 0.0
+    """The misses that the cache strategy avoided, less the premium of a longer lifetime. Pings are their own rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComponentRun:
+    """One component's part in one request: what it did now, and what its earlier edits still save."""
+
+    component: str
+    kind: str = ""
+    """`lossless`, `offload`, `history` or `request`."""
+    acted: bool = False
+    """The request is smaller by it, through a new edit or a replayed one."""
+    mutated: bool = False
+    """It changed something anew on this request."""
+    reverted: bool = False
+    skipped: bool = False
+    """It was offered nothing."""
+    saved_gross: int = 0
+    saved_unique: int = 0
+    saved_usd: float = 0.0
+    duration_ms: float = 0.0
+    err: str = ""
+    gates: Mapping[str, int] = field(default_factory=dict)
+    """Why candidates were declined, and named events, with counts."""
+    details: Mapping[str, int] = field(default_factory=dict)
+    """Counts by `Rewrite.detail` and `Declined.detail`. May hold the user's text: for memory only."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One text rewritten anew on this request, not yet redacted."""
+
+    path: str
+    before: str = field(repr=False)
+    after: str = field(repr=False)
+    before_tokens: int
+    after_tokens: int
+    components: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCall:
+    """A call that a component made to a model. The three texts are content, not yet redacted."""
+
+    component: str
+    model: str
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = None
+    latency_ms: float = 0.0
+    candidate_tokens: int = 0
+    saved_tokens: int = 0
+    accepted: bool = False
+    rejection: str = ""
+    cold: bool = False
+    escalated: bool = False
+    summary: str = field(default="", repr=False)
+    before: str = field(default="", repr=False)
+    after: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Potential:
+    """What the pipeline would have done to a request that was only observed."""
+
+    saved_tokens: int
+    saved_usd: float | None
+    overhead_ms: float
+    components: tuple[ComponentRun, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    ts: int
+    """When the request was sent upstream, in epoch milliseconds."""
+    tenant_id: str
+    kind: Kind = "request"
+    session_id: str = ""
+    thread: str = ""
+    """Empty for a session's main thread, `a:<id>` for a sub-agent, `t:<id>` for any other."""
+    provider: str = ""
+    route: str = ""
+    model: str = ""
+    agent: str = ""
+    project: str = ""
+    """The last name of the agent's working folder."""
+    subscription: bool = False
+    """The caller pays a flat fee, so dollars are API-equivalent."""
+    limits: Mapping[str, str] = field(default_factory=dict)
+    """The reply's `anthropic-ratelimit-unified-*` headers."""
+    imported: bool = False
+    response_id: str = ""
+    """The provider's id for its reply, which transcripts also record."""
+    preset: str = ""
+    mode: str = "sync"
+    bypassed: bool = False
+    bound: bool = False
+    experiment: str = ""
+    arm: Arm = ""
+
+    status: int = 200
+    stop_reason: str = ""
+    tools_called: tuple[str, ...] = ()
+    parameters: Parameters = field(default_factory=Parameters)
+    messages: int = 0
+    user_prompt: bool = False
+    """The new part of the request holds words of the user's, and no tool result."""
+    tool_results: int = 0
+    """How many are new in this request."""
+    tool_errors: int = 0
+    cache_aware: bool = False
+    cache_ttl: CacheTtl = "none"
+    gap_ms: int | None = None
+    """Since the thread's previous request."""
+
+    tokens_before: int = 0
+    """o200k tokens of message text, as the client sent it."""
+    tokens_after: int = 0
+    saved_unique: int = 0
+    attempted_tokens: int = 0
+    frozen_tokens: int = 0
+    expands: int = 0
+    expand_tokens: int = 0
+    expands_missing: int = 0
+    expands_malformed: int = 0
+    reverts: int = 0
+    filtered_decl_tokens: int = 0
+    split_stable_tokens: int = 0
+    split_tail_moved: bool = False
+    keepalive_pings: int = 0
+    """Pings since the thread's previous request."""
+
+    usage: Usage = field(default_factory=Usage)
+    """As the provider reported it, summed over hidden rounds."""
+    money: Money | None = None
+    """None when the price or the usage is unknown. A refused request costs a known zero."""
+    token_accounting: Accounting = "missing"
+    cache_miss_reason: CacheMiss = "unknown"
+    uncompressed_reason: Uncompressed = ""
+
+    cg_latency_ms: float = 0.0
+    upstream_ms: float = 0.0
+    ttfb_ms: float = 0.0
+
+    components: tuple[ComponentRun, ...] = ()
+    changes: tuple[Change, ...] = ()
+    """Empty without the caller's consent to content capture."""
+    capture_content: bool = False
+    model_calls: tuple[ModelCall, ...] = ()
+    potential: Potential | None = None
+
+    @property
+    def cg_llm_cost_usd(self) -> float:
+        return sum(call.cost_usd or 0.0 for call in self.model_calls)
+
+
+Sink = Callable[[Outcome], None]
+"""Called on the accountant's thread. Must not block."""

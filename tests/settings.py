@@ -1,0 +1,17 @@
+"""The product's settings, with the dashboard on, a scratch data directory and no way to a real provider."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_data_dir = tempfile.mkdtemp(prefix="context-guru-tests-")
+atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
+os.environ |= {
+    "DATA_DIR": _data_dir,
+    "DASHBOARD": "true",
+    "ANTHROPIC_UPSTREAM": "http://127.0.0.1:9",
+    "OPENAI_UPSTREAM": "http://127.0.0.1:9",
+}
+
+from contextguru.settings import *  # noqa: E402, F403
