@@ -12,5 +12,15 @@ class Preset:
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
-DEFAULT_PRESET = "off"
-PRESETS = {"off": Preset("Changes nothing; only measures.", ())}
+_LOSSLESS = ("format", "textclean", "searchfold")
+
+DEFAULT_PRESET = "safe"
+PRESETS = {
+    "off": Preset("Changes nothing; only measures.", ()),
+    "safe": Preset("Writes the same content in fewer tokens.", _LOSSLESS),
+    "codesafe": Preset(
+        "Also cuts the middle from very long output. Calls no model.",
+        (*_LOSSLESS, "collapse"),
+        {"collapse": {"max_tokens": 3000}},
+    ),
+}

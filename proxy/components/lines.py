@@ -1,0 +1,43 @@
+"""What a line of output means, and how a gap between lines is announced."""
+
+import re
+from collections.abc import Iterator
+
+# Each word starts with a literal and is sought in lower case, which lets the engine skip ahead.
+_ALARM = re.compile(
+    r"error(?![\w/-]|\.\w)|errors\b(?![/.])|err!|exception\b|fail(?:ed|ure|ures|ing|s)?\b|fatal\b|panic(?::|ked)"
+    r"|traceback|segmentation fault|undefined (?:reference|symbol)|cannot |can't |could not |unable to |not found"
+    r"|no such file|denied\b|refused\b|killed\b|aborted\b|timed out|out of memory|no space left|conflict\b"
+    r"|exit(?:ed with)? (?:code|status)|\*\*\* |✗|✖|✘"
+)
+_DIFF = re.compile(r"^(?:diff --git |@@ -\d+(?:,\d+)? \+\d)", re.MULTILINE)
+
+
+def is_alarming(line: str) -> bool:
+    """Whether it may report a failure. Errs towards yes."""
+    return _ALARM.search(line.lower()) is not None
+
+
+def alarming_lines(text: str) -> Iterator[int]:
+    """The index of each line that may report a failure."""
+    text, index, at = text.lower(), 0, 0
+    while found := _ALARM.search(text, at):
+        index += text.count("\n", at, found.start())
+        yield index
+        if (at := text.find("\n", found.start())) < 0:
+            return
+
+
+def holds_diff(text: str) -> bool:
+    return ("@@ -" in text or "diff --git " in text) and _DIFF.search(text) is not None
+
+
+def span(unit: str, first: int, last: int) -> str:
+    return f"{unit} {first}" if first == last else f"{unit}s {first}-{last}"
+
+
+def way_back(marker: str) -> str:
+    """Tells the model that nothing is wrong, and how to get what is missing."""
+    if marker.startswith("<<cg:"):
+        return f"the source is intact, context_guru_expand returns it all: {marker}"
+    return f"the source is intact, run the call again for it all {marker}".rstrip()
