@@ -1,0 +1,50 @@
+"""Counts o200k tokens with a vendored vocabulary, so that nothing is downloaded. LICENSE names its source."""
+
+import gzip
+import threading
+from binascii import a2b_base64
+from functools import cache
+from pathlib import Path
+
+import tiktoken
+
+VOCABULARY = Path(__file__).with_name("o200k_base.tiktoken.gz")
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+PATTERN = "|".join(
+    [
+        f"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}",
+        f"{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}",
+        r"\p{N}{1,3}",
+        r" ?[^\s\p{L}\p{N}]+[\r\n/]*",
+        r"\s*[\r\n]+",
+        r"\s+(?!\S)",
+        r"\s+",
+    ]
+)
+# tiktoken panics on a megabyte of spaces. Slices avoid that, at the price of a token or so for each cut.
+_SLICE = 16384
+_loading = threading.Lock()
+
+
+@cache
+def _load() -> tiktoken.Encoding:
+    with gzip.open(VOCABULARY) as lines:
+        ranks = {a2b_base64(token): int(rank) for token, rank in map(bytes.split, lines)}
+    return tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+
+
+def _encoding() -> tiktoken.Encoding:
+    with _loading:
+        return _load()
+
+
+def warm_up() -> None:
+    """Loads the vocabulary, which the first count would otherwise wait for."""
+    _encoding()
+
+
+def count_tokens(text: str) -> int:
+    """Too slow for the event loop: call it in a thread."""
+    encode = _encoding().encode_ordinary
+    return sum(len(encode(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
