@@ -1,6 +1,50 @@
+"""The one application that both servers run."""
+
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
 
 from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
-application = get_asgi_application()
+django_application = get_asgi_application()
+
+# ruff: noqa: E402 - models can be imported only once Django is set up.
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.conf import settings
+from django.urls import re_path
+
+from contextguru.guard import Guard
+from contextguru.lifespan import Lifespan
+from contextguru.replies import App, Reply
+from contextguru.services import Services, running
+
+
+def _http_routes(services: Services) -> dict[str, App]:
+    """First match wins. All but the last bypass Django's middleware."""
+    routes: dict[str, App] = {
+        r"^healthz$": Reply(200, b"ok"),
+        r"^favicon\.ico$": Reply(204),
+    }
+    return routes | {"": django_application}
+
+
+def _websocket_routes(services: Services) -> dict[str, App]:
+    return {"": Reply(404)}
+
+
+def _router(routes: dict[str, Any]) -> URLRouter:
+    return URLRouter([re_path(pattern, app) for pattern, app in routes.items()])
+
+
+@asynccontextmanager
+async def _serving() -> AsyncIterator[App]:
+    async with running() as services:
+        yield ProtocolTypeRouter(
+            {"http": _router(_http_routes(services)), "websocket": _router(_websocket_routes(services))}
+        )
+
+
+lifespan = Lifespan(_serving)
+application = Guard(lifespan, settings.SERVER)

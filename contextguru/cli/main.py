@@ -1,10 +1,40 @@
 """`context-guru` and `manage.py`."""
 
 import os
+import sys
+from importlib import import_module
+
+from contextguru.cli.errors import one_line_errors
+
+PLAIN_COMMANDS = {"serve": "contextguru.cli.serve"}
+"""Subcommands that start without Django. Each module has a `main(arguments)`."""
+_WITHOUT_DATABASE = {"help", "version", "check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 
 
 def main() -> None:
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
-    from django.core.management import execute_from_command_line
+    name, *arguments = sys.argv[1:] or ["help"]
+    with one_line_errors("context-guru"):
+        if name in PLAIN_COMMANDS:
+            import_module(PLAIN_COMMANDS[name]).main(arguments)
+        elif name in ("--version", "version"):
+            from importlib.metadata import version
 
+            print("context-guru", version("context-guru"))
+        else:
+            _manage(name, arguments)
+
+
+def _manage(name: str, arguments: list[str]) -> None:
+    import django
+    from django.core.management import execute_from_command_line, get_commands
+
+    from contextguru.migrate import migrate_all
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
+    os.environ.setdefault("DASHBOARD", "true")
+    django.setup()
+    if name in get_commands() and name not in _WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments):
+        migrate_all()
     execute_from_command_line()
+    if name in ("help", "-h", "--help") and not arguments:
+        print("\n[context-guru]", *sorted(PLAIN_COMMANDS), sep="\n    ")

@@ -3,24 +3,39 @@
 import os
 from pathlib import Path
 
-from contextguru.options import from_environment
+from contextguru.logs import configure_logs
+from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
+from contextguru.settings import storage
+from contextguru.settings.config import resolve_config
 from dashboard.options import DashboardOptions
 from proxy.options import ProxyOptions
+from proxy.pricing import Prices
 
+LOGGING_CONFIG = None
+configure_logs(from_environment(LogOptions, os.environ), secrets_in(os.environ))
+
+SERVER = from_environment(ServerOptions, os.environ)
 PROXY = from_environment(ProxyOptions, os.environ)
 DASHBOARD = from_environment(DashboardOptions, os.environ)
+CONFIG = resolve_config(PROXY)
+PRICES = Prices.load(PROXY.model_prices)
+
+DATA_DIR = storage.open_data_dir(PROXY.data_dir)
+if DATA_DIR is None:
+    CONFIG = CONFIG.model_copy(update={"mode": "observe"})
 
 _package = Path(__file__).resolve().parents[1]
 _assets = _package.parent if (_package.parent / "templates").is_dir() else _package
 
-SECRET_KEY = os.urandom(32).hex()
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+SECRET_KEY = storage.secret_key(DATA_DIR)
+# contextguru.guard checks Host ahead of Django, for the routes that bypass Django too.
+ALLOWED_HOSTS = ["*"]
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+# daphne is left out: its app imports Twisted, which only our `runserver` needs.
 INSTALLED_APPS = [
     "contextguru",
-    "daphne",
     "django.contrib.staticfiles",
     "ninja",
     "proxy",
@@ -45,19 +60,10 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True
+# The modules import one another by name, so a browser must never mix an old one with a new one.
+WHITENOISE_MAX_AGE = 0
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["contextguru.router.Router"]
-DATABASES = {
-    alias: {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": PROXY.data_dir / f"{name}.db",
-        "CONN_MAX_AGE": None if alias == "ledger" else 0,
-        "OPTIONS": {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
-            "transaction_mode": "IMMEDIATE",
-        },
-    }
-    for alias, name in (("default", "accounts"), ("ledger", "ledger"), ("metrics", "metrics"))
-}
+DATABASES = storage.databases(DATA_DIR, DASHBOARD)
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

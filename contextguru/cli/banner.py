@@ -1,0 +1,26 @@
+"""What a server prints once it is ready."""
+
+from importlib.metadata import version
+
+from django.conf import settings
+from rich.console import Console
+from rich.text import Text
+
+from contextguru.options import is_loopback
+
+
+def print_banner() -> None:
+    listen, config = settings.SERVER.listen, settings.CONFIG
+    does = ", ".join(config.pipeline) or f"preset {config.preset}"
+    lines = {
+        "Dashboard": f"{listen.url}/dashboard/" if settings.DASHBOARD.dashboard else "off; --dashboard turns it on",
+        "Claude Code": f"ANTHROPIC_BASE_URL={listen.url}/anthropic ENABLE_TOOL_SEARCH=true claude",
+        "OpenAI clients": f"OPENAI_BASE_URL={listen.url}/openai/v1",
+    }
+    if not is_loopback(listen.host) and not settings.SERVER.proxy_token:
+        lines["Note"] = "other machines can use this proxy; PROXY_TOKEN restricts it"
+    console = Console(highlight=False, soft_wrap=True)
+    title = f"context-guru {version('context-guru')}"
+    console.print(Text.assemble((title, "bold"), f" is listening on {listen} ({does}, {config.mode} mode)"))
+    for label, value in lines.items():
+        console.print(Text.assemble((f"  {label:<16}", "dim"), (value, "cyan")))

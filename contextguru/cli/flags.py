@@ -1,0 +1,66 @@
+"""Flags, made from the option models. A flag sets its variable, so settings and child processes read one source."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Literal, NoReturn, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from contextguru.options import GROUPS, flag_of, variable_of
+from proxy.errors import BadOption
+from proxy.options import Duration, Options
+
+_DURATION_MARK = get_args(Duration)[1]
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BadOption(f"{message} (see --help)")
+
+
+def add_flags(parser: argparse.ArgumentParser, groups: Mapping[str, type[Options]] = GROUPS) -> None:
+    for title, model in groups.items():
+        group = parser.add_argument_group(title)
+        for name, field in model.model_fields.items():
+            if flag := flag_of(model, name):
+                variable = variable_of(model, name)
+                switch = bool in (field.annotation, *get_args(field.annotation))
+                group.add_argument(
+                    flag,
+                    dest=variable,
+                    nargs="?" if switch else None,
+                    const="true" if switch else None,
+                    default=argparse.SUPPRESS,
+                    help=_help(field).replace("%", "%%"),
+                )
+
+
+def variables_from(flags: argparse.Namespace) -> dict[str, str]:
+    return {name: value for name, value in vars(flags).items() if name.isupper()}
+
+
+def variables_without_flags() -> dict[str, str]:
+    return {
+        variable_of(model, name): _help(field)
+        for model in GROUPS.values()
+        for name, field in model.model_fields.items()
+        if not flag_of(model, name)
+    }
+
+
+def _help(field: FieldInfo) -> str:
+    text = " ".join((field.description or "").split())
+    for kind in (field.annotation, *get_args(field.annotation)):
+        if get_origin(kind) is Literal:
+            text += f" One of: {', '.join(map(str, get_args(kind)))}."
+    default = field.get_default(call_default_factory=True)
+    return f"{text} Default: {_written(default, field)}." if default else text
+
+
+def _written(default: object, field: FieldInfo) -> str:
+    if default is True:
+        return "on"
+    if isinstance(default, int) and _DURATION_MARK in field.metadata:
+        unit, seconds = next(each for each in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)) if not default % each[1])
+        return f"{default // seconds}{unit}"
+    return ",".join(map(str, default)) if isinstance(default, tuple) else str(default)

@@ -1,0 +1,95 @@
+"""The data directory and what lives in it. A place that cannot be written gives way to memory, with a warning."""
+
+import logging
+import os
+import secrets
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from dashboard.options import DashboardOptions
+
+log = logging.getLogger(__name__)
+_keepers: list[sqlite3.Connection] = []
+
+
+def open_data_dir(path: Path) -> Path | None:
+    """The directory, made if need be, or None if it cannot be written."""
+    path = path.expanduser().absolute()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path).close()
+    except OSError as error:
+        log.warning(
+            "Cannot write to the data directory %s (%s). An edit could not be repeated after a restart, so requests "
+            "are only observed, and records are kept in memory. Choose another with --data-dir.",
+            path,
+            error.strerror,
+        )
+        return None
+    return path
+
+
+def secret_key(data_dir: Path | None) -> str:
+    fresh = secrets.token_urlsafe(48)
+    if data_dir is None:
+        return fresh
+    path = data_dir / "secret-key"
+    if not path.exists():
+        # A link appears whole and never replaces a file, so processes that start together agree on one key.
+        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
+            draft.write(fresh)
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()
+
+
+def databases(data_dir: Path | None, dashboard: DashboardOptions) -> dict[str, dict[str, Any]]:
+    def kept(name: str) -> Path | str:
+        return data_dir / f"{name}.db" if data_dir else _in_memory(name)
+
+    return {
+        "default": _sqlite(kept("accounts")),
+        # A request waits for the ledger, so it keeps its connection and gives up early.
+        "ledger": _sqlite(kept("ledger"), busy_seconds=2) | {"CONN_MAX_AGE": None},
+        "metrics": _sqlite(_metrics_file(data_dir, dashboard) or _in_memory("metrics")),
+    }
+
+
+def _sqlite(name: Path | str, *, busy_seconds: float = 20) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": name,
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": busy_seconds,
+        },
+    }
+
+
+def _metrics_file(data_dir: Path | None, options: DashboardOptions) -> Path | None:
+    chosen = options.dashboard_db or (data_dir and data_dir / "metrics.db")
+    if not options.dashboard or not chosen or chosen == ":memory:":
+        return None
+    path = Path(chosen).expanduser().absolute()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+        with closing(sqlite3.connect(path)) as probe:
+            probe.execute("PRAGMA schema_version")
+    except (OSError, sqlite3.Error) as error:
+        log.warning("Cannot write to the dashboard database %s (%s); keeping its records in memory.", path, error)
+        return None
+    return path
+
+
+def _in_memory(name: str) -> str:
+    """Unlike `:memory:`, one database for every thread. It lasts as long as a connection to it does."""
+    uri = f"file:/{name}?vfs=memdb"
+    _keepers.append(sqlite3.connect(uri, uri=True, check_same_thread=False))
+    return uri

@@ -1,0 +1,131 @@
+"""The real product as a child process, on a free loopback port and in a scratch home.
+
+with Product("--dashboard", upstream=provider.url, env={"CG_LOG_LEVEL": "debug"}) as product:
+    product.http.post("/anthropic/v1/messages", json=body)
+    product.wait_for("/api/stats", lambda stats: stats["requests"] == 1)
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+
+from contextguru.cli.flags import Parser, add_flags, variables_from
+
+BIN = Path(sys.executable).parent
+SERVERS = ("uvicorn", "daphne")
+NO_UPSTREAM = "http://127.0.0.1:9"
+PATIENCE = 90
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(check, *, timeout=PATIENCE):
+    """Polls until `check()` is true, and returns what it gave."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.05)
+    return result
+
+
+class Product:
+    """Takes the flags of `context-guru-proxy` under either server; the dashboard is off unless they ask for it."""
+
+    def __init__(self, *flags, upstream=NO_UPSTREAM, env=None, server="uvicorn"):
+        self._scratch = tempfile.TemporaryDirectory(prefix="context-guru-", ignore_cleanup_errors=True)
+        self.home = Path(self._scratch.name)
+        self.data_dir = self.home / "data"
+        self.flags, self.server, self.port = flags, server, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
+        self.process = None
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "DATA_DIR": str(self.data_dir),
+            "LISTEN_ADDR": f"127.0.0.1:{self.port}",
+            "ANTHROPIC_UPSTREAM": upstream,
+            "OPENAI_UPSTREAM": upstream,
+        } | {name: str(value) for name, value in (env or {}).items()}
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *error):
+        self.close()
+
+    def start(self):
+        flags = [str(flag) for flag in self.flags]
+        command, env = [BIN / "context-guru-proxy", *flags], self.env
+        if self.server == "daphne":
+            add_flags(parser := Parser())
+            command = [BIN / "context-guru", "runserver", "--noreload"]
+            env = {"DASHBOARD": "off"} | env | variables_from(parser.parse_args(flags))
+        with (self.home / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(
+                command, cwd=self.home, env=env, stdout=log, stderr=log, start_new_session=True
+            )
+        wait_until(self._is_ready)
+        return self
+
+    def _is_ready(self):
+        assert self.process.poll() is None, f"the product did not start:\n{self.log}"
+        with suppress(httpx.TransportError):
+            return self.http.get("/healthz").is_success
+
+    def stop(self):
+        """Asks the server to finish, and returns its exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        """As a crash would."""
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+    def restart(self, *flags):
+        """Kills the server and starts it on the same port and data; flags, if given, replace the earlier ones."""
+        self.kill()
+        self.flags = flags or self.flags
+        return self.start()
+
+    def close(self):
+        self.kill()
+        self.http.close()
+        self._scratch.cleanup()
+
+    def run(self, program, *arguments, input=None):
+        """Runs `context-guru` or `context-guru-proxy` to its end, in this home. The server need not be running."""
+        command = [BIN / program, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=self.home, env=self.env, input=input, capture_output=True, text=True, timeout=PATIENCE
+        )
+
+    @property
+    def log(self):
+        """All that the server has printed."""
+        return (self.home / "server.log").read_text()
+
+    def get(self, path, **params):
+        """The JSON at a path."""
+        return self.http.get(path, params=params or None).raise_for_status().json()
+
+    def wait_for(self, path, check, **params):
+        """Polls the JSON at a path until `check` accepts it, and returns it."""
+        return wait_until(lambda: [found] if check(found := self.get(path, **params)) else None)[0]
