@@ -1,4 +1,20 @@
+import pytest
 from hypothesis import settings
+
+from tests.support.provider import FakeProvider
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def provider_server():
+    """One simulated provider for the whole run, for servers that outlive a test. Tests ask for `provider`."""
+    with FakeProvider() as server:
+        yield server
+
+
+@pytest.fixture
+def provider(provider_server):
+    provider_server.reset()
+    return provider_server
