@@ -114,7 +114,7 @@ class Fields:
         raw = self._raw.pop(name, None)
         if raw is None:
             raise Rejected(f"{name}: Field required")
-        listed = msgspec.json.decode(raw, type=list[msgspec.Raw]) if memoryview(raw)[:1] == b"[" else [raw]
+        listed = msgspec.json.decode(raw, type=list[msgspec.Raw]) if bytes(memoryview(raw)[:1]) == b"[" else [raw]
         if not listed:
             raise Rejected(f"{name}: at least one item is required")
         return [self._item(each, read) for each in listed]

@@ -201,7 +201,7 @@ class Messages(Api):
         }
 
     def events(self, prompt: Prompt, reply: Json) -> list[bytes]:
-        opening = reply | {"content": [], "stop_reason": None, "usage": reply["usage"] | {"output_tokens": 1}}
+        opening: Json = reply | {"content": [], "stop_reason": None, "usage": reply["usage"] | {"output_tokens": 1}}
         totals = {name: count for name, count in reply["usage"].items() if name.endswith("_tokens")}
         stop = {"stop_reason": reply["stop_reason"], "stop_sequence": None}
         return named_events(

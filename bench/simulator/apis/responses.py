@@ -127,7 +127,7 @@ class Responses(Api):
         }
 
     def events(self, prompt: Prompt, reply: Json) -> list[bytes]:
-        opening = reply | {"status": "in_progress", "output": [], "usage": None}
+        opening: Json = reply | {"status": "in_progress", "output": [], "usage": None}
         events: list[Json] = [
             {"type": "response.created", "response": opening},
             {"type": "response.in_progress", "response": opening},
