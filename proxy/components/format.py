@@ -2,7 +2,15 @@ from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
 from proxy.components.framing import unframe
-from proxy.components.json_text import embedded_in, fields_of, is_json_shaped, minified, object_of, quoted
+from proxy.components.json_text import (
+    embedded_in,
+    fields_of,
+    has_long_string,
+    is_json_shaped,
+    minified,
+    object_of,
+    quoted,
+)
 
 
 class Format(Reducer):
@@ -29,10 +37,4 @@ class Format(Reducer):
             return Rewrite(framed.around(document))
         if embedded:
             return Declined("envelope_inner_not_smaller")
-        return Declined(
-            "envelope_no_embedded_json" if any(map(_is_long_string, fields.values())) else "already_compact"
-        )
-
-
-def _is_long_string(value: str) -> bool:
-    return value.startswith('"') and len(value) >= 64
+        return Declined("envelope_no_embedded_json" if has_long_string(fields) else "already_compact")

@@ -49,6 +49,10 @@ def object_of(fields: dict[str, str]) -> str:
     return "{" + ",".join(f"{quoted(key)}:{value}" for key, value in fields.items()) + "}"
 
 
+def has_long_string(fields: dict[str, str]) -> bool:
+    return any(value.startswith('"') and len(value) >= _SHORTEST_EMBEDDED for value in fields.values())
+
+
 def embedded_in(value: str) -> str | None:
     """The JSON document that a string value holds, minified."""
     if len(value) < _SHORTEST_EMBEDDED or not value.startswith('"') or not ("{" in value[:16] or "[" in value[:16]):

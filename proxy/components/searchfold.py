@@ -57,6 +57,19 @@ def unfold(text: str) -> str:
     return "\n".join(_unfold_files(list(_unfold_directories(text.split("\n")))))
 
 
+def heading_above(lines: list[str], index: int, floor: int) -> list[str]:
+    """The heading, if any after line `floor`, that a folded line needs when the lines before it are cut."""
+    if index >= len(lines):
+        return []
+    indented = lines[index].startswith(_INDENT)
+    for at in range(index, floor, -1):
+        line = lines[at]
+        if not (line.startswith(_INDENT) if indented else _ROW.match(line) or line in _BREAKS):
+            heading = _DIRECTORY_HEADING if indented else _FILE_HEADING
+            return [line] if at < index and heading.fullmatch(line) else []
+    return []
+
+
 def _file_of(line: str) -> str:
     found = _HIT.match(line) or ("-" in line and _CONTEXT.match(line))
     return found[1] if found and _NAMES_A_FILE.search(found[1]) else ""

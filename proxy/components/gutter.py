@@ -1,0 +1,26 @@
+from pydantic import NonNegativeInt
+
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.numbering import renumbered, thinned
+
+
+class Gutter(Reducer):
+    """Keeps a file read's line numbers on the first and every tenth line, and the file's own bytes on all."""
+
+    name = "gutter"
+    takes_file_reads = True
+
+    min_lines: NonNegativeInt = 20
+    """Shorter reads keep every number."""
+
+    def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
+        if not output.call.numbers_lines:
+            return Declined("not_a_numbered_read")
+        if output.text.count("\n") + 1 < self.min_lines:
+            return Declined("below_min_lines")
+        text = thinned(output.text)
+        if text == output.text:
+            return Declined("not_a_numbered_read")
+        if len(text) >= len(output.text):
+            return Declined("below_min_lines")
+        return Rewrite(text) if renumbered(text) == output.text else Declined("content_would_change")

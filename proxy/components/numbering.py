@@ -1,0 +1,86 @@
+"""The line numbers that a tool puts before a file's lines."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+THINNED = "[Only every tenth line is numbered. Each line's text follows its separator, exactly as in the file.]"
+
+_GUTTER = re.compile(r"( *+[0-9]{1,9}+)(\t|→|:|\|)")
+_SHORTEST_RUN = 2
+
+
+class Run(NamedTuple):
+    """Lines `start` to `stop` of a text, which count up from `number`."""
+
+    start: int
+    stop: int
+    number: int
+    padding: str
+    """The format of the numbers."""
+    separator: str
+
+    def gutter(self, index: int) -> str:
+        return f"{self.number + index - self.start:{self.padding}}{self.separator}"
+
+
+def _run_from(lines: list[str], start: int) -> Run | None:
+    if not (first := _GUTTER.match(lines[start])):
+        return None
+    digits = first[1]
+    padding = f"0{len(digits)}" if digits.startswith("0") else str(len(digits))
+    return Run(start, start + 1, int(digits), padding, first[2])
+
+
+def numbered_runs(lines: list[str]) -> Iterator[Run]:
+    at = 0
+    while at < len(lines):
+        run, at = _run_from(lines, at), at + 1
+        if run:
+            while at < len(lines) and lines[at].startswith(run.gutter(at)):
+                at += 1
+            if at - run.start >= _SHORTEST_RUN:
+                yield run._replace(stop=at)
+
+
+def thinned(text: str) -> str:
+    """The first line of a run keeps its gutter, every tenth its number, and the rest their separator."""
+    lines = text.split("\n")
+    runs = list(numbered_runs(lines))
+    for run in runs:
+        for index in range(run.start + 1, run.stop):
+            line, is_tenth = lines[index], (run.number + index - run.start) % 10 == 0
+            lines[index] = line.lstrip(" ") if is_tenth else line[line.index(run.separator) :]
+    if runs:
+        lines.insert(runs[0].start, THINNED)
+    return "\n".join(lines)
+
+
+def renumbered(text: str) -> str:
+    """The inverse of `thinned`."""
+    before, noted, after = text.partition(THINNED + "\n")
+    if not noted:
+        return text
+    lines, run = after.split("\n"), None
+    for index, line in enumerate(lines):
+        if run:
+            gutter = run.gutter(index)
+            kept = gutter.lstrip(" ") if (run.number + index - run.start) % 10 == 0 else run.separator
+            if line.startswith(kept):
+                lines[index] = gutter + line[len(kept) :]
+                continue
+        run = _run_from(lines, index)
+    return before + "\n".join(lines)
+
+
+def file_lines(lines: list[str]) -> tuple[list[str], list[int]]:
+    """Each line as the file has it, and its number there, which is 0 for a line that has none."""
+    contents, numbers = list(lines), [0] * len(lines)
+    for run in numbered_runs(lines):
+        texts = [line.partition(run.separator)[2] for line in lines[run.start : run.stop]]
+        # Some tools put a space after a colon or a bar.
+        if run.separator in ":|" and all(text[:1] in " \r" for text in texts):
+            texts = [text.removeprefix(" ") for text in texts]
+        contents[run.start : run.stop] = texts
+        numbers[run.start : run.stop] = range(run.number, run.number + len(texts))
+    return contents, numbers

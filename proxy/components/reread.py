@@ -1,0 +1,74 @@
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
+from proxy.components.calls import Source
+from proxy.components.framing import unframe
+from proxy.components.lines import is_alarming, span
+from proxy.components.numbering import file_lines
+from proxy.components.overlap import SHORTEST_OVERLAP, Overlap, overlaps
+
+_POINTER = "same as "
+_ASKED_AGAIN_WITHIN = 2
+_LONGEST_QUOTE = 40
+
+
+class Reread(Reducer, Offload):
+    """Replaces a long run of lines with a pointer to where the thread already shows them."""
+
+    name = "reread"
+    loses = "A second copy of lines that were in view when they came again."
+    takes_file_reads = True
+
+    min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 8
+    """Shorter runs stay."""
+    min_tokens: PositiveInt = 80
+    """Smaller runs stay."""
+
+    def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
+        if output.tokens < self.min_tokens:
+            return Declined("below_min_tokens")
+        is_read = output.call.source is Source.FILE_READ
+        if is_read and output.is_error:
+            return Declined("failed_read")
+        if is_read and _asked_again(output, thread):
+            return Declined("asked_again")
+        framed = unframe(output.text)
+        lines = framed.body.split("\n")
+        contents, numbers = file_lines(lines) if output.call.numbers_lines else (lines, [0] * len(lines))
+        sources = [text for text in (*thread.inputs, *thread.outputs) if text.tokens >= self.min_tokens]
+        is_report = not (is_read or output.call.quotes_files)
+        kept: list[str] = []
+        done, marker = 0, output.marker
+        for overlap in overlaps(contents, sources, self.min_lines):
+            run = slice(overlap.start, overlap.stop)
+            shared = "\n".join(contents[run])
+            if estimate_tokens(shared) < self.min_tokens or (is_report and is_alarming(shared)):
+                continue
+            pointer = f"{_pointer(overlap, contents[run], numbers[run], output)} {marker}".rstrip()
+            if len(pointer) < len(shared):
+                kept += [*lines[done : overlap.start], pointer]
+                done, marker = overlap.stop, ""
+        if not done:
+            return Declined("no_lines_in_view")
+        return Rewrite(framed.around("\n".join(kept + lines[done:])))
+
+
+def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:
+    """A model that answers a pointer by repeating its call wants the lines themselves."""
+    return any(
+        earlier.call.input == output.call.input and f": {_POINTER}" in earlier.text and earlier.text != earlier.original
+        for earlier in thread.outputs[-_ASKED_AGAIN_WITHIN:]
+    )
+
+
+def _pointer(overlap: Overlap, contents: list[str], numbers: list[int], output: ToolOutput) -> str:
+    count, call, first = len(contents), overlap.source.call, overlap.source_number
+    these = span("line", numbers[0], numbers[-1]) if numbers[0] and numbers[-1] else f"{count} lines"
+    those = f"{span('line', first, first + count - 1)} of " if first and first != numbers[0] else ""
+    same_file = call.path and call.path == output.call.path and not call.command
+    source = f"{call.name} of this file" if same_file else call.label or "call"
+    # The thread may hold several versions of the file; the opening words tell which is meant.
+    opening = next((line.strip() for line in contents if any(map(str.isalnum, line))), "")
+    return f"[{these}: {_POINTER}{those}the earlier {source}, from `{opening[:_LONGEST_QUOTE]}`]"
