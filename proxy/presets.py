@@ -13,14 +13,34 @@ class Preset:
 
 
 _LOSSLESS = ("format", "textclean", "searchfold")
+_CONSERVATIVE = (*_LOSSLESS, "toon", "dedup", "extract")
+_CODING = (*_LOSSLESS, "dedup", "failed_run")
 
-DEFAULT_PRESET = "safe"
+DEFAULT_PRESET = "conservative"
 PRESETS = {
     "off": Preset("Changes nothing; only measures.", ()),
     "safe": Preset("Writes the same content in fewer tokens.", _LOSSLESS),
+    "conservative": Preset(
+        "Also removes repeats and noise from new output. Never touches a file read or what was already sent.",
+        _CONSERVATIVE,
+        {"extract": {"min_tokens": 400}},
+    ),
+    "economy": Preset(
+        "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
+        (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep"),
+        {"extract": {"min_tokens": 400}},
+    ),
     "codesafe": Preset(
-        "Also cuts the middle from very long output. Calls no model.",
-        (*_LOSSLESS, "collapse"),
+        "For coding agents: also cuts very long output and old failed runs. Calls no model.",
+        (*_CODING, "extract", "collapse", "linecap"),
         {"collapse": {"max_tokens": 3000}},
+    ),
+    "codesmart": Preset(
+        "For coding agents: the cheap model trims large output, when that pays.",
+        (*_CODING, "extract", "linecap"),
+    ),
+    "general": Preset(
+        "For any agent: keeps only the newest outputs whole, and has a model trim large ones.",
+        (*_CODING, "mask", "extract", "collapse", "linecap"),
     ),
 }
