@@ -8,12 +8,18 @@ NOTE_TOKENS = 40
 """About what a one-line note and its marker take. A guess spares `propose` from writing each note."""
 
 
+def before_last_steps(steps: int, outputs: Sequence[ToolOutput]) -> Sequence[ToolOutput]:
+    """The results of one step are in one message, or in messages that follow each other directly."""
+    for index in reversed(range(1, len(outputs))):
+        steps -= outputs[index].place.message - outputs[index - 1].place.message > 1
+        if not steps:
+            return outputs[:index]
+    return ()
+
+
 def older_than(newest: int, outputs: Sequence[ToolOutput]) -> Sequence[ToolOutput]:
     """All but the `newest`, and never a result of the last step: the model may not have read it yet."""
-    last_step = len(outputs) - 1
-    while last_step > 0 and outputs[last_step].place.message - outputs[last_step - 1].place.message <= 1:
-        last_step -= 1
-    return outputs[: max(0, min(len(outputs) - newest, last_step))]
+    return before_last_steps(1, outputs)[: max(0, len(outputs) - newest)]
 
 
 def removable(texts: Iterable[ToolOutput], min_tokens: int) -> list[ToolOutput]:

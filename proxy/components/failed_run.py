@@ -41,10 +41,10 @@ class Run(NamedTuple):
 
 
 class FailedRun(Reviser, Offload):
-    """Replace a failed test or build run with a pointer once a later run has taken its place."""
+    """Replaces a failed test or build run with a pointer once a later run has taken its place."""
 
     name = "failed_run"
-    loses = "The text of failed test and build runs, other than the newest."
+    loses = "the text of failed test and build runs, other than the newest"
 
     min_tokens: PositiveInt = 100
     """Smaller outputs stay."""

@@ -17,10 +17,10 @@ from proxy.components.base import (
 
 
 class Mask(Reviser, Offload):
-    """Replace all but the newest outputs with a one-line preview."""
+    """Replaces all but the newest outputs with a one-line preview."""
 
     name = "mask"
-    loses = "All but the first line's worth of each output older than the newest three."
+    loses = "all but the start of each output older than the newest three"
 
     keep_recent: NonNegativeInt = 3
     """The newest outputs, which always stay."""

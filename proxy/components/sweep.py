@@ -12,10 +12,10 @@ _FILE_WRITERS = frozenset(
 
 
 class Sweep(Reviser, Offload):
-    """Put old outputs, and the text of old writes and edits, behind markers once carrying them costs more."""
+    """Puts old outputs, and the text of old writes and edits, behind markers once carrying them costs more."""
 
     name = "sweep"
-    loses = "Outputs older than the newest ten, and the text of writes and edits of that age."
+    loses = "outputs older than the newest ten, and the text of writes and edits of that age"
 
     keep_recent: NonNegativeInt = 10
     """The newest outputs, which always stay."""

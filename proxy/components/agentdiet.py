@@ -1,0 +1,114 @@
+"""After AgentDiet (arXiv:2509.23586), which has a second model remove the waste from recent steps."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from proxy.components.acceptance import rejected
+from proxy.components.aging import before_last_steps, removable
+from proxy.components.asking import AsksModel, Memory, clip, reply_room, task
+from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView, ToolOutput, estimate_tokens
+from proxy.components.excerpts import TEXT_RULES, retold
+from proxy.components.framing import unframe
+
+_SYSTEM = (
+    "You shorten the result of an earlier step of a coding agent. Remove what is useless, what is repeated in the "
+    f"steps around it, and what later steps have made out of date. Keep what the agent may still need. {TEXT_RULES}"
+)
+_KEPT_SHARE = 0.3
+_STEPS_CHARACTERS = 4000
+_CONTEXT_TOKENS = 1500
+
+_tried: Memory[bool] = Memory(20_000)
+
+
+class AgentDiet(Reviser, AsksModel):
+    """Has a model shorten the results of steps that the agent has moved on from."""
+
+    name = "agentdiet"
+    loses = "the parts of earlier results that a model judged useless, repeated or out of date"
+
+    delay_steps: PositiveInt = 2
+    """The newest steps, which stay as they are."""
+    context_steps: NonNegativeInt = 1
+    """How many earlier steps the model is shown, beside the later ones."""
+    min_step_tokens: PositiveInt = 500
+    """Smaller results stay."""
+    min_saved_tokens: PositiveInt = 400
+    """A shorter form is used if it saves this much, or keeps less than `max_keep_ratio`."""
+    max_keep_ratio: Annotated[float, Field(gt=0, le=1)] = 0.8
+    llm_max_per_request: PositiveInt = 4
+    """The request waits for each call. The newest results go first."""
+    cache_tail_only: bool = False
+    """Never change what a warm cache holds, even when that would pay."""
+
+    def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined:
+        if self.cache_tail_only and thread.cached and not thread.cold:
+            return Declined("cached_prefix")
+        if not (old := before_last_steps(self.delay_steps, thread.outputs)):
+            return Declined("within_delay_steps")
+        if not (large := removable(old, self.min_step_tokens)):
+            return Declined("below_min_tokens")
+        if (model := self.pick(thread)) is None:
+            return Declined("no_model")
+        verdicts = [(output, self._obstacle(output, thread, model)) for output in large]
+        proposals = [
+            Proposal(output, round(output.tokens * _KEPT_SHARE), partial(self._shorten, output, thread, model))
+            for output, obstacle in verdicts
+            if obstacle is None
+        ]
+        return proposals[-self.llm_max_per_request :] or verdicts[-1][1] or []
+
+    def _obstacle(self, output: ToolOutput, thread: ThreadView, model: Model) -> Declined | None:
+        if _tried.get(thread, _identity(output)):
+            return Declined("already_tried")
+        prompt, reply = output.tokens + _CONTEXT_TOKENS, output.tokens * _KEPT_SHARE
+        room = reply_room(output.text)
+        if reply > room or not self.fits(model, prompt=prompt, reply=room):
+            return Declined("over_model_context")
+        removed = output.tokens - reply
+        return self.unprofitable(thread, model, removed=removed, unsent=thread.cold, prompt=prompt, reply=reply)
+
+    def _shorten(self, output: ToolOutput, thread: ThreadView, model: Model, marker: str) -> Rewrite | Declined:
+        goal, body = task(thread, 0), unframe(output.text).body
+        earlier, later = self._steps_around(output.place.message, thread)
+        prompt = (
+            f"<task>\n{goal}\n</task>\n<earlier_steps>\n{earlier}\n</earlier_steps>\n"
+            f"<later_steps>\n{later}\n</later_steps>\n<call>{output.call.label}</call>\n<output>\n{body}\n</output>"
+        )
+        judge = partial(self._judge, replace(output, marker=marker), goal)
+        result = self.consult(
+            thread, model, system=_SYSTEM, prompt=prompt, max_tokens=reply_room(body), before=output.text, judge=judge
+        )
+        if isinstance(result, Declined):
+            # Or every later turn would pay, and wait, for the same failure.
+            _tried.put(thread, _identity(output), True)
+        return result
+
+    def _steps_around(self, message: int, thread: ThreadView) -> tuple[str, str]:
+        turns = thread.turns
+        starts = [index for index, turn in enumerate(turns[:message]) if turn.opens_step and turn.role == "assistant"]
+        first = starts[-self.context_steps - 1 :][0] if starts else message
+        earlier, later = (
+            "\n".join(
+                " ".join([f"{turn.role}:", clip(turn.text, _STEPS_CHARACTERS // 4), *(c.label for c in turn.calls)])
+                for turn in part
+            )
+            for part in (turns[first:message], turns[message + 1 :])
+        )
+        return clip(earlier, _STEPS_CHARACTERS // 4), clip(later, _STEPS_CHARACTERS * 3 // 4)
+
+    def _judge(self, output: ToolOutput, goal: str, reply: str) -> Rewrite | Declined:
+        result = retold(output, reply, task=goal)
+        if isinstance(result, Rewrite):
+            kept = estimate_tokens(result.text)
+            if output.tokens - kept < self.min_saved_tokens and kept >= output.tokens * self.max_keep_ratio:
+                return rejected("too_little_saved")
+        return result
+
+
+def _identity(output: ToolOutput) -> Hashable:
+    return output.place, output.call.id, len(output.text)
