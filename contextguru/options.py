@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Sec
 from dashboard.options import DashboardOptions
 from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
+from proxy.relay.model_options import CheapModelOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
 
@@ -99,6 +100,7 @@ class LogOptions(Options):
 
 GROUPS: dict[str, type[Options]] = {
     "proxy": ProxyOptions,
+    "model calls": CheapModelOptions,
     "dashboard": DashboardOptions,
     "server": ServerOptions,
     "logs": LogOptions,

@@ -37,10 +37,25 @@ PRESETS = {
     ),
     "codesmart": Preset(
         "For coding agents: the cheap model trims large output, when that pays.",
-        (*_CODING, "extract", "linecap"),
+        (*_CODING, "extract_llm", "extract", "linecap"),
+        {
+            "extract": {"min_tokens": 400},
+            "extract_llm": {
+                "min_tokens": 3000,
+                "trigger": {"min_request_tokens": 3000},
+                "llm_max_per_request": 4,
+                "model": {"source": "config"},
+            },
+        },
     ),
     "general": Preset(
         "For any agent: keeps only the newest outputs whole, and has a model trim large ones.",
-        (*_CODING, "mask", "extract", "collapse", "linecap"),
+        (*_CODING, "mask", "extract", "extract_llm", "collapse", "linecap"),
+    ),
+    "summarize": Preset("A model summarises the middle of a conversation that nears its window.", ("summarize",)),
+    "agentdiet": Preset(
+        "The cheap model shortens the results of earlier steps, when that pays.",
+        ("format", "agentdiet"),
+        {"agentdiet": {"model": {"source": "config"}}},
     ),
 }

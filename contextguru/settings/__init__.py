@@ -10,12 +10,14 @@ from contextguru.settings.config import resolve_config
 from dashboard.options import DashboardOptions
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
+from proxy.relay.model_options import CheapModelOptions
 
 LOGGING_CONFIG = None
 configure_logs(from_environment(LogOptions, os.environ), secrets_in(os.environ))
 
 SERVER = from_environment(ServerOptions, os.environ)
 PROXY = from_environment(ProxyOptions, os.environ)
+CHEAP_MODEL = from_environment(CheapModelOptions, os.environ)
 DASHBOARD = from_environment(DashboardOptions, os.environ)
 CONFIG = resolve_config(PROXY)
 PRICES = Prices.load(PROXY.model_prices)

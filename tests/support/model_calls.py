@@ -56,7 +56,12 @@ async def as_scripted(http, answer):
     return web.Response(body=answer().content, content_type="application/json")
 
 
-BAD_ANSWERS = {"timeout": trickle, "reply_truncated": truncated, "error:529": refuse(529), "no_usable_reply": as_scripted}
+BAD_ANSWERS = {
+    "timeout": trickle,
+    "reply_truncated": truncated,
+    "error:529": refuse(529),
+    "no_usable_reply": as_scripted,
+}
 """By the rejection that each must lead to, when the script says `NONSENSE`."""
 
 
