@@ -40,7 +40,8 @@ class Lifespan:
 
     async def stop(self) -> None:
         self._stopping.set()
-        await self._owner
+        if self._app:
+            await self._owner
 
     def until_draining(self, feed: App) -> App:
         """For a reply with no end of its own, which would hold up every shutdown."""

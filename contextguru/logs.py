@@ -18,8 +18,8 @@ _CHATTY = ("httpx", "uvicorn", "daphne", "twisted")
 _HIDDEN = "[redacted]"
 _CREDENTIALS = re.compile(
     r"""
-      (?P<query> (?<=[\w/])\? ) [^\s"]+
-    | (?P<userinfo> :// ) [^\s/@]+ (?=@)
+      (?P<query> (?<=\S)\? ) \S+
+    | (?P<userinfo> :// ) [^\s/]+ (?=@)
     | (?P<quoted> (?:authorization|api[-_]?key|token|secret|password|cookie) \\?['"] \s*[:,=]\s* b?\\?['"] ) [^'"\n]+
     | (?P<line> (?:authorization|cookie) \s*[:=]\s* ) [^\n]+
     | (?P<named> (?:api[-_]?key|[-_]token|secret|password) \s*[:=]\s* b?['"]? | \btoken= | \bbearer\s+ ) [^\s'",;]+

@@ -6,13 +6,13 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connections
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 
+from contextguru.settings.storage import setup_lock
 from proxy.errors import GuruError
 
 
 def migrate_all() -> None:
-    with FileLock(settings.DATA_DIR / "migrate.lock") if settings.DATA_DIR else nullcontext():
+    with setup_lock(settings.DATA_DIR) if settings.DATA_DIR else nullcontext():
         for alias in connections:
             if alias != "metrics" or settings.DASHBOARD.dashboard:
                 _migrate(alias)

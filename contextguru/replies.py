@@ -1,11 +1,11 @@
 """Small ASGI applications that answer without Django."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Self
 
-App = Callable[[Any, Any, Any], Awaitable[None]]
+App = Callable[[Any, Any, Any], Coroutine[Any, Any, None]]
 """An ASGI application. Channels, Django and uvicorn each type its three arguments in their own way."""
 
 

@@ -1,5 +1,6 @@
 """The YAML document that says what is done to a caller's requests."""
 
+import logging
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -12,6 +13,13 @@ from proxy.components.registry import components as known_components
 from proxy.documents import describe
 from proxy.options import Options
 from proxy.presets import DEFAULT_PRESET, PRESETS
+
+_NEEDLESS_KEYS = {
+    "store": ("ttl_seconds", "max_entries", "max_sessions", "state_ttl_seconds"),
+    "expand": ("fixed_restore", "inband_breakpoint"),
+    "observe": ("workers",),
+}
+"""Keys that a file may hold but that have nothing to control here."""
 
 
 class ObserveConfig(Options):
@@ -40,6 +48,21 @@ class Config(Options):
     observe: ObserveConfig = ObserveConfig()
     store: StoreConfig = StoreConfig()
     cache: CacheConfig = CacheConfig()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blank_or_needless_keys(cls, document: object) -> object:
+        if not isinstance(document, dict):
+            return document
+        kept, ignored = dict(document), []
+        for section, keys in _NEEDLESS_KEYS.items():
+            if isinstance(block := kept.get(section), dict):
+                ignored += [f"{section}.{key}" for key in keys if key in block]
+                kept[section] = {key: value for key, value in block.items() if key not in keys} or None
+        if ignored:
+            logging.getLogger(__name__).warning("These configuration keys have no effect: %s", ", ".join(ignored))
+        known = {*cls.model_fields, *_NEEDLESS_KEYS}
+        return {key: value for key, value in kept.items() if value is not None or key not in known}
 
     @field_validator("preset", mode="before")
     @classmethod

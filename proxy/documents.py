@@ -15,6 +15,8 @@ def describe(error: ValidationError) -> str:
     """The first fault, without the value, which may be a secret."""
     fault = error.errors(include_input=False)[0]
     message = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "model_type":
+        message = "should be a mapping of keys to values"
     place = ".".join(map(str, fault["loc"]))
     return f"{place}: {message}" if place else message
 
@@ -29,6 +31,9 @@ def parse_yaml(model: type[Document], source: str | bytes, name: str) -> Documen
         raise BadOption(f"{name}: {str(error).splitlines()[0]}") from None
     except ValidationError as error:
         raise BadOption(f"{name}: {describe(error)}") from None
+    except (ValueError, RecursionError) as error:
+        # PyYAML lets these through, for an impossible date and for endless nesting.
+        raise BadOption(f"{name}: {error}") from None
 
 
 def read_yaml(model: type[Document], path: Path) -> Document:

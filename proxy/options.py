@@ -17,6 +17,8 @@ _DURATION_PART = r"(\d+(?:\.\d+)?)(ms|[smhd])"
 def _seconds(value: object) -> object:
     if isinstance(value, str) and re.fullmatch(f"(?:{_DURATION_PART})+", value.strip()):
         return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, value))
+    if isinstance(value, str) and not re.fullmatch(r"\d+(\.\d+)?", value.strip()):
+        raise ValueError("write a duration such as 90s, 15m, 1h30m or 7d")
     return value
 
 
@@ -25,7 +27,10 @@ def _split_commas(value: object) -> object:
 
 
 def _base_url(value: str) -> str:
-    url = HttpUrl(value)
+    try:
+        url = HttpUrl(value)
+    except ValueError:
+        raise ValueError("write a URL that starts with http:// or https://") from None
     if url.query or url.fragment or url.username:
         raise ValueError("a base URL has no user, query or fragment")
     return str(url).rstrip("/")

@@ -1,11 +1,12 @@
 """Flags, made from the option models. A flag sets its variable, so settings and child processes read one source."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from contextguru.needless import NEEDLESS_SWITCHES
 from contextguru.options import GROUPS, flag_of, variable_of
 from proxy.errors import BadOption
 from proxy.options import Duration, Options
@@ -16,6 +17,14 @@ _DURATION_MARK = get_args(Duration)[1]
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise BadOption(f"{message} (see --help)")
+
+    def parse_flags(self, arguments: Sequence[str] | None) -> argparse.Namespace:
+        flags, unknown = self.parse_known_args(arguments)
+        if unknown:
+            # argparse would repeat the values, one of which may be a key.
+            name = next((word.partition("=")[0] for word in unknown if word.startswith("-")), None)
+            self.error(f"unknown flag {name}" if name else "every argument must follow a flag")
+        return flags
 
 
 def add_flags(parser: argparse.ArgumentParser, groups: Mapping[str, type[Options]] = GROUPS) -> None:
@@ -33,6 +42,11 @@ def add_flags(parser: argparse.ArgumentParser, groups: Mapping[str, type[Options
                     default=argparse.SUPPRESS,
                     help=_help(field).replace("%", "%%"),
                 )
+    for variable in NEEDLESS_SWITCHES:
+        flag = "--" + variable.lower().replace("_", "-")
+        parser.add_argument(
+            flag, dest=variable, nargs="?", const="true", default=argparse.SUPPRESS, help=argparse.SUPPRESS
+        )
 
 
 def variables_from(flags: argparse.Namespace) -> dict[str, str]:

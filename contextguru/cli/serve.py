@@ -19,7 +19,7 @@ PROGRAM = "context-guru-proxy"
 
 def main(arguments: list[str] | None = None) -> None:
     with one_line_errors(PROGRAM):
-        os.environ |= variables_from(_parser().parse_args(arguments))
+        os.environ |= variables_from(_parser().parse_flags(arguments))
         serve()
 
 
@@ -46,7 +46,9 @@ def listen(address: Address) -> socket.socket:
         listener = socket.create_server((address.host, address.port), family=family, backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise BadOption(f"port {address.port} is already in use on {address.host}; choose another") from None
+            raise BadOption(
+                f"port {address.port} is already in use on {address.host}; set another with --listen (LISTEN_ADDR)"
+            ) from None
         raise BadOption(f"cannot listen on {address}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

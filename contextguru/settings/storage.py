@@ -5,11 +5,14 @@ import os
 import secrets
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from dashboard.options import DashboardOptions
+from proxy.errors import GuruError
 
 log = logging.getLogger(__name__)
 _keepers: list[sqlite3.Connection] = []
@@ -36,15 +39,21 @@ def secret_key(data_dir: Path | None) -> str:
     fresh = secrets.token_urlsafe(48)
     if data_dir is None:
         return fresh
-    path = data_dir / "secret-key"
-    if not path.exists():
-        # A link appears whole and never replaces a file, so processes that start together agree on one key.
-        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft, suppress(FileExistsError):
-            draft.write(fresh)
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
-    return path.read_text().strip()
+    path, draft = data_dir / "secret-key", data_dir / "secret-key.new"
+    try:
+        # Processes that start together must agree on one key, and a crash must not leave half of one.
+        with setup_lock(data_dir):
+            if not (path.exists() and path.read_text().strip()):
+                draft.touch(0o600)
+                draft.write_text(fresh)
+                draft.replace(path)
+            return path.read_text().strip()
+    except OSError as error:
+        raise GuruError(f"{error.filename}: {error.strerror}") from None
+
+
+def setup_lock(data_dir: Path) -> FileLock:
+    return FileLock(data_dir / "setup.lock")
 
 
 def databases(data_dir: Path | None, dashboard: DashboardOptions) -> dict[str, dict[str, Any]]:

@@ -39,5 +39,6 @@ class Command(DaphneCommand):  # type: ignore[misc]
         settings.SERVER = from_environment(ServerOptions, os.environ | {"LISTEN_ADDR": str(address)})
         # daphne reports a taken port and then exits as if all were well.
         listen(address).close()
+        settings.WHITENOISE_AUTOREFRESH = True
         log_crashes()
         super().run(**options)
