@@ -23,6 +23,10 @@ def identifiers(text: str) -> set[str]:
     return {term for term in terms if len(term) >= 3 and _CODE_LIKE.search(term)}
 
 
+def _names(task: str) -> set[str]:
+    return {name for name in identifiers(task) if not name.isdigit()}
+
+
 def without_markers(reply: str) -> str:
     """A marker that a model wrote leads nowhere, or to the wrong text."""
     while (cleaned := _MARKER.sub("", reply)) != reply:
@@ -45,13 +49,8 @@ def drawn_from(source: str, reply: str, share: float) -> bool:
 
 def essential_lines(text: str, task: str) -> set[int]:
     """The index of each line that may report a failure, and of the first to hold each name that the task uses."""
-    essential = set(alarming_lines(text))
-    names = {name for name in identifiers(task) if not name.isdigit()}
-    for index, line in enumerate(text.split("\n") if names else ()):
-        if found := names & identifiers(line):
-            essential.add(index)
-            names -= found
-    return essential
+    named = (text.find(name) for name in _names(task))
+    return {*alarming_lines(text), *(text.count("\n", 0, at) for at in named if at >= 0)}
 
 
 def fault(before: str, after: str, *, task: str, deletions_only: bool = False) -> Declined | None:
@@ -65,7 +64,7 @@ def fault(before: str, after: str, *, task: str, deletions_only: bool = False) -
     known, written = identifiers(before), identifiers(after)
     if written - known:
         return rejected("identifier_invented")
-    if {name for name in known & identifiers(task) if not name.isdigit()} - written:
+    if (known & _names(task)) - written:
         return rejected("identifier_lost")
     remaining = iter(lines)
     if deletions_only and not all(line in remaining for line in kept):

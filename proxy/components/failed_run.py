@@ -28,7 +28,7 @@ _TEST_VERDICT = re.compile(
     re.MULTILINE,
 )
 _FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED)?\b|\berror(?:\[E\d+\]| TS\d+)?:|\*\*\* .*Error \d"
+    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|\bFAIL(?:ED)?\b|\berror(?:\[E\d+\]| TS\d+):|\*\*\* .*Error \d"
     r"|^npm (?:ERR!|error)|\b(?:[Ee]xit code:?|exited with code|exit status) [1-9]|<returncode>[1-9]",
     re.MULTILINE,
 )
@@ -85,7 +85,8 @@ def _classify(thread: str, command: str, ends: str) -> Run | None:
     """`thread` only keeps one tenant's entries from serving another."""
     tests = bool(_TEST_COMMAND.search(command) or _TEST_VERDICT.search(ends))
     if tests or _BUILD_COMMAND.search(command):
-        return Run(tests, failed=bool(_FAILURE.search(ends)))
+        # Tests that pass may well log an error; a build that works does not.
+        return Run(tests, failed=bool(_FAILURE.search(ends)) or (not tests and "error:" in ends))
     return None
 
 

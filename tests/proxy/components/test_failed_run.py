@@ -21,6 +21,7 @@ def ran(*runs):
         ("cd api && CGO_ENABLED=0 go test ./...", "FAIL\texample.com/api\t0.2s"),
         ("cargo build", "error[E0308]: mismatched types"),
         ("npx tsc", "a.ts(1,1): error TS2304: Cannot find name"),
+        ("gcc a.c", "a.c:1:1: error: unknown type"),
         ("make -j4", "make: *** [Makefile:3: all] Error 2"),
         ("./check.sh", "Ran 4 tests in 0.1s\n\nFAILED (failures=1)"),
     ],
@@ -39,6 +40,7 @@ def test_an_earlier_failure_goes_and_the_newest_stays(command, verdict):
         ([("pytest", FAILED), ("make", "done")], "fewer_than_two_runs"),
         ([("pytest", PASSED), ("pytest", FAILED)], "earlier_run_passed"),
         ([("cargo test", log(60) + "\n3 passed; 0 failed")] * 2, "earlier_run_passed"),
+        ([("go test -v", log(60) + "\nerror: as expected\nPASS")] * 2, "earlier_run_passed"),
         ([("pytest", "1 failed"), ("pytest", PASSED)], "below_min_tokens"),
     ],
 )
