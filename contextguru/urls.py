@@ -1,6 +1,8 @@
 from django.conf import settings
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, include, path
 
-_dashboard: list[URLPattern | URLResolver] = []
+_dashboard: list[URLPattern | URLResolver] = [
+    path("", include("dashboard.pages")),
+]
 
 urlpatterns = _dashboard if settings.DASHBOARD.dashboard else []

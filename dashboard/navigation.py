@@ -1,0 +1,67 @@
+"""What the page is made of: its tabs, and the Overview's panels."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Audience = Literal["everyone", "operator", "manager", "account"]
+"""Who may open a tab.
+
+`operator`: a local user, or a hosted manager. `manager`: a hosted manager; a local user sees the tab disabled.
+`account`: anyone signed in to a hosted service.
+"""
+
+
+@dataclass(frozen=True)
+class Tab:
+    id: str
+    """Its name in a link, and that of its module in static/dashboard/views/."""
+    group: str
+    title: str
+    summary: str
+    audience: Audience = "everyone"
+    filtered: bool = True
+    """The time range and the filters apply to it."""
+    url: str = ""
+    """The Django view that draws it, if no module does. See `pages.render_tab`."""
+
+
+GROUPS = {"overview": "Overview", "savings": "Savings", "traffic": "Traffic", "admin": "Admin", "advanced": "Advanced"}
+
+# One line a tab, in the order shown. A group opens on its first tab.
+# fmt: off
+TABS = (
+    Tab("overview", "overview", "Overview", "What context-guru saved you, how sure that is, and what to do next."),
+    Tab("usage", "savings", "Usage over time", "What you spent and saved, over time and by model, agent or setting."),
+    Tab("sessions", "traffic", "Sessions", "Each conversation with an agent, and what it cost."),
+    Tab("requests", "traffic", "Requests", "Each call to the provider. Open one to see exactly what was changed."),
+    Tab("config", "admin", "Config", "The settings in force, and the health of the recording.", "operator", False),
+    Tab("strategies", "admin", "Cache strategies", "Which accounts have their cache kept warm.", "manager", False),
+    Tab("tenants", "admin", "Tenants", "Every account, with its spend and settings.", "manager", False),
+    Tab("components", "advanced", "Preset steps", "What each step of your preset saves, and why it declines."),
+    Tab("campaigns", "advanced", "Strategy campaigns", "A cache strategy fitted to each account.", "manager", False),
+)
+# fmt: on
+
+# One line a module in static/dashboard/panels/, from the top of the Overview down.
+OVERVIEW_PANELS = (
+    "saved",
+    "about",
+    "diagnostics",
+)
+
+FILTERS = [
+    {"name": name, "label": name.replace("_", " ").capitalize(), "faceted": name not in ("q", "session", "tenant")}
+    for name in (
+        "q",
+        "model",
+        "provider",
+        "agent",
+        "project",
+        "preset",
+        "mode",
+        "component",
+        "reason",
+        "session",
+        "tenant",
+    )
+]

@@ -1,0 +1,76 @@
+// The panels that say where a figure comes from, and what stands against it.
+
+import { barList, facts, fmt, h, linkTo, note, panel, saving, tile, tiles } from "../kit/index.js";
+import { CACHE_OUTCOMES, REASONS, explain } from "../kit/vocabulary.js";
+
+export function ratios({ denominators }) {
+  const bar = (ratio) => ({
+    label: ratio.label,
+    value: ratio.available ? ratio.percent : 0,
+    text: ratio.available ? fmt.percent(ratio.percent) : "n/a",
+    note: [ratio.available && `${fmt.count(ratio.numerator)} of ${fmt.count(ratio.denominator)} tokens. `, ratio.description],
+  });
+  return panel({ title: "Four ways to count tokens saved", summary: "All are true. Each names what it divides by." }, barList(denominators.map(bar), 100));
+}
+
+export function waterfall({ waterfall: steps, self_removed_usd: selfRemoved }) {
+  const shown = steps.filter((step) => (step.total ? step.key !== "total_reduced" || selfRemoved : step.delta_usd));
+  // The walk goes down the bill, and from the net saving onward up the saving, where a lower bill is a step up.
+  let direction = 1;
+  let position = 0;
+  const bars = shown.map(({ key, label, delta_usd: delta, total, description }) => {
+    if (key === "net_saved") direction = -1;
+    const [start, value] = total ? [0, delta] : [position, direction * delta];
+    position = start + value;
+    const color = total && direction > 0 ? "muted" : (total ? delta >= 0 : delta < 0) ? "good" : "bad";
+    return { label: h(total ? "strong" : "span", { title: description }, label), start, value, color, text: `${!total && value > 0 ? "+" : ""}${fmt.usd(value)}` };
+  });
+  return panel({ title: "From the baseline to the saving", summary: "Green lowers the bill and red raises it. A step of zero is left out." }, barList(bars));
+}
+
+function shares(counts, vocabulary, describe) {
+  const entries = Object.entries(counts).filter(([, n]) => n > 0).sort((a, b) => b[1] - a[1]);
+  const total = entries.reduce((sum, [, n]) => sum + n, 0);
+  return barList(entries.map(([key, value]) => {
+    const [label, meaning] = explain(vocabulary, key);
+    return { value, text: fmt.count(value), note: meaning, ...describe(key, label) };
+  }), total);
+}
+
+export function cacheOutcomes(stats) {
+  const colors = { hit: "good", ttl_expiry: 3, prefix_change: "bad" };
+  return panel({ title: "Why the cache missed", summary: "Requests, by what the provider's cache did." },
+    shares(stats.cache_miss, CACHE_OUTCOMES, (key, label) => ({ label, color: colors[key] ?? "muted" })),
+    note(h("strong", `Prefix-change exposure: ${fmt.usd(stats.prefix_change_cost_all_usd)}`),
+      ` was billed on ${fmt.plural(stats.prefix_change_requests, "turn")} whose cached prompt had changed, ${fmt.usd(stats.prefix_change_cost_usd)} of it right after a turn that context-guru edited. `,
+      "Agents change their own prompts too, so this is a correlation, and no saving is reduced by it. Rewrites that context-guru is known to have forced are already taken off."));
+}
+
+export function reasons({ uncompressed, requests, passthroughs }) {
+  const counts = { compacted: requests - passthroughs, ...uncompressed };
+  return panel({ title: "Why a request was not made smaller", summary: "Choose a reason to see its requests." },
+    shares(counts, REASONS, (reason, label) => ({ label: h("a", { href: linkTo("requests", { reason }) }, label), color: reason === "compacted" ? "good" : "muted" })));
+}
+
+export function prefixSplit(stats) {
+  return panel({ title: "Prefix split", summary: "Lets the stable half of a system prompt stay cached when its tail changes." },
+    facts(
+      ["Requests it ran on", fmt.count(stats.split_requests)],
+      ["The tail had moved", fmt.count(stats.split_tail_moved)],
+      ["Served from the cache", fmt.count(stats.split_credited)],
+      ["Saved", saving(stats.cachesplit_saved_usd)]));
+}
+
+export function safetyCost(stats) {
+  const cost = stats.safety_cost;
+  const frozen = cost.priced ? `Read for ${fmt.usd(cost.frozen_read_usd)}; rewriting them would have cost ${fmt.usd(cost.frozen_write_risk_usd)} more` : "Unpriced";
+  return panel({ title: "What our own safety mechanisms cost", summary: "Every dollar of these costs is already taken off the saving." },
+    tiles(
+      tile("Frozen for cache safety", `${fmt.compact(cost.frozen_tokens)} tokens`, frozen),
+      tile("Restored after offload", `${fmt.compact(cost.restored_tokens)} tokens`, `The model asked back ${fmt.plural(stats.expands, "time")}, for ${fmt.usd(stats.recovery_usd)}`),
+      tile("Reverted runs", fmt.count(cost.reverted_runs), "Edits undone because they failed or made things larger")),
+    tiles(
+      tile("Recovery markers", fmt.usd(stats.marker_usd), `And ${fmt.usd(stats.expand_tool_usd)} for the tool that redeems them`),
+      tile("Cache rewrites we forced", fmt.usd(stats.rewrite_usd), "The price of masking old results"),
+      tile("Our own model calls", fmt.usd(stats.cg_llm_cost_usd), `And ${fmt.duration(stats.cg_latency_ms_avg)} added to the mean request`)));
+}

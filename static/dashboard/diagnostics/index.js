@@ -1,0 +1,27 @@
+import { columns, h, linkTo, live, noRequests, panel } from "../kit/index.js";
+import { feed, requestTable } from "../parts/requests.js";
+import { cacheOutcomes, prefixSplit, ratios, reasons, safetyCost, waterfall } from "./explanations.js";
+import { plots } from "./plots.js";
+import { totals } from "./totals.js";
+
+function latestRequests(view) {
+  const { element, pulse } = feed(view, async () => {
+    const { requests } = await view.get("requests", { limit: 10 });
+    return requests.length ? requestTable(view, requests) : noRequests(view);
+  });
+  return panel({ title: "Live requests", actions: [pulse, h("a.button.small", { href: linkTo("requests") }, "All requests")] }, element);
+}
+
+export default function diagnostics(view) {
+  const figures = live(view, async () => {
+    const [stats, series] = await Promise.all([view.get("stats"), view.get("series", { bucket: "auto" })]);
+    return stats.requests > 0 && [
+      plots(series),
+      columns(waterfall(stats), h(".stack", ratios(stats), prefixSplit(stats))),
+      columns(cacheOutcomes(stats), reasons(stats)),
+      safetyCost(stats),
+      totals(stats),
+    ];
+  });
+  return [figures, latestRequests(view)];
+}

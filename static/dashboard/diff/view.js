@@ -1,0 +1,73 @@
+// One rewritten text, in four modes. The request drawer and the session view both draw this.
+
+import { badge, fill, fmt, h, note, segmented } from "../kit/index.js";
+import { diffLines, hunkHeader, runsOf, sections, sharedEnds } from "./lines.js";
+
+const MODES = { before: "Before", after: "After", inline: "Inline diff", split: "Side by side" };
+const TAGS = { same: "span", removed: "del", added: "ins" };
+
+/** Rows of `[before, after]`: each removed line beside the line that took its place. */
+function pairUp(lines) {
+  return runsOf(lines, (line) => line.kind === "same").flatMap(([same, run]) => {
+    if (same) return run.map((line) => [line, line]);
+    const [removed, added] = ["removed", "added"].map((kind) => run.filter((line) => line.kind === kind));
+    return Array.from({ length: Math.max(removed.length, added.length) }, (_, index) => [removed[index], added[index]]);
+  });
+}
+
+/** Notes where a line differs from its replacement, if most of it stayed. */
+function markEdits(lines) {
+  for (const pair of pairUp(lines)) {
+    if (!pair[0] || !pair[1] || pair[0] === pair[1]) continue;
+    const letters = pair.map((line) => [...line.text]);
+    const [start, end] = sharedEnds(...letters);
+    if (2 * (start + end) < Math.min(letters[0].length, letters[1].length)) continue;
+    pair.forEach((line, side) => {
+      const cut = (from, to) => letters[side].slice(from, to).join("");
+      line.parts = [cut(0, start), cut(start, letters[side].length - end), cut(letters[side].length - end)];
+    });
+  }
+}
+
+function row(line, ...sides) {
+  if (!line) return h(".blank");
+  const text = line.parts ? [line.parts[0], line.parts[1] && h("mark", line.parts[1]), line.parts[2]] : line.text;
+  return h(`.diff-line.${line.kind}`, sides.map((side) => h("span.number", line[side])), h(`${TAGS[line.kind]}.text`, text));
+}
+
+const oneSide = (side) => (lines) => lines.filter((line) => line[side]).map((line) => row(line, side));
+const ROWS = {
+  before: oneSide("before"),
+  after: oneSide("after"),
+  inline: (lines) => lines.map((line) => row(line, "before", "after")),
+  split: (lines) => pairUp(lines).map(([before, after]) => h(".diff-pair", row(before, "before"), row(after, "after"))),
+};
+
+function drawSection(section, mode) {
+  const { elided, lines } = section;
+  if (!elided) return [(mode === "inline" || mode === "split") && h(".diff-hunk", hunkHeader(lines)), ROWS[mode](lines)];
+  if (section.opened) return ROWS[mode](lines);
+  function onclick({ currentTarget: button }) {
+    section.opened = true;
+    button.parentElement.focus({ preventScroll: true });
+    button.replaceWith(h("div", ROWS[mode](lines)));
+  }
+  return h("button.diff-elided", { type: "button", title: "Show them", onclick }, `… ${fmt.plural(lines.length, "unchanged line")} …`);
+}
+
+/** `capBytes` is the most that is stored of a text. */
+export function diffView({ path, before, after, before_tokens, after_tokens, components = [], truncated }, capBytes) {
+  const lines = diffLines(before, after);
+  markEdits(lines);
+  const parts = sections(lines);
+  const body = h(".diff-lines", { role: "group", "aria-label": `Text of ${path}`, tabindex: 0 });
+  const draw = (mode) => fill(body, parts.map((section) => drawSection(section, mode)));
+  draw("inline");
+  return h(".diff",
+    h("header",
+      h(".row", h("code", path), components.map((name) => badge(name)),
+        before_tokens !== undefined && h("span.muted", `${fmt.count(before_tokens)} → ${fmt.plural(after_tokens, "token")}`)),
+      segmented(`How to show ${path}`, MODES, "inline", draw)),
+    body,
+    truncated && note(`Only the first ${fmt.bytes(capBytes)} of a text is stored, so the end of this diff may show changes that were never made.`));
+}

@@ -1,0 +1,128 @@
+import { diffs, modelCalls, withoutText } from "../diff/changes.js";
+import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles } from "../kit/index.js";
+import { CACHE_OUTCOMES, REASONS, explain } from "../kit/vocabulary.js";
+import { gateSummary } from "../parts/gates.js";
+import { isTraffic, requestBadges } from "../parts/requests.js";
+
+const explained = (vocabulary, key) => explain(vocabulary, key).join(". ");
+const unlessZero = (label, value, format = fmt.usdExact) => Boolean(value) && [label, format(value)];
+
+function summary(request) {
+  return [
+    h(".row", h("strong", request.model), h("span.muted", fmt.instant(request.ts)), requestBadges(request), request.subscription && badge("API-equivalent dollars", "info")),
+    tiles(
+      tile("Cost", fmt.usdExact(request.cost_usd)),
+      tile("Saved", exactSaving(request.total_saved_usd), "After our own costs"),
+      tile("Tokens sent", fmt.count(request.tokens_after), `Of the agent's ${fmt.count(request.tokens_before)}`),
+      tile("Time added", fmt.duration(request.cg_latency_ms), `The provider took ${fmt.duration(request.upstream_ms)}`)),
+  ];
+}
+
+/** The transcript state that this one request is in. */
+function stateOf(detail) {
+  if (!detail.content_visible) return "not_permitted";
+  if (detail.content_archived) return "cold";
+  const { content_captured: wasCaptured, mutated, saved_unique: removed } = detail.request;
+  return wasCaptured && !(mutated && removed > 0) ? "nothing_changed" : "not_captured";
+}
+
+function changes(detail) {
+  const { request } = detail;
+  const views = diffs(request, detail);
+  const kept = request.tokens_before - request.tokens_after;
+  const why = request.uncompressed_reason ? explained(REASONS, request.uncompressed_reason) : !request.saved_unique && `Edits from earlier turns still kept ${fmt.plural(kept, "token")} out of this request.`;
+  const actions = request.session_id && h("a.button.small", { href: linkHere({ diff: request.session_id }) }, "Whole session");
+  return panel({ title: "What was rewritten", level: 3, summary: why, actions },
+    views.length ? views : withoutText(stateOf(detail), detail, () => change({ diff: request.session_id })));
+}
+
+function outcomeOf(step) {
+  if (step.err) return badge("error", "bad");
+  if (step.reverted) return badge("reverted", "warning");
+  if (step.mutated) return badge("edited", "good");
+  return step.acted ? badge("replayed", "info", "An edit from an earlier turn was applied again.") : badge(step.skipped ? "nothing offered" : "declined");
+}
+
+const steps = (title, rows) => rows.length > 0 && panel({ title, level: 3 }, table({
+  label: title,
+  rows,
+  columns: [
+    { label: "Step", key: "component" },
+    { label: "Outcome", cell: outcomeOf },
+    { label: "Unique", key: "saved_unique", format: fmt.count, hint: "Tokens newly removed on this turn" },
+    { label: "Gross", key: "saved_gross", format: fmt.count, hint: "With what earlier turns removed" },
+    { label: "Saved", key: "saved_usd", format: exactSaving },
+    { label: "Time", key: "duration_ms", format: fmt.duration },
+    { label: "Why, and what happened", cell: (step) => h(".wrap", step.err || gateSummary(step.gates)) },
+  ],
+}));
+
+const money = (request) => panel({ title: "Money", level: 3 },
+  facts(
+    ["Baseline", fmt.usdExact(request.baseline_cost_usd)],
+    ["Billed by the provider", fmt.usdExact(request.cost_usd)],
+    ["Our own LLM cost", fmt.usdExact(request.cg_llm_cost_usd)],
+    ["Net after our cost", exactSaving(request.net_saved_usd)],
+    unlessZero("Prefix split", request.cachesplit_saved_usd, exactSaving),
+    unlessZero("Cache strategy (upper bound)", request.keepalive_saved_usd, exactSaving),
+    unlessZero("Tools and skills filter", request.decl_filter_usd, exactSaving),
+    unlessZero("Would have saved (observed only)", request.potential_saved_usd),
+    unlessZero("Of the bill, recoveries", request.recovery_usd),
+    unlessZero("Of the bill, a rewrite that we forced", request.rewrite_usd),
+    ["Accounting", request.token_accounting]));
+
+const tokens = (request) => panel({ title: "Tokens billed", level: 3 },
+  facts(
+    ["Cache read", fmt.count(request.cache_read)],
+    ["Cache write", fmt.count(request.cache_write)],
+    unlessZero("Of that, for an hour", request.cache_write_1h, fmt.count),
+    ["Fresh input", fmt.count(request.fresh_input)],
+    ["Output", fmt.count(request.output_tokens)],
+    unlessZero("Restored on request", request.expand_tokens, fmt.count),
+    unlessZero("Pings before it", request.keepalive_pings, fmt.count)),
+  note(h("strong", "Cache: "), explained(CACHE_OUTCOMES, request.cache_miss_reason)));
+
+const origin = (request) => panel({ title: "Where it came from", level: 3 },
+  facts(
+    isManager() && ["Account", h("a", { href: linkHere({ acct: request.tenant_id }) }, accountName(request.tenant_id))],
+    request.session_id && ["Session", h("a", { href: linkTo("requests", { session: request.session_id }) }, request.session_id)],
+    ["Thread", request.thread],
+    ["Project", request.project],
+    ["Agent", request.agent],
+    ["Provider", request.provider],
+    ["Route", request.route],
+    ["Preset", request.preset],
+    ["Mode", request.mode],
+    ["Status", request.status],
+    ["Stop reason", request.stop_reason],
+    ["First byte after", fmt.duration(request.ttfb_ms)]));
+
+const parameters = (request) => panel({ title: "What the agent asked for", level: 3 },
+  facts(
+    ["Messages", request.messages],
+    ["Tools", request.tools],
+    ["Tool choice", request.tool_choice],
+    ["System blocks", request.system_blocks],
+    ["Cache marks", `${request.cache_bp_system} system, ${request.cache_bp_tools} tools, ${request.cache_bp_messages} messages, ${request.cache_bp_blocks} blocks`],
+    ["Cache lifetime", { ephemeral_5m: "5 minutes", ephemeral_1h: "1 hour" }[request.cache_ttl] ?? request.cache_ttl],
+    ["Reasoning effort", request.reasoning_effort],
+    ["Thinking", request.thinking_mode],
+    ["Thinking budget", request.thinking_budget],
+    ["Temperature", request.temperature],
+    ["Top p", request.top_p],
+    ["Most output tokens", request.max_tokens],
+    ["Streamed", request.stream ? "yes" : "no"]));
+
+export default async function requestDrawer(view, id) {
+  const detail = await view.get(`requests/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  if (!detail) return empty("No such request", "It may have passed the retention period, or the link may be wrong.");
+  const { request } = detail;
+  return [
+    summary(request),
+    isTraffic(request) && changes(detail),
+    request.extractions.length > 0 && panel({ title: "Model calls", level: 3 }, modelCalls(request, detail)),
+    steps("Preset steps", request.components),
+    steps("What the steps would have done", request.potential_components),
+    columns(money(request), tokens(request), origin(request), parameters(request)),
+  ];
+}

@@ -1,0 +1,20 @@
+// The tables of dashboard/navigation.py, as the server put them in the page.
+
+export const layout = JSON.parse(document.getElementById("layout").textContent);
+
+/** A Django view drew this page's content, so the hash chooses no tab. */
+export const isDrawnByServer = location.pathname !== layout.home;
+
+/** The answer of /api/whoami. It is filled in before any view is drawn. */
+export const viewer = { hosted: false, authenticated: false, simulated: false };
+
+export const isManager = () => viewer.hosted && viewer.tenant?.role === "manager";
+
+/** "open", "disabled" or "hidden", for this viewer. */
+export function access(tab) {
+  if (!viewer.hosted) return { manager: "disabled", account: "hidden" }[tab.audience] ?? "open";
+  if (!viewer.authenticated) return "hidden";
+  return isManager() || tab.audience === "everyone" || tab.audience === "account" ? "open" : "hidden";
+}
+
+export const openTabs = () => layout.tabs.filter((tab) => access(tab) === "open");

@@ -1,0 +1,70 @@
+import { fill, h } from "./dom.js";
+
+const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b) : a - b);
+
+function sorted(rows, { key, value = (row) => row[key] }, dir) {
+  const isUnknown = (row) => value(row) === null || value(row) === undefined;
+  const known = rows.filter((row) => !isUnknown(row));
+  known.sort((a, b) => compare(value(a), value(b)) * (dir === "asc" ? 1 : -1));
+  return [...known, ...rows.filter(isUnknown)];
+}
+
+function followRowLink(event) {
+  if (!event.target.closest("a, button, input, label") && getSelection().isCollapsed) event.currentTarget.querySelector("a").click();
+}
+
+/**
+ * A table that scrolls within itself.
+ *
+ * A column is `{label, key, format, cell, value, numeric, hint}`, or false to leave it out. It shows `cell(row)`, else
+ * `format(row[key], row)`; one with a `format` is numeric. With `href(row)` the first cell is a link, and so is the row.
+ *
+ * With `sort: {key, dir, onChange}`, each column that has a `key` sorts by `value(row)`, else `row[key]`. Give it only
+ * when `rows` is the whole set: the top of one page is not the top.
+ */
+export function table({ label, columns: given, rows, href, sort }) {
+  const columns = given.filter(Boolean);
+  const classOf = (column) => ((column.numeric ?? column.format) ? "numeric" : undefined);
+  const body = h("tbody");
+  let order = { key: sort?.key, dir: sort?.dir ?? "desc" };
+
+  function tableRow(row) {
+    const cells = columns.map((column, index) => {
+      const content = column.cell ? column.cell(row) : column.format ? column.format(row[column.key], row) : row[column.key];
+      return h("td", { class: classOf(column) }, href && index === 0 ? h("a", { href: href(row) }, content) : content);
+    });
+    return h("tr", href ? { class: "linked", onclick: followRowLink } : {}, cells);
+  }
+
+  function sortBy(column) {
+    const first = classOf(column) ? "desc" : "asc";
+    order = { key: column.key, dir: order.key !== column.key ? first : order.dir === "asc" ? "desc" : "asc" };
+    draw();
+    sort.onChange?.(order);
+  }
+
+  const headers = columns.map((column) => {
+    const button = sort && column.key && h("button", { type: "button", onclick: () => sortBy(column) }, column.label);
+    return h("th", { scope: "col", class: classOf(column), title: column.hint }, button || column.label);
+  });
+
+  function draw() {
+    const active = sort && columns.find((column) => column.key && column.key === order.key);
+    headers.forEach((header, index) => {
+      header.ariaSort = columns[index] === active ? { asc: "ascending", desc: "descending" }[order.dir] : null;
+    });
+    fill(body, (active ? sorted(rows, active, order.dir) : rows).map(tableRow));
+  }
+
+  draw();
+  return h(".table", { role: "group", "aria-label": label, tabindex: 0 }, h("table", h("thead", h("tr", headers)), body));
+}
+
+/** A link to a table's whole filtered set, not just the rows on the screen. */
+export const csvLink = (view, path, params) => h("a.button.small", { href: view.csvUrl(path, params), download: true }, "Export CSV");
+
+/** Previous and next page. A side with no handler is disabled. */
+export function pager(text, onPrevious, onNext) {
+  const button = (label, onclick) => h("button.small", { type: "button", disabled: !onclick, onclick }, label);
+  return h(".pager", h("span.muted", text), Boolean(onPrevious || onNext) && h(".row", button("Previous", onPrevious), button("Next", onNext)));
+}

@@ -1,0 +1,35 @@
+// The API's identifiers in plain words: a label, and what it means.
+
+import { words } from "./format.js";
+
+export const CACHE_OUTCOMES = {
+  hit: ["Hit", "The provider served the prompt from its cache."],
+  cold_start: ["Cold start", "The first request of a conversation has nothing to hit. This is not a failure."],
+  ttl_expiry: ["Expired", "The conversation was idle for longer than the cache lasts."],
+  prefix_change: ["Prompt changed", "Text that was already cached changed, so all that follows it was billed again."],
+  unknown: ["Unknown", "The provider's usage does not say."],
+};
+
+export const REASONS = {
+  compacted: ["Made smaller", "At least one step removed tokens."],
+  bypassed: ["Bypassed", "The client asked for this request to be left alone."],
+  no_messages: ["No messages", "The request held no conversation."],
+  no_tool_output: ["No tool output", "The steps work on tool results, and there were none."],
+  no_candidate: ["Nothing to work on", "No step recognised any of the tool results."],
+  cache_frozen: ["Already cached", "Changing cached text would have cost more than it saved."],
+  found_nothing: ["Nothing worth removing", "The steps looked, and declined."],
+  reverted: ["Edit undone", "An edit would have made the request larger, or its step failed."],
+};
+
+export const ACCOUNTING = {
+  complete: ["Complete", "The provider reported its usage, and the model has a price."],
+  partial: ["Partial", "Some usage, or the model's price, is missing. The cost is unknown."],
+  missing: ["Missing", "The provider reported no usage. The cost is unknown."],
+};
+
+const BY_DIMENSION = { reason: REASONS, accounting: ACCOUNTING, cache_miss_reason: CACHE_OUTCOMES };
+
+export const explain = (vocabulary, key) => (Object.hasOwn(vocabulary, key) ? vocabulary[key] : [words(key), ""]);
+
+/** A filter's or a breakdown's value as a person reads it. Names of models, agents and the like stay as they are. */
+export const valueLabel = (dimension, value) => (BY_DIMENSION[dimension] ? explain(BY_DIMENSION[dimension], value)[0] : value);

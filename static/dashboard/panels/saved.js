@@ -1,0 +1,73 @@
+// The first screen: what was saved, by what, and how sure that is.
+
+import { basisBadge, copyable, empty, fmt, h, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
+
+const LEVERS = {
+  cache: ["Cache strategy", "keepalive", "Keeps the cache warm through pauses. Whether to keep it on is a forecast: see the Cache strategy tab."],
+  preset: ["Your preset", "components", "Makes tool output smaller, less what that itself cost."],
+  tools: ["Tools and skills filter", "tools", "Stops sending the tools and skills that you switched off."],
+};
+
+const link = (tab, text, changes) => (linkTo(tab) ? h("a", { href: linkTo(tab, changes) }, text) : text);
+
+function lever({ key, usd, tokens, percent, basis }) {
+  const [title, tab, meaning] = LEVERS[key];
+  const isIdle = !usd && !tokens;
+  const figures = [`${fmt.compact(tokens)} tokens`, percent !== null && `${fmt.percent(percent)} of what you spent`];
+  return h("li",
+    h(".row", h("h3", link(tab, title)), basisBadge(basis)),
+    h("span.amount", saving(usd)),
+    h("p", meaning),
+    h("p", isIdle ? "Nothing yet" : figures.map((figure) => figure && h("span", figure))));
+}
+
+function headline(stats) {
+  const { total_saved_usd: saved, spent_usd: spent, without_usd: without } = stats;
+  const isLoss = toneOf(saved) === "bad";
+  const share = fmt.percent(Math.abs(stats.total_saved_pct));
+  const verdict = { good: `${share} off the bill. `, bad: `It made the bill ${share} larger. `, muted: "The bill is unchanged. " }[toneOf(saved)];
+  const parts = isLoss
+    ? [{ label: "Bill without it", value: without, text: fmt.usd(without), color: "muted" }, { label: "Added", value: -saved, text: fmt.usd(-saved), color: "bad" }]
+    : [{ label: "Spent", value: spent, text: fmt.usd(spent), color: "muted" }, { label: "Saved", value: saved, text: fmt.usd(saved), color: "good" }];
+  return h(".headline",
+    h(".row", h("span.amount", saving(saved)), stats.subscription_requests > 0 && h("span.muted", "API-equivalent")),
+    h("p", h("strong", verdict), `You spent ${fmt.usd(spent)}; without context-guru it would have been about ${fmt.usd(without)}.`),
+    shareBar(parts));
+}
+
+const unpricedHeadline = () => h(".headline",
+  h("span.amount.muted", "Unknown"),
+  h("p", "None of these requests could be priced: the provider reported no usage, or the model has no known price. Prices can be given in ", h("code", "MODEL_PRICES"), "."));
+
+function caveats(stats) {
+  const some = (n) => (n === stats.requests ? "These requests" : `${fmt.count(n)} of ${fmt.plural(stats.requests, "request")}`);
+  return h(".stack.tight.caveats",
+    stats.unpriced_requests > 0 && note(h("strong", "Partial. "), `${some(stats.unpriced_requests)} could not be priced, and no dollar figure here includes them. `, link("usage", "See which models", { dim: "model" }), "."),
+    stats.subscription_requests > 0 && note(h("strong", "API-equivalent. "), `${some(stats.subscription_requests)} ran on a subscription, whose fee does not change. Their dollars are what the same tokens cost on the API; what you save is quota.`),
+    stats.imported_requests > 0 && note(h("strong", "Imported. "), `${some(stats.imported_requests)} came from the agent's own transcripts and never passed through the proxy, so they count as spend and saved nothing.`),
+    note(h("strong", "How sure is this? "), "What you spent is the provider's own count of tokens. What you would have spent is modelled on the same requests, and assumes that the agent would have taken the same steps. The provider's own cache discount is not counted as a saving."));
+}
+
+function observed(stats) {
+  return notice("warning", h("strong", "Observed only. "),
+    `${fmt.plural(stats.observed_requests, "request")} went out unchanged. The preset would have removed ${fmt.compact(stats.potential_saved_tokens)} tokens from them, worth about ${fmt.usd(stats.potential_saved_usd)}. That is not counted below.`);
+}
+
+function firstRun() {
+  const state = empty("No requests yet", "Point an agent at the proxy. Its cost, and what context-guru saved, appear here with its first reply.");
+  state.append(viewer.hosted ? h("p", link("setup", "Set up an agent")) : copyable(`ANTHROPIC_BASE_URL=${location.origin}/anthropic claude`));
+  return state;
+}
+
+export default function saved(view) {
+  return live(view, async () => {
+    const stats = await view.get("stats");
+    const title = "What context-guru saved";
+    if (!stats.requests) return panel({ title }, view.isNarrowed ? noRequests(view) : firstRun());
+    const period = [...new Set([stats.first_ts, stats.last_ts].map(fmt.day))].join(" to ");
+    return panel({ title, summary: `${fmt.plural(stats.requests, "request")} in ${fmt.plural(stats.sessions, "session")}, ${period}` },
+      stats.observed_requests > 0 && observed(stats),
+      h(".saved", stats.priced_requests ? headline(stats) : unpricedHeadline(), h("ul.levers", stats.savings.map(lever))),
+      caveats(stats));
+  });
+}

@@ -1,0 +1,16 @@
+// What holds for every figure on the page.
+
+import { get } from "../kit/api.js";
+import { notice } from "../kit/blocks.js";
+import { fill, h } from "../kit/dom.js";
+import { plural } from "../kit/format.js";
+import { viewer } from "../kit/layout.js";
+
+export async function drawBanners() {
+  // The view itself reports a server that is failing.
+  const { capture = {} } = await get("capture").catch(() => ({}));
+  fill(document.getElementById("banners"),
+    viewer.simulated && notice("info", h("strong", "Simulated data. "), "These conversations went through the real proxy to a simulated provider. No money was spent."),
+    capture.mode === "observe" && notice("warning", h("strong", "Observe mode. "), "New requests go out unchanged, so they save nothing. The Overview shows what the preset would have saved."),
+    capture.dropped > 0 && notice("warning", h("strong", "Totals are short. "), `${plural(capture.dropped, "request")} went unrecorded since the proxy started, because the recording queue was full.`));
+}

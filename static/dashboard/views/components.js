@@ -1,0 +1,75 @@
+import { badge, barList, checkbox, csvLink, empty, fill, fmt, h, linkTo, noRequests, note, panel, remember, saving, table } from "../kit/index.js";
+import { gateSummary } from "../parts/gates.js";
+
+const TONES = { earning: "good", underwater: "bad", failing: "bad", costly_inert: "warning", structural: "info" };
+
+const ifCalled = (format) => (value, step) => (step.llm_calls ? format(value) : "");
+
+const columnsOf = (more) => [
+  { label: "Step", key: "component", cell: (step) => [step.component, h("small", step.kind)] },
+  { label: "Verdict", cell: (step) => badge(step.verdict_label, TONES[step.verdict]) },
+  { label: "Saved", key: "saved_usd", format: fmt.usd },
+  { label: "LLM cost", key: "llm_cost_usd", format: ifCalled(fmt.usd), hint: "Blank for a step that calls no model" },
+  { label: "Net", key: "net_usd", format: saving },
+  { label: "Unique", key: "saved_unique", format: fmt.compact, hint: "Tokens removed, each counted once" },
+  { label: "Act rate", key: "act_rate", format: (rate) => fmt.percent(100 * rate), hint: "Of the requests it ran on" },
+  ...(more ? [
+    { label: "Runs", key: "runs", format: fmt.count },
+    { label: "Acted", key: "acted", format: fmt.count },
+    { label: "Gross", key: "saved_gross", format: fmt.compact, hint: "Tokens removed, recounted on each later turn" },
+    { label: "Re-earned", key: "overcount_ratio", format: (ratio, step) => (step.saved_unique ? fmt.times(ratio) : ""), hint: "Gross ÷ unique" },
+    { label: "Reverted", key: "reverted", format: fmt.count },
+    { label: "Errors", key: "errors", format: fmt.count },
+    { label: "LLM calls", key: "llm_calls", format: ifCalled(fmt.count) },
+    { label: "Total time", key: "duration_ms_total", format: fmt.duration },
+  ] : []),
+  { label: "Mean time", key: "duration_ms_avg", format: fmt.duration },
+  { label: "Why, and what happened", cell: (step) => h(".wrap", gateSummary(step.gates)) },
+];
+
+function stepTable(view, rows) {
+  const holder = h("div");
+  const draw = (more) => fill(holder, table({
+    label: "Preset steps",
+    rows,
+    columns: columnsOf(more),
+    href: (step) => linkTo("requests", { component: step.component }),
+    sort: { key: view.params.sort ?? "saved_unique", dir: view.params.dir, onChange: ({ key, dir }) => remember({ sort: key, dir: dir === "asc" && dir }) },
+  }));
+  function toggle(more) {
+    remember({ columns: more && "all" });
+    draw(more);
+  }
+  const more = view.params.columns === "all";
+  const actions = [checkbox("More columns", more, toggle), csvLink(view, "components")];
+  return panel({ title: "Each step", summary: "Choose one to list the requests it ran on.", actions }, draw(more),
+    note("A step that is not listed never ran. Markers, recoveries and forced cache rewrites are shared costs: the Overview takes them off, and this table does not."));
+}
+
+const observedTable = (rows) => panel({ title: "Observed only", summary: "What each step would have done in observe mode. None of this was saved." }, table({
+  label: "Observed steps",
+  rows,
+  sort: { key: "saved_unique" },
+  columns: [
+    { label: "Step", key: "component" },
+    { label: "Runs", key: "runs", format: fmt.count },
+    { label: "Would remove", key: "saved_unique", format: fmt.compact, hint: "Tokens, each counted once" },
+    { label: "Would save", key: "saved_usd", format: fmt.usd },
+    { label: "Why, and what happened", cell: (step) => h(".wrap", gateSummary(step.gates)) },
+  ],
+}));
+
+export default async function components(view) {
+  const { components: steps, potential } = await view.get("components");
+  if (!steps.length && !potential.length) {
+    const { total } = await view.get("requests", { limit: 1 });
+    return total ? empty("No step ran on these requests", "Their preset was ", h("code", "off"), ", or they were bypassed or imported.") : noRequests(view);
+  }
+  const earners = steps.filter((step) => step.saved_unique > 0);
+  return [
+    steps.length > 0 && stepTable(view, steps),
+    earners.length > 0 && panel({ title: "Tokens removed by each step", summary: "Each reduction is counted once." },
+      barList(earners.map((step) => ({ label: step.component, value: step.saved_unique, text: fmt.count(step.saved_unique) })))),
+    potential.length > 0 && observedTable(potential),
+  ];
+}

@@ -1,0 +1,28 @@
+import { csvLink, fmt, noRequests, pager, panel } from "../kit/index.js";
+import { feed, requestTable } from "../parts/requests.js";
+
+const PAGE = 50;
+
+export default function requests(view) {
+  // The cursor of each page before this one, so that Previous can walk back.
+  const cursors = [];
+
+  async function page() {
+    const { requests: rows, next_cursor: next, total } = await view.get("requests", { limit: PAGE, before: cursors.at(-1) });
+    if (!rows.length && !cursors.length) return noRequests(view);
+    const first = cursors.length * PAGE;
+    const turn = (move) => () => {
+      move();
+      draw();
+    };
+    return [
+      requestTable(view, rows),
+      pager(`${fmt.count(first + 1)} to ${fmt.count(first + rows.length)} of ${fmt.count(total)}`,
+        cursors.length ? turn(() => cursors.splice(first / PAGE - 1)) : null,
+        next ? turn(() => cursors.splice(first / PAGE, 1, next)) : null),
+    ];
+  }
+
+  const { element, draw, pulse } = feed(view, page, () => !cursors.length);
+  return panel({ title: "Newest first", actions: [pulse, csvLink(view, "requests")] }, element);
+}

@@ -1,0 +1,63 @@
+import { accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, table } from "../kit/index.js";
+
+const PAGE = 25;
+const ORDERS = { newest: "Newest first", costliest: "Costliest first" };
+
+const names = (values) => clipped(values.join(", "));
+
+function name(session) {
+  return [
+    h(".row",
+      clipped(session.session_id || "(no session id)"),
+      session.in_flight && badge("in flight", "info", "Its cache is still warm. Later turns will add to its saving, so this is not a verdict yet."),
+      session.unpriced_requests > 0 && badge("partial", "warning", `${fmt.plural(session.unpriced_requests, "request")} could not be priced.`)),
+    h("small", [...session.projects, ...session.agents].join(" · ")),
+  ];
+}
+
+const columnsOf = (view, more) => [
+  { label: "Session", cell: name },
+  accountColumn(view),
+  { label: "Started", cell: (session) => fmt.dateTime(session.start) },
+  { label: "Model", cell: (session) => names(session.models) },
+  more && { label: "Preset", cell: (session) => names(session.presets) },
+  { label: "Turns", key: "turns", format: fmt.count },
+  ...(more ? [
+    { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
+    { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
+    { label: "Cache reads", key: "cache_read", format: fmt.compact },
+    { label: "Cache writes", key: "cache_write", format: fmt.compact },
+    { label: "Restorations", key: "expands", format: fmt.count },
+    { label: "Added", key: "cg_latency_ms_avg", format: fmt.duration, hint: "Mean time that context-guru added" },
+  ] : []),
+  { label: "Spent", key: "spent_usd", format: fmt.usd },
+  { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
+  { label: h("span.unseen", "Changes"), numeric: true, cell: (session) => session.session_id && h("a", { href: linkHere({ diff: session.session_id }) }, "Changes") },
+];
+
+export default function sessions(view) {
+  const state = { sort: view.params.sort === "costliest" ? "costliest" : "newest", offset: 0, more: view.params.columns === "all" };
+  const csv = csvLink(view, "sessions");
+
+  const { element, draw } = part(view, async () => {
+    const { sort, offset, more } = state;
+    csv.href = view.csvUrl("sessions", { sort });
+    const { sessions: rows, total } = await view.get("sessions", { sort, offset, limit: PAGE });
+    if (!total) return noRequests(view);
+    return [
+      table({ label: "Sessions", rows, columns: columnsOf(view, more), href: (session) => linkTo("requests", { session: session.session_id }) }),
+      pager(`${fmt.count(offset + 1)} to ${fmt.count(offset + rows.length)} of ${fmt.count(total)}`,
+        offset > 0 ? () => show({ offset: offset - PAGE }) : null,
+        offset + PAGE < total ? () => show({ offset: offset + PAGE }) : null),
+    ];
+  });
+
+  function show(changes) {
+    Object.assign(state, changes);
+    remember({ sort: state.sort === "costliest" && state.sort, columns: state.more && "all" });
+    draw();
+  }
+
+  const actions = [checkbox("More columns", state.more, (more) => show({ more })), segmented("Order", ORDERS, state.sort, (sort) => show({ sort, offset: 0 })), csv];
+  return panel({ title: "Sessions", summary: "Choose one to list its requests, or Changes to read what was rewritten.", actions }, element);
+}

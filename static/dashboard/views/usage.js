@@ -1,0 +1,74 @@
+import { badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, overTime, panel, part, remember, saving, select, table, tile, tiles } from "../kit/index.js";
+import { valueLabel } from "../kit/vocabulary.js";
+
+const sum = (field) => (row) => row[field] ?? 0;
+const sentence = (slug) => fmt.words(slug).replace(/^./, (letter) => letter.toUpperCase());
+
+function groupTable({ dim, groups }) {
+  const most = Math.max(...groups.map((group) => group.spent_usd));
+  const name = (group) => h(".row",
+    group.key === "" ? h("span.muted", "Not set") : clipped(valueLabel(dim, group.key)),
+    group.unpriced_requests > 0 && badge(`${fmt.count(group.unpriced_requests)} unpriced`, "warning"));
+  return table({
+    label: `Usage by ${fmt.words(dim)}`,
+    rows: groups,
+    sort: { key: "spent_usd" },
+    columns: [
+      { label: sentence(dim), key: "key", cell: name },
+      { label: "Requests", key: "requests", format: fmt.count },
+      { label: "Sessions", key: "sessions", format: fmt.count },
+      { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
+      { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
+      { label: "Spent", key: "spent_usd", numeric: true, cell: (group) => h(".row.end", meter(group.spent_usd, most), fmt.usd(group.spent_usd)) },
+      { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
+    ],
+  });
+}
+
+function breakdown(view) {
+  let dim = view.params.dim ?? "model";
+  const csv = csvLink(view, "breakdown");
+  const chooser = h(".row");
+  const { element, draw } = part(view, async () => {
+    csv.href = view.csvUrl("breakdown", { dim });
+    const answer = await view.get("breakdown", { dim });
+    if (!chooser.hasChildNodes()) chooser.append(select("By", answer.dimensions.map((name) => [name, sentence(name)]), dim, choose));
+    return groupTable(answer);
+  });
+  function choose(name) {
+    dim = name;
+    remember({ dim });
+    draw();
+  }
+  return panel({ title: "Breakdown", summary: "Spent is what the provider billed, with context-guru's own calls.", actions: [chooser, csv] }, element);
+}
+
+export default async function usage(view) {
+  const [stats, series] = await Promise.all([view.get("stats"), view.get("series", { bucket: "auto" })]);
+  if (!stats.requests) return noRequests(view);
+  const time = overTime(series);
+  const unit = stats.subscription_requests > 0 ? " (API-equivalent)" : "";
+  const step = `One column is ${fmt.span(series.bucket_ms)}.`;
+  return [
+    tiles(
+      tile(`Spent${unit}`, fmt.usd(stats.spent_usd)),
+      tile(`Saved${unit}`, saving(stats.total_saved_usd), stats.total_saved_pct !== null && `${fmt.percent(stats.total_saved_pct)} of the bill without context-guru`),
+      tile("Requests", fmt.count(stats.requests)),
+      tile("Sessions", fmt.count(stats.sessions))),
+    panel({ title: "Spent and saved", summary: `${step} Its full height is the bill without context-guru.`, actions: csvLink(view, "series", { bucket: series.bucket_ms }) },
+      columnChart({ label: "Spent and saved", ...time, height: 240, format: fmt.usdExact, tick: fmt.usdShort, series: [
+        { label: "Spent", value: sum("spent_usd"), color: "muted" },
+        { label: "Saved", value: sum("total_saved_usd"), color: "good" },
+      ] })),
+    breakdown(view),
+    columns(
+      panel({ title: "Requests", summary: step },
+        columnChart({ label: "Requests", ...time, whole: true, format: fmt.count, tick: fmt.compact, series: [{ label: "Requests", value: sum("requests"), color: 2 }] })),
+      panel({ title: "What the provider billed for", summary: "By kind of token. A proxy can reduce all but the output." }, barList([
+        ["Cache reads", "cache_read", "cache_read_usd", 2],
+        ["Cache writes", "cache_write", "cache_write_usd", 3],
+        ["Fresh input", "fresh_input", "fresh_usd", 4],
+        ["Output", "output_tokens", "output_usd", "muted"],
+      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: `${fmt.compact(stats[tokens])} tokens` }))))),
+  ];
+}
