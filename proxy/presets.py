@@ -13,8 +13,8 @@ class Preset:
 
 
 _LOSSLESS = ("format", "textclean", "searchfold")
-_CONSERVATIVE = (*_LOSSLESS, "toon", "dedup", "extract")
-_CODING = (*_LOSSLESS, "dedup", "failed_run")
+_CONSERVATIVE = (*_LOSSLESS, "toon", "dedup", "cmdfilter", "extract")
+_CODING = (*_LOSSLESS, "dedup", "failed_run", "cmdfilter")
 
 DEFAULT_PRESET = "conservative"
 PRESETS = {
@@ -28,7 +28,7 @@ PRESETS = {
     "economy": Preset(
         "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
         (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep"),
-        {"extract": {"min_tokens": 400}},
+        {"extract": {"min_tokens": 400}, "cmdfilter": {"min_saved_tokens": 120}},
     ),
     "codesafe": Preset(
         "For coding agents: also cuts very long output and old failed runs. Calls no model.",

@@ -111,6 +111,11 @@ class Call:
         return Source.FILE_READ if paths else Source.OTHER
 
     @property
+    def program(self) -> str:
+        """What its command mainly runs, such as `go test`."""
+        return self._script.program
+
+    @property
     def numbers_lines(self) -> bool:
         """Whether a number that starts a line of its output comes from the tool, and not from the file."""
         reads = self._script.reads

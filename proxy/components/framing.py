@@ -13,6 +13,7 @@ _OPENING = re.compile(
     """,
     re.VERBOSE,
 )
+_FAILED = re.compile(r"^(?:Exit code:? |Process exited with code |<returncode>)-?[1-9]|^Script failed", re.MULTILINE)
 _REMINDER_OPENS, _REMINDER_CLOSES = "<system-reminder>", "</system-reminder>"
 _MOST_REMINDERS = 8
 
@@ -24,6 +25,11 @@ class Framed(NamedTuple):
 
     def around(self, body: str) -> str:
         return f"{self.opening}{body}{self.closing}"
+
+    @property
+    def failed(self) -> bool:
+        """Whether the agent gives an exit status other than zero."""
+        return _FAILED.search(self.opening) is not None
 
     @property
     def first_line(self) -> int:

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.calls import Source
@@ -25,6 +25,8 @@ class Reread(Reducer, Offload):
     """Shorter runs stay."""
     min_tokens: PositiveInt = 80
     """Smaller runs stay."""
+    min_saved_tokens: NonNegativeInt = 120
+    """An output is left alone unless more than this is saved."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
         if output.tokens < self.min_tokens:
@@ -52,7 +54,10 @@ class Reread(Reducer, Offload):
                 done, marker = overlap.stop, ""
         if not done:
             return Declined("no_lines_in_view")
-        return Rewrite(framed.around("\n".join(kept + lines[done:])))
+        text = framed.around("\n".join(kept + lines[done:]))
+        if output.tokens - estimate_tokens(text) <= self.min_saved_tokens:
+            return Declined("marker_no_win")
+        return Rewrite(text)
 
 
 def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:

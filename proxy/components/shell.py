@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -18,10 +19,12 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
+_SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,15}")
 _MOST_TOKENS = 2000
 _DEEPEST = 3
 
 _PREFIXES = {"do", "then", "else", "if", "while", "{", "!"}
+_PREPARING = {"", "cd", "echo", "export", "set", "source", ".", "mkdir", "pwd"}
 # These run another command, which is found among their arguments.
 _RUNNERS = {
     *("sudo", "env", "time", "timeout", "nice", "nohup", "command", "exec", "xargs", "find", "stdbuf", "busybox"),
@@ -66,6 +69,8 @@ class _Stage:
 
 
 class Script(NamedTuple):
+    program: str
+    """The first that does real work, with its subcommand: `go test`."""
     reads: tuple[Read, ...]
     quotes_files: bool
     """It searches or compares files, so that what it prints is their text and not a report."""
@@ -73,7 +78,9 @@ class Script(NamedTuple):
 
 def parse_script(command: str) -> Script:
     pipelines = list(_pipelines(command, _DEEPEST))
+    working = (pipeline[0] for pipeline in pipelines if pipeline[0].program not in _PREPARING)
     return Script(
+        next(map(_with_subcommand, working), ""),
         tuple(read for pipeline in pipelines for read in _reads(pipeline)),
         any(_quotes_files(pipeline[0]) for pipeline in pipelines),
     )
@@ -81,6 +88,10 @@ def parse_script(command: str) -> Script:
 
 def _program(word: str) -> str:
     return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+
+
+def _with_subcommand(stage: _Stage) -> str:
+    return " ".join([stage.program[:40], *(word for word in stage.operands[:1] if _SUBCOMMAND.fullmatch(word))])
 
 
 def _unquote(quoted: re.Match[str]) -> str:
@@ -123,6 +134,8 @@ def _pipelines(command: str, depth: int) -> Iterator[list[_Stage]]:
                 stage.words = stage.words[inner[0] :]
                 if runner == "xargs":
                     yield [_Stage([*stage.words, "{}"], stage.redirected), *pipeline[index + 1 :]]
+            elif runner == "env":
+                stage.words = list(dropwhile(_ASSIGNMENT.match, stage.words[1:]))
             elif runner == "rtk" and stage.words[1:2] == ["read"]:
                 stage.words[:2] = ["cat"]
             if depth and (stage.program in _SHELLS or stage.program == "ssh") and not pipeline[-1].redirected:
