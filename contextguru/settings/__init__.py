@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from contextguru.logs import configure_logs
+from contextguru.needless import warn_of_needless
 from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
 from contextguru.settings import storage
 from contextguru.settings.config import resolve_config
@@ -21,6 +22,7 @@ CHEAP_MODEL = from_environment(CheapModelOptions, os.environ)
 DASHBOARD = from_environment(DashboardOptions, os.environ)
 CONFIG = resolve_config(PROXY)
 PRICES = Prices.load(PROXY.model_prices)
+warn_of_needless(os.environ)
 
 DATA_DIR = storage.open_data_dir(PROXY.data_dir)
 if DATA_DIR is None:

@@ -1,6 +1,7 @@
 """Counts o200k tokens with a vendored vocabulary, so that nothing is downloaded. LICENSE names its source."""
 
 import gzip
+import io
 import threading
 from binascii import a2b_base64
 from functools import cache
@@ -29,9 +30,12 @@ _loading = threading.Lock()
 
 @cache
 def _load() -> tiktoken.Encoding:
-    with gzip.open(VOCABULARY) as lines:
-        ranks = {a2b_base64(token): int(rank) for token, rank in map(bytes.split, lines)}
-    return tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    lines = io.BytesIO(gzip.decompress(VOCABULARY.read_bytes()))
+    ranks = {a2b_base64(token): int(rank) for token, rank in map(bytes.split, lines)}
+    encoding = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    # Counting uses the native copy; this one holds 20 MB.
+    ranks.clear()
+    return encoding
 
 
 def _encoding() -> tiktoken.Encoding:

@@ -1,0 +1,106 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from contextguru.cli.flags import Parser, add_flags, variables_from
+from contextguru.needless import NEEDLESS_VARIABLES
+from contextguru.options import GROUPS, ServerOptions, flag_of, from_environment, variable_of
+from contextguru.settings.config import resolve_config
+from dashboard.options import DashboardOptions
+from proxy.errors import BadOption
+from proxy.options import ProxyOptions
+
+FIELDS = [(model, name) for model in GROUPS.values() for name in model.model_fields]
+
+
+def read(model, *flags, **environ):
+    add_flags(parser := Parser())
+    return from_environment(model, environ | variables_from(parser.parse_flags(flags)))
+
+
+@pytest.fixture
+def config_file(tmp_path):
+    def write(text):
+        (path := tmp_path / "config.yaml").write_text(text)
+        return str(path)
+
+    return write
+
+
+def test_a_flag_beats_its_variable_which_beats_the_file(config_file):
+    file = config_file("preset: off\nmode: observe\nstore: {enabled: false, stash_ttl_seconds: 5}")
+
+    def resolved(*flags, **environ):
+        config = resolve_config(read(ProxyOptions, "--preset", "safe", *flags, CONFIG=file, **environ))
+        return config.preset, config.mode, config.store.enabled, config.store.stash_ttl_seconds
+
+    assert resolved() == ("off", "observe", False, 5)
+    assert resolved(MODE="sync", STORE="1") == ("off", "sync", True, 5)
+    assert resolved("--mode=observe", "--store=no", MODE="sync", STORE="1") == ("off", "observe", False, 5)
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("on", "off"), ("YES", "No"), ("true", "false")])
+def test_a_switch_takes_the_usual_words(yes, no):
+    assert read(DashboardOptions, f"--dashboard={yes}", DASHBOARD=no).dashboard
+    assert not read(DashboardOptions, "--dashboard", no, DASHBOARD=yes).dashboard
+    assert read(DashboardOptions, "--dashboard", "--dashboard-queue", "1", DASHBOARD=no).dashboard
+
+
+@pytest.mark.parametrize(
+    ("written", "address"),
+    [("", "127.0.0.1:4000"), ("80", "127.0.0.1:80"), (":80", "0.0.0.0:80"), ("[::1]:80", "[::1]:80")],
+)
+def test_the_server_stays_on_loopback_unless_told_otherwise(written, address):
+    assert str(read(ServerOptions, LISTEN_ADDR=written).listen) == address
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "environ", "cause"),
+    [
+        (ServerOptions, ["--listen", "localhost"], {}, r"--listen \(LISTEN_ADDR\): write HOST:PORT"),
+        (ServerOptions, ["--listen", ":70000"], {}, "--listen"),
+        (ServerOptions, ["--allowed-hosts", "https://a.test"], {}, "--allowed-hosts.*no scheme"),
+        (ServerOptions, ["--server-keys"], {}, "needs ANTHROPIC_API_KEY"),
+        (ServerOptions, ["--server-keys", "--listen", ":1"], {"OPENAI_API_KEY": "SECRET"}, "needs PROXY_TOKEN"),
+        (ServerOptions, ["--api-key=SECRET"], {}, "unknown flag --api-key"),
+        (ServerOptions, ["SECRET"], {}, "must follow a flag"),
+        (ProxyOptions, ["--openai-upstream", "https://SECRET@a.test"], {}, "--openai-upstream.*no user"),
+        (ProxyOptions, ["--openai-upstream", "a.test/SECRET"], {}, "--openai-upstream.*http://"),
+        (ProxyOptions, [], {"INJECT_EXPAND": "maybe"}, "^INJECT_EXPAND: "),
+        (DashboardOptions, [], {"DASHBOARD_RETENTION": "a week"}, "DASHBOARD_RETENTION.*write a duration"),
+    ],
+)
+def test_a_bad_option_is_named_but_its_value_is_not_repeated(model, flags, environ, cause):
+    with pytest.raises(BadOption, match=cause) as refusal:
+        read(model, *flags, **environ)
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_needless_keys_load_with_one_warning(config_file, caplog):
+    file = config_file(
+        "components:\nobserve: {max_queue: 7, workers: 2}\nstore: {ttl_seconds: 1}\nexpand: {fixed_restore: true}"
+    )
+    assert resolve_config(read(ProxyOptions, CONFIG=file)).observe.max_queue == 7
+    assert caplog.messages == [
+        "These configuration keys have no effect: store.ttl_seconds, expand.fixed_restore, observe.workers"
+    ]
+
+
+@pytest.mark.parametrize("text", ["expand: {fixed: true}", "store: {ttl: 1}", "pipline:"])
+def test_a_misspelt_key_is_still_refused(config_file, text):
+    with pytest.raises(BadOption, match="unknown key"):
+        resolve_config(read(ProxyOptions, CONFIG=config_file(text)))
+
+
+def test_every_option_has_help():
+    assert [name for model, name in FIELDS if not model.model_fields[name].description] == []
+
+
+def test_the_manual_lists_only_options_that_exist():
+    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    rows = re.findall(r"^\| (?:`(--[a-z-]+)` )?\| `([A-Z_]+)` \|", manual, re.MULTILINE)
+
+    assert len(rows) > 15
+    assert set(rows) <= {(flag_of(model, name) or "", variable_of(model, name)) for model, name in FIELDS}
+    assert [name for name in NEEDLESS_VARIABLES if f"`{name}`" not in manual] == []
