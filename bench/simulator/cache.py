@@ -69,8 +69,8 @@ class PromptCache:
         return round(tokens * self.token_scale)
 
     def _sizes(self, prompt: Prompt) -> list[int]:
-        sizes = accumulate([block.tokens for block in prompt.blocks])
-        return list(sizes if self.token_scale == 1 else map(self.scaled, sizes))
+        scale = self.token_scale
+        return [round(size * scale) for size in accumulate([block.tokens for block in prompt.blocks])]
 
     def _holds(self, prefix: int, now: float) -> bool:
         return prefix in self._entries and now <= self._entries[prefix][0]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -44,7 +44,7 @@ class Item(NamedTuple):
 class Prompt:
     model: str
     options: Json
-    """The top-level fields, other than those that the blocks came from."""
+    """The top-level fields that were set, other than those that the blocks came from."""
     head: list[Item]
     items: list[Item]
     blocks: list[Block] = field(default_factory=list)
@@ -61,6 +61,24 @@ class Prompt:
         return list(accumulate(digests, lambda a, b: hash((a, b)), initial=hash((workspace, self.model))))[1:]
 
 
+# An agent resends its whole history on every turn, so nearly everything has been seen before. The keys are hashes, so
+# that no text is kept.
+_items: dict[object, Item] = {}
+_counts: dict[object, int] = {}
+Value = TypeVar("Value")
+
+
+def _remember(memo: dict[object, Value], key: object, value: Value) -> Value:
+    if len(memo) >= MEMO_SIZE:
+        memo.clear()
+    memo[key] = value
+    return value
+
+
+def _count(text: str) -> int:
+    return _counts.get(hash(text)) or _remember(_counts, hash(text), count_tokens(text))
+
+
 def digest(*values: Any) -> int:
     return hash(json.dumps(values, sort_keys=True))
 
@@ -68,7 +86,7 @@ def digest(*values: Any) -> int:
 def size(value: Any) -> int:
     """The tokens that a model reads of a block, a message or a list of them. Ids and signatures are free."""
     if isinstance(value, str):
-        return count_tokens(value)
+        return _count(value)
     if isinstance(value, list):
         return sum(map(size, value))
     if not isinstance(value, dict):
@@ -79,58 +97,60 @@ def size(value: Any) -> int:
 
 
 def json_size(value: Any) -> int:
-    return count_tokens(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return _count(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def declaration(tool: Json, ttl: int = 0) -> Block:
     return Block(digest("tool", tool), json_size(tool) + FRAME_TOKENS, "tool", ttl)
 
 
+ABSENT = msgspec.Raw()
+
+
+class Body(msgspec.Struct):
+    """The fields of any dialect that bear on the answer. The large ones are left unparsed."""
+
+    model: str
+    tools: msgspec.Raw = ABSENT
+    system: msgspec.Raw = ABSENT
+    instructions: msgspec.Raw = ABSENT
+    messages: list[msgspec.Raw] = []
+    input: list[msgspec.Raw] | str = []
+    max_tokens: int | None = None
+    stream: bool | None = None
+    stream_options: Json | None = None
+    cache_control: Json | None = None
+    prompt_cache_options: Json | None = None
+    thinking: Json | None = None
+    output_config: Json | None = None
+    tool_choice: Json | str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    previous_response_id: str | None = None
+
+
 class Fields:
-    """A body's top-level fields, parsed only as they are needed."""
-
-    _memo: dict[tuple[object, int, int], Item] = {}
-
     def __init__(self, content: bytes) -> None:
         try:
-            self._raw = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+            self._body = msgspec.json.decode(content, type=Body)
         except msgspec.DecodeError:
-            self._raw = self._with_broken_characters_replaced(content)
-
-    @staticmethod
-    def _with_broken_characters_replaced(content: bytes) -> dict[str, msgspec.Raw]:
-        try:
+            # msgspec refuses half of a surrogate pair, which agents send when they cut text inside an emoji.
             mended = json.dumps(json.loads(content), ensure_ascii=False).encode(errors="replace")
-            return msgspec.json.decode(mended, type=dict[str, msgspec.Raw])
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            raise Rejected("The request body is not a valid JSON object.") from None
+            self._body = msgspec.json.decode(mended, type=Body)
+        fields = msgspec.structs.asdict(self._body).items()
+        self.options = {name: value for name, value in fields if not isinstance(value, msgspec.Raw | list | None)}
 
-    def take(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
+    def whole(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
         """The field as one item, or none if it is absent."""
-        raw = self._raw.pop(name, None)
-        return [] if raw is None else [self._item(raw, read)]
+        raw = getattr(self._body, name)
+        return [_item(bytes(raw), read)] if raw else []
 
-    def take_each(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
-        raw = self._raw.pop(name, None)
-        if raw is None:
-            raise Rejected(f"{name}: Field required")
-        listed = msgspec.json.decode(raw, type=list[msgspec.Raw]) if bytes(memoryview(raw)[:1]) == b"[" else [raw]
-        if not listed:
+    def each(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
+        if not (listed := getattr(self._body, name)):
             raise Rejected(f"{name}: at least one item is required")
-        return [self._item(each, read) for each in listed]
+        return [read(listed)] if isinstance(listed, str) else [_item(bytes(raw), read) for raw in listed]
 
-    def rest(self) -> Json:
-        options = {name: json.loads(bytes(raw)) for name, raw in self._raw.items()}
-        if not isinstance(options.get("model"), str):
-            raise Rejected("model: Field required")
-        return options
 
-    def _item(self, raw: msgspec.Raw, read: Callable[[Any], Item]) -> Item:
-        # An agent resends its whole history on every turn, so nearly every item has been seen before.
-        data = bytes(raw)
-        key = (read, len(data), hash(data))
-        if (item := self._memo.get(key)) is None:
-            if len(self._memo) >= MEMO_SIZE:
-                self._memo.clear()
-            item = self._memo[key] = read(json.loads(data))
-        return item
+def _item(data: bytes, read: Callable[[Any], Item]) -> Item:
+    key = (read, hash(data))
+    return _items.get(key) or _remember(_items, key, read(json.loads(data)))

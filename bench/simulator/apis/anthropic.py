@@ -157,8 +157,8 @@ def block_events(index: int, block: Json) -> Iterator[Json]:
 class Messages(Api):
     def read(self, content: bytes) -> Prompt:
         fields = Fields(content)
-        tools, system = fields.take("tools", read_tools), fields.take("system", read_system)
-        messages, options = fields.take_each("messages", read_message), fields.rest()
+        tools, system = fields.whole("tools", read_tools), fields.whole("system", read_system)
+        messages, options = fields.each("messages", read_message), fields.options
         check_pairs(messages)
         if options.get("max_tokens") == 0:
             check_refresh(options)

@@ -48,8 +48,8 @@ def deltas(message: Json) -> Iterator[Json]:
 class Chat(Api):
     def read(self, content: bytes) -> Prompt:
         fields = Fields(content)
-        tools, messages = fields.take("tools", openai_tools), fields.take_each("messages", read_message)
-        options = fields.rest()
+        tools, messages = fields.whole("tools", openai_tools), fields.each("messages", read_message)
+        options = fields.options
         check_pairs(messages)
         if options.get("stream_options") and not options.get("stream"):
             raise Rejected("'stream_options' is only allowed when 'stream' is enabled.")

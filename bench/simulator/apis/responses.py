@@ -93,8 +93,8 @@ def item_events(index: int, item: Json) -> Iterator[Json]:
 class Responses(Api):
     def read(self, content: bytes) -> Prompt:
         fields = Fields(content)
-        head = fields.take("tools", openai_tools) + fields.take("instructions", read_instructions)
-        items, options = fields.take_each("input", read_item), fields.rest()
+        head = fields.whole("tools", openai_tools) + fields.whole("instructions", read_instructions)
+        items, options = fields.each("input", read_item), fields.options
         if not options.get("previous_response_id"):
             check_pairs(items)
         blocks = [block for item in head + items for block in item.blocks]
