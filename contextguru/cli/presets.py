@@ -1,18 +1,49 @@
 """`context-guru presets`: the choices for --preset."""
 
+import inspect
+
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from contextguru.cli.flags import Parser
+from proxy.components.registry import components
 from proxy.presets import DEFAULT_PRESET, PRESETS
 
 
 def main(arguments: list[str]) -> None:
-    Parser(prog="context-guru presets", description="Lists the choices for --preset.").parse_flags(arguments)
-    table = Table("Preset", "What it does", "Components", box=None, pad_edge=False, leading=1)
-    table.columns[0].no_wrap = True
-    for name, preset in PRESETS.items():
-        label = f"{name} (default)" if name == DEFAULT_PRESET else name
-        table.add_row(Text(label, "bold"), Text(preset.summary), ", ".join(preset.pipeline))
-    Console().print(table)
+    parser = Parser(
+        prog="context-guru presets", description="Explains the choices for --preset, and what each may lose."
+    )
+    parser.add_argument("name", nargs="?", choices=list(PRESETS), metavar="NAME", help="explain this preset alone")
+    chosen = parser.parse_flags(arguments).name
+    names = [chosen] if chosen else list(PRESETS)
+    console = Console(highlight=False)
+    for name in names:
+        console.print(Text(f"{name} (default)" if name == DEFAULT_PRESET else name, "bold"))
+        console.print(Padding(_preset(name), (0, 0, 1, 2)))
+    if used := dict.fromkeys(component for name in names for component in PRESETS[name].pipeline):
+        console.print(Text("Components", "bold"))
+        console.print(Padding(_table({name: _summary(name) for name in used}), (0, 0, 1, 2)))
+    if any(components()[name].loses for name in used):
+        console.print("What is lost stays behind a marker, and the model can ask for it back.")
+
+
+def _preset(name: str) -> Table:
+    preset = PRESETS[name]
+    losses = [f"{step}: {loses}" for step in preset.pipeline if (loses := components()[step].loses)]
+    runs = ", ".join(preset.pipeline) or "Nothing."
+    return _table({"Does": preset.summary, "Runs": runs, "May lose": "\n".join(losses) or "Nothing."})
+
+
+def _summary(component: str) -> str:
+    return " ".join((inspect.getdoc(components()[component]) or "").partition("\n\n")[0].split())
+
+
+def _table(rows: dict[str, str]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    for label, text in rows.items():
+        table.add_row(label, Text(text))
+    return table

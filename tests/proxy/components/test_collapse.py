@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+from proxy.components.collapse import Collapse
+from proxy.components.searchfold import SearchFold
+from tests.support.history import MARKER, History, log
+from tests.support.reducing import REMINDER, answer, bash, reduced
+
+WAY_BACK = f"the source is intact, context_guru_expand returns it all: {MARKER}"
+
+
+def test_the_gap_gives_its_range_and_the_way_back():
+    lines = log(400).split("\n")
+    assert reduced(Collapse(), log(400) + REMINDER) == (
+        "\n".join([*lines[:20], f"[lines 21-380 left out; {WAY_BACK}]", *lines[380:]]) + REMINDER
+    )
+
+
+def test_without_a_marker_the_gap_says_to_run_the_call_again():
+    assert "left out; the source is intact, run the call again for it all]" in reduced(Collapse(), log(400), marker="")
+
+
+@pytest.mark.parametrize("failure", ["/usr/bin/ld: cannot find -lpng", "FATAL: out of licences", "Killed"])
+@pytest.mark.parametrize("word", ["step", "step" * 100])
+def test_a_failure_in_the_middle_and_the_exit_status_survive(failure, word):
+    text = reduced(Collapse(), f"Exit code 2\n{log(200, word)}\n{failure}\n{log(200, word)}", is_error=True)
+    assert text.startswith("Exit code 2\n") and failure in text.split("\n") and len(text) < 8200
+
+
+def test_each_side_of_a_kept_failure_has_its_own_gap():
+    lines = reduced(Collapse(), f"{log(200)}\nerror: no disk\n{log(200)}").split("\n")
+    assert lines[20:23] == [f"[lines 21-200 left out; {WAY_BACK}]", "error: no disk", "[lines 202-381 left out]"]
+
+
+def test_failures_beyond_a_dozen_are_counted():
+    assert "348 more of them like the failures shown" in reduced(Collapse(), log(400, "error:"))
+
+
+def test_the_word_error_in_search_hits_is_no_failure():
+    assert reduced(Collapse(), log(400, "return error"), bash("rg error")).count("\n") == 40
+
+
+def test_folded_hits_after_the_gap_keep_their_own_file():
+    hits = "\n".join(f"src/shop/{name}.py:{n}:{'value ' * 9}" for name in ("cart", "tax") for n in range(1, 200))
+    lines = reduced(Collapse(), reduced(SearchFold(), hits), bash("rg value"), original=hits).split("\n")
+    assert lines[20].startswith("[360 lines left out") and lines[21] == "src/shop/tax.py:"
+
+
+def test_one_long_line_is_cut_by_characters_to_the_limit():
+    result = answer(Collapse(max_tokens=500), "a" * 9000 + "z" * 9000)
+    assert result.event == "char_window" and len(result.text) <= 2000
+    assert result.text == f"{'a' * 920}\n[characters 921-17080 left out; {WAY_BACK}]\n{'z' * 920}"
+
+
+def test_long_lines_that_are_kept_stay_whole():
+    text = log(30, "word " * 200)
+    assert [line[:11] for line in reduced(Collapse(), text).split("\n") if line not in text.split("\n")] == [
+        "[characters"
+    ]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [{"id": number, "state": "failed" if number == 500 else "done"} for number in range(1000)],
+        {"title": "failed", "body": "word\n" * 9000, "comments": [["long " * 900] * 9] * 9},
+        {"first": "failed"} | {f"key{number}": number for number in range(3000)},
+    ],
+)
+def test_json_still_parses_and_keeps_a_failure(value):
+    text = reduced(Collapse(), json.dumps(value, indent=1))
+    assert type(json.loads(text)) is type(value) and '"failed"' in text
+    assert text.count(MARKER) == 1 and len(text) < 8000
+
+
+def test_a_share_of_the_window_wins_when_the_window_is_known():
+    collapse = Collapse(max_frac=0.5)
+    assert reduced(collapse, log(400)) == "below_max_tokens"
+    assert MARKER in reduced(collapse, log(400), thread=History(window=None))

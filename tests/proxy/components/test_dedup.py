@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+from proxy.components.dedup import Dedup
+from tests.support.history import MARKER, History, log
+from tests.support.reducing import CODEX_HEADER, REMINDER, reduced
+
+
+def test_a_repeat_names_the_earlier_command_and_keeps_its_own_frame():
+    thread = History().step(CODEX_HEADER.replace("0.1", "2.5") + log(20), arguments={"command": "make"})
+    assert reduced(Dedup(), CODEX_HEADER + log(20) + REMINDER, thread=thread) == (
+        f"{CODEX_HEADER}[Same output as the earlier Bash make] {MARKER}{REMINDER}"
+    )
+
+
+def test_a_repeated_failure_is_still_a_failure():
+    text = f"Exit code 1\n{log(20)}"
+    assert reduced(Dedup(), text, thread=History().step(text), is_error=True).startswith("Exit code 1\n[Same error")
+
+
+def test_nothing_points_to_text_that_the_model_cannot_see():
+    thread = History().step(log(20))
+    thread.outputs[0] = replace(
+        thread.outputs[0], text=f"{log(19)}\n[1 line left out, long enough to be as long] {MARKER}"
+    )
+    assert reduced(Dedup(), log(20), thread=thread) == "no_earlier_identical_output"
+
+
+def test_a_short_repeat_stays():
+    assert reduced(Dedup(), "ok", thread=History().step("ok")) == "below_min_tokens"
