@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 from django.core.asgi import get_asgi_application
 
@@ -19,6 +19,7 @@ from contextguru.guard import Guard
 from contextguru.lifespan import Lifespan
 from contextguru.replies import App, Reply
 from contextguru.services import Services, running
+from dashboard.live import Events
 
 
 def _http_routes(services: Services) -> dict[str, App]:
@@ -27,6 +28,8 @@ def _http_routes(services: Services) -> dict[str, App]:
         r"^healthz$": Reply(200, b"ok"),
         r"^favicon\.ico$": Reply(204),
     }
+    if settings.DASHBOARD.dashboard:
+        routes[r"^api/events$"] = lifespan.until_draining(cast(App, Events.as_asgi()))
     return routes | {"": django_application}
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from contextguru.admit import LocalAdmit
+from dashboard.service import recording
 from proxy import tokens
 from proxy.caller import Admit
 from proxy.clock import Clock
@@ -32,6 +33,8 @@ async def running() -> AsyncIterator[Services]:
         clock = Clock()
         sinks: list[Callable[[Outcome], None]] = []
         stack.callback(sinks.clear)
+        if settings.DASHBOARD.dashboard:
+            sinks.append((await stack.enter_async_context(recording(clock))).record)
         admit = LocalAdmit(
             config=settings.CONFIG,
             proxy=settings.PROXY,

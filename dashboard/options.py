@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import IPvAnyNetwork, NonNegativeInt, PositiveInt
 
-from proxy.options import CommaList, Duration, Options
+from proxy.options import CommaList, Duration, EnvironmentOnly, Options
 
 
 class DashboardOptions(Options):
@@ -24,3 +24,5 @@ class DashboardOptions(Options):
     """Requests that may wait to be written. Those beyond are dropped and counted."""
     dashboard_trusted_cidrs: Annotated[tuple[IPvAnyNetwork, ...], CommaList] = ()
     """Networks that, like loopback, may read content, prompt text and the configuration."""
+    dashboard_simulated: Annotated[bool, EnvironmentOnly] = False
+    """The page says that its data is simulated. `context-guru demo` sets it."""

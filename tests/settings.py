@@ -15,3 +15,7 @@ os.environ |= {
 }
 
 from contextguru.settings import *  # noqa: E402, F403
+
+# Files, because Django's in-memory test databases fail at once, and do not wait, when another thread is writing.
+for _alias, _database in DATABASES.items():  # noqa: F405
+    _database["TEST"] = {"NAME": f"{_data_dir}/test-{_alias}.db", "DEPENDENCIES": []}

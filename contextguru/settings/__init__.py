@@ -71,3 +71,13 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["contextguru.router.Router"]
 DATABASES = storage.databases(DATA_DIR, DASHBOARD)
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+
+# Where other apps join the dashboard, by dotted path. docs/api.md says what each must be.
+DASHBOARD_ROUTERS = [
+    "dashboard.api.reports.router",
+    "dashboard.api.traffic.router",
+    "dashboard.api.server.router",
+]
+DASHBOARD_VIEWER = "dashboard.access.local_viewer"
+DASHBOARD_ARCHIVE = "dashboard.archive.Archive"
+DASHBOARD_SELF_REMOVED = ""

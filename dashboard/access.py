@@ -1,0 +1,100 @@
+"""Who is asking, and what they may read. Every route and every query goes through a `Viewer`."""
+
+from dataclasses import dataclass
+from enum import Enum
+from ipaddress import IPv6Address, ip_address
+from typing import Any, Literal
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.utils.module_loading import import_string
+from ninja.errors import HttpError
+
+from proxy.caller import LOCAL_TENANT
+
+BlockedBy = Literal["", "operator", "tenant"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewer:
+    """A hosted service makes its own, of a subclass, through the `DASHBOARD_VIEWER` setting."""
+
+    tenant: str
+    """The viewer's own; empty when signed out."""
+    reads_all_tenants: bool = False
+    reads_content: bool = False
+    manager: bool = False
+    hosted: bool = False
+
+    def tenant_in_view(self, asked: str = "") -> str | None:
+        """The one tenant whose rows answer `?tenant=`, or None for all. Only a manager has a choice."""
+        if not self.reads_all_tenants or asked == "me":
+            return self.tenant
+        return None if asked in ("", "*") else asked
+
+    def capture_blocked_by(self, tenant: str | None) -> BlockedBy:
+        """Who keeps a tenant's text from being stored right now."""
+        if not settings.DASHBOARD.dashboard_content:
+            return "operator"
+        return "" if tenant is None or self.consents_to_capture(tenant) else "tenant"
+
+    def consents_to_capture(self, tenant: str) -> bool:
+        return True
+
+    def account(self) -> dict[str, Any]:
+        """What /api/whoami says beyond its own fields."""
+        return {}
+
+
+def local_viewer(request: HttpRequest) -> Viewer:
+    trusted = is_trusted(request)
+    return Viewer(tenant=LOCAL_TENANT, reads_content=trusted, manager=trusted)
+
+
+def is_trusted(request: HttpRequest) -> bool:
+    """Whether the peer is on a trusted network, or is on this machine and passes nobody's request on."""
+    try:
+        address = ip_address(request.META.get("REMOTE_ADDR", ""))
+    except ValueError:
+        return False
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        address = address.ipv4_mapped
+    if any(address in network for network in settings.DASHBOARD.dashboard_trusted_cidrs):
+        return True
+    forwarded = any(
+        name.lower().startswith(("x-forwarded-", "forwarded", "x-real-ip", "via")) for name in request.headers
+    )
+    return address.is_loopback and not forwarded
+
+
+def resolve_viewer(request: HttpRequest) -> Viewer:
+    """The live feed calls this too, with a request that has passed no middleware."""
+    viewer: Viewer = import_string(settings.DASHBOARD_VIEWER)(request)
+    return viewer
+
+
+class Scope(Enum):
+    """Who may call a route: `@router.get(path, auth=Scope.TENANT)`. The view finds the viewer in `request.auth`."""
+
+    PUBLIC = "public"
+    TENANT = "tenant"
+    """Anyone with a tenant, who sees the rows that the viewer may. Locally, whoever can reach the port."""
+    CONTENT = "content"
+    """Those who may read stored text. Locally, a trusted address."""
+    MANAGER = "manager"
+    """Locally, a trusted address."""
+
+    def __call__(self, request: HttpRequest) -> Viewer:
+        viewer = resolve_viewer(request)
+        if self is not Scope.PUBLIC and not viewer.tenant:
+            raise HttpError(401, "sign in first")
+        if not {Scope.CONTENT: viewer.reads_content, Scope.MANAGER: viewer.manager}.get(self, True):
+            local = "only loopback and --dashboard-trusted-cidrs may read this"
+            raise HttpError(403, "your account may not read this" if viewer.hosted else local)
+        return viewer
+
+
+class ViewerRequest(HttpRequest):
+    """The type of a request that has passed its route's scope."""
+
+    auth: Viewer

@@ -1,0 +1,80 @@
+"""Routes that add requests up."""
+
+from typing import Annotated, Literal
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router
+from pydantic import Field
+
+from dashboard.access import Scope, ViewerRequest
+from dashboard.api.export import Format, csv_response
+from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
+from dashboard.reports.breakdown import Breakdown, Group, breakdown
+from dashboard.reports.components import Component, Components, components
+from dashboard.reports.facets import facets
+from dashboard.reports.series import Bucket, Series, series
+from dashboard.reports.spend import Spend, explain_spend
+from dashboard.reports.stats import LeanStats, Stats, lean_stats, stats
+from proxy.clock import Clock
+
+router = Router(tags=["totals"])
+
+
+@router.get("/stats", auth=Scope.TENANT, response=Stats | LeanStats)
+def get_stats(request: ViewerRequest, filters: Query[Filters], lean: bool = False) -> LeanStats:
+    """The Overview's figures. With `lean` and a session or a range, only the plain totals."""
+    selection = filters.select(request.auth)
+    narrow = "session" in selection.values or selection.since or selection.until
+    return lean_stats(selection) if lean and narrow else stats(selection)
+
+
+class SeriesQuery(Filters):
+    bucket: Annotated[int, Field(gt=0, le=MAX_TIME_MS)] | Literal["auto"] | None = Field(
+        None,
+        description="Milliseconds, or `auto` for at most 60 buckets. By default a minute, or wider on a long range.",
+    )
+    format: Format = "json"
+
+
+@router.get("/series", auth=Scope.TENANT, response=Series)
+def get_series(request: ViewerRequest, query: Query[SeriesQuery]) -> Series | StreamingHttpResponse:
+    """Totals over time."""
+    found = series(query.select(request.auth), query.bucket)
+    return csv_response("series", Bucket, [found.buckets]) if query.format == "csv" else found
+
+
+@router.get("/breakdown", auth=Scope.TENANT, response=Breakdown)
+def get_breakdown(
+    request: ViewerRequest, filters: Query[Filters], dim: Text = "model", format: Format = "json"
+) -> Breakdown | StreamingHttpResponse:
+    """Totals by one property of the request."""
+    found = breakdown(filters.select(request.auth), dim or "model")
+    return csv_response(f"by-{found.dim}", Group, [found.groups]) if format == "csv" else found
+
+
+@router.get("/components", auth=Scope.TENANT, response=Components)
+def get_components(
+    request: ViewerRequest, filters: Query[Filters], format: Format = "json"
+) -> Components | StreamingHttpResponse:
+    """What each component that ran saved and cost."""
+    found = components(filters.select(request.auth))
+    return csv_response("components", Component, [found.components]) if format == "csv" else found
+
+
+@router.get("/facets", auth=Scope.TENANT, response=dict[str, list[str]])
+def get_facets(request: ViewerRequest, filters: Query[Filters]) -> dict[str, list[str]]:
+    """The values of each filter that would match something, given the other filters."""
+    return facets(filters.select(request.auth))
+
+
+class SpendQuery(Filters):
+    tz: int = Field(0, ge=-14 * 60, le=14 * 60, description="Minutes east of UTC, for the days.")
+    now: Instant = Field(None, description="The instant at which to judge which caches are warm.")
+    top: int = Field(8, ge=1, le=500, description="How many rewrites and sessions to list.")
+
+
+@router.get("/spend/explain", auth=Scope.TENANT, response=Spend)
+def get_spend(request: ViewerRequest, query: Query[SpendQuery]) -> Spend:
+    """Where the money went, pings included, and which cache rewrites cost the most."""
+    now_ms = query.now or int(Clock().now() * 1000)
+    return explain_spend(query.select(request.auth), tz=query.tz, now_ms=now_ms, top=query.top)

@@ -1,0 +1,63 @@
+"""The JSON API. To add routes, name their router in the `DASHBOARD_ROUTERS` setting."""
+
+import logging
+from importlib.metadata import version
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+
+from dashboard.redaction import short
+
+log = logging.getLogger(__name__)
+
+
+def _undeclared(request: HttpRequest) -> None:
+    raise HttpError(403, "this route declares no scope")
+
+
+api = NinjaAPI(
+    title="context-guru",
+    version=version("context-guru"),
+    description='Times are epoch milliseconds. A null dollar figure is unknown. Errors are `{"error": text}`.',
+    urls_namespace="api",
+    auth=_undeclared,
+)
+
+
+def error(status: int, text: str) -> HttpResponse:
+    return JsonResponse({"error": text}, status=status)
+
+
+@api.exception_handler(HttpError)
+def _refused(request: HttpRequest, refusal: HttpError) -> HttpResponse:
+    return error(refusal.status_code, str(refusal))
+
+
+@api.exception_handler(Http404)
+def _not_found(request: HttpRequest, missing: Http404) -> HttpResponse:
+    return error(404, "not found")
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, invalid: ValidationError) -> HttpResponse:
+    first = invalid.errors[0]
+    source, *path = first["loc"]
+    name = next((part for part in path if part in request.GET), None) if source == "query" else None
+    if name is None:
+        return error(400, f"bad {'.'.join(map(str, path)) or source}: {first['msg']}")
+    what = "cursor: before" if name == "before" else name
+    return error(400, f"bad {what}={short(request.GET[name])!r}: {first['msg']}")
+
+
+@api.exception_handler(InterfaceError)
+@api.exception_handler(OperationalError)
+def _database_away(request: HttpRequest, cause: Exception) -> HttpResponse:
+    log.warning("The dashboard's database cannot be read: %s", cause)
+    return error(503, "the database is not answering; try again")
+
+
+for _router in settings.DASHBOARD_ROUTERS:
+    api.add_router("", _router)

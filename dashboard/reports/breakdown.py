@@ -1,0 +1,54 @@
+"""Totals by one property of the request."""
+
+from django.db.models import Count, Expression, F
+from ninja.errors import HttpError
+
+from dashboard.filters import Selection
+from dashboard.reports.totals import Report, Totals, percent, totals_by
+
+_BREAKPOINTS = F("cache_bp_system") + F("cache_bp_tools") + F("cache_bp_messages") + F("cache_bp_blocks")
+_GROUPINGS: dict[str, tuple[Expression | F, str]] = {
+    "model": (F("model"), "the model that the agent asked for"),
+    "provider": (F("provider"), "the provider's API"),
+    "agent": (F("agent"), "the agent that sent the request"),
+    "project": (F("project"), "the last name of the agent's working folder"),
+    "preset": (F("preset"), "the preset in force"),
+    "mode": (F("mode"), "whether requests were changed or only observed"),
+    "reasoning_effort": (F("reasoning_effort"), "the reasoning effort that the agent asked for"),
+    "thinking_mode": (F("thinking_mode"), "the thinking mode that the agent asked for"),
+    "stop_reason": (F("stop_reason"), "why the model stopped"),
+    "tool_choice": (F("tool_choice"), "whether the agent forced a tool call"),
+    "cache_miss_reason": (F("cache_miss_reason"), "whether the cache was hit, and why not"),
+    "cache_breakpoints": (_BREAKPOINTS, "how many cache marks the agent set"),
+    "stream": (F("stream"), "whether the reply was streamed"),
+}
+
+
+class Group(Totals):
+    key: str
+    """Empty where the request did not say."""
+    sessions: int = 0
+    spent_pct: float | None = None
+    """Its share of all groups' `spent_usd`."""
+
+
+class Breakdown(Report):
+    dim: str
+    dimensions: list[str]
+    description: str
+    groups: list[Group]
+    """Costliest first."""
+
+
+def breakdown(selection: Selection, dim: str) -> Breakdown:
+    if dim not in _GROUPINGS:
+        raise HttpError(400, f"unknown dim {dim!r}; choose from {', '.join(_GROUPINGS)}")
+    expression, meaning = _GROUPINGS[dim]
+    found = totals_by(selection, expression, {"sessions": Count("session_key", distinct=True)})
+    groups = [Group(key=str(key).lower() if dim == "stream" else str(key), **sums) for key, sums in found.items()]
+    groups.sort(key=lambda group: (-(group.spent_usd or 0.0), -group.requests, group.key))
+    spent = sum(group.spent_usd or 0.0 for group in groups)
+    for group in groups:
+        group.spent_pct = percent(group.spent_usd, spent)
+    description = f"Requests grouped by {meaning}. Spent is the provider's bill, with our pings and model calls."
+    return Breakdown(dim=dim, dimensions=list(_GROUPINGS), description=description, groups=groups)

@@ -1,0 +1,170 @@
+"""What each component saved and cost, and whether it earns its place."""
+
+# mypy: disable-error-code="prop-decorator"
+
+from collections import Counter
+from typing import Literal
+
+from django.db.models import Count, F, Sum
+from pydantic import Field, computed_field
+
+from dashboard.filters import Selection
+from dashboard.models import RequestComponent, RequestModelCall, RunPattern
+from dashboard.reports.totals import Measures, Report, Sums, measure_by, ratio, sums
+
+Verdict = Literal["earning", "underwater", "unpriced", "structural", "failing", "costly_inert", "inert"]
+COSTLY_MS = 5.0
+_VERDICTS: dict[Verdict, str] = {
+    "earning": "Earning its place",
+    "underwater": "Costs more than it saves",
+    "unpriced": "Removes tokens, at an unknown price",
+    "structural": "Changes the request, removes no text",
+    "failing": "Fails on most runs",
+    "costly_inert": "Costly and inert",
+    "inert": "Inert on this traffic",
+}
+_RUNS: Measures = {"runs": Count("*"), **sums("duration_ms", "saved_gross", "saved_unique", "saved_usd")}
+_CALLS: Measures = {
+    "llm_calls": Count("*"),
+    "priced_calls": Count("cost_usd"),
+    "calls_usd": Sum("cost_usd"),
+    "llm_saved_tokens": Sum("saved_tokens"),
+}
+
+
+class Component(Report):
+    component: str
+    kind: str = ""
+    runs: int = 0
+    acted: int = 0
+    """`acted_tokens` + `acted_structural`."""
+    acted_tokens: int = 0
+    """Runs that made the request smaller."""
+    acted_structural: int = 0
+    """Runs that changed the request in some other way."""
+    mutated: int = 0
+    reverted: int = 0
+    skipped: int = 0
+    errors: int = 0
+    saved_gross: int = 0
+    saved_unique: int = 0
+    duration_ms_total: float = 0.0
+    llm_calls: int = 0
+    llm_saved_tokens: int = 0
+    gates: dict[str, int] = {}
+    """Why it declined, and named events; commonest first."""
+
+    priced_saving: float = Field(0.0, exclude=True)
+    priced_calls: int = Field(0, exclude=True)
+    calls_usd: float = Field(0.0, exclude=True)
+    saving_is_priced: bool = Field(False, exclude=True)
+
+    @computed_field
+    @property
+    def saved_usd(self) -> float | None:
+        return self.priced_saving if self.saving_is_priced or not self.saved_gross else None
+
+    @computed_field
+    @property
+    def llm_cost_usd(self) -> float | None:
+        return self.calls_usd if self.priced_calls or not self.llm_calls else None
+
+    @computed_field
+    @property
+    def net_usd(self) -> float | None:
+        return None if self.saved_usd is None or self.llm_cost_usd is None else self.saved_usd - self.llm_cost_usd
+
+    @computed_field
+    @property
+    def act_rate(self) -> float:
+        """From 0 to 1."""
+        return ratio(self.acted, self.runs) or 0.0
+
+    @computed_field
+    @property
+    def overcount_ratio(self) -> float | None:
+        return ratio(self.saved_gross, self.saved_unique)
+
+    @computed_field
+    @property
+    def duration_ms_avg(self) -> float:
+        return ratio(self.duration_ms_total, self.runs) or 0.0
+
+    @computed_field
+    @property
+    def verdict(self) -> Verdict:
+        if self.errors * 2 > self.runs:
+            return "failing"
+        if self.net_usd is None:
+            return "unpriced"
+        if self.net_usd:
+            return "earning" if self.net_usd > 0 else "underwater"
+        if self.acted:
+            return "structural"
+        return "costly_inert" if self.duration_ms_avg >= COSTLY_MS else "inert"
+
+    @computed_field
+    @property
+    def verdict_label(self) -> str:
+        return _VERDICTS[self.verdict]
+
+
+class Components(Report):
+    components: list[Component]
+    """Only those that ran; most unique tokens first."""
+    potential: list[Component]
+    """The same for runs in observe mode, which changed and saved nothing."""
+
+
+def components(selection: Selection) -> Components:
+    patterns = RunPattern.objects.filter(selection.of_tenant)
+    runs = RequestComponent.objects.filter(selection.in_window, pattern__in=patterns)
+    if selection.values:
+        runs = runs.filter(request__in=selection.rows())
+    by_pattern = measure_by(runs, F("pattern_id"), _RUNS)
+    tallies: dict[tuple[bool, str], _Tally] = {}
+    for pattern in patterns:
+        if pattern.id in by_pattern:
+            tallies.setdefault((pattern.observed, pattern.component), _Tally()).add(pattern, by_pattern[pattern.id])
+    calls = measure_by(RequestModelCall.objects.filter(request__in=selection.rows()), F("component"), _CALLS)
+    for name, found in calls.items():
+        # A model call is real spend even in observe mode.
+        tallies.setdefault((False, name), _Tally()).sums.update(found)
+
+    def listed(observed: bool) -> list[Component]:
+        rows = [tally.row(name) for (was_observed, name), tally in tallies.items() if was_observed == observed]
+        return sorted(rows, key=lambda row: (-row.saved_unique, row.component))
+
+    return Components(components=listed(False), potential=listed(True))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.kind = ""
+        self.saving_is_priced = False
+        self.sums: Counter[str] = Counter()
+        self.gates: Counter[str] = Counter()
+
+    def add(self, pattern: RunPattern, found: Sums) -> None:
+        runs = found["runs"]
+        self.kind = pattern.kind
+        self.saving_is_priced |= pattern.acted and "saved_usd" in found
+        self.gates.update({gate: count * runs for gate, count in pattern.gates.items()})
+        self.sums.update(
+            runs=runs,
+            acted=runs * (pattern.acted or pattern.mutated),
+            acted_tokens=runs * pattern.acted,
+            acted_structural=runs * (pattern.mutated and not pattern.acted),
+            mutated=runs * pattern.mutated,
+            reverted=runs * pattern.reverted,
+            skipped=runs * pattern.skipped,
+            errors=runs * pattern.failed,
+            saved_gross=found["saved_gross"],
+            saved_unique=found["saved_unique"],
+            priced_saving=found.get("saved_usd", 0.0),
+            duration_ms_total=found["duration_ms"],
+        )
+
+    def row(self, name: str) -> Component:
+        named = {"component": name, "kind": self.kind, "saving_is_priced": self.saving_is_priced}
+        return Component.model_validate({**self.sums, **named, "gates": dict(self.gates.most_common())})

@@ -1,0 +1,134 @@
+"""One request in full: what each component did, and the text that it changed."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from django.conf import settings
+from django.db.models import Prefetch, prefetch_related_objects
+from ninja.errors import HttpError
+
+from dashboard.access import BlockedBy, Viewer
+from dashboard.archive import archive
+from dashboard.filters import Selection
+from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall
+from dashboard.reports.requests import RequestRow
+from dashboard.reports.totals import Report, ratio
+
+
+class Run(Report):
+    component: str
+    kind: str
+    acted: bool
+    mutated: bool
+    reverted: bool
+    skipped: bool
+    saved_gross: int
+    saved_unique: int
+    saved_usd: float | None
+    duration_ms: float
+    err: str
+    gates: dict[str, int]
+
+
+class Content(Report):
+    path: str
+    components: list[str]
+    before_tokens: int
+    after_tokens: int
+    truncated: bool
+    """A text was longer than `content_cap_bytes`."""
+    before: str
+    after: str
+
+
+class Extraction(Report):
+    """A call that a component made to a model. The texts are empty unless they were captured and may be read."""
+
+    component: str
+    model: str
+    cold: bool
+    escalated: bool
+    candidate_tokens: int
+    saved_tokens: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost_usd: float | None
+    saved_usd: float | None
+    """On this request alone, at what a token removed by this component was worth in it."""
+    net_usd: float | None
+    latency_ms: float
+    accepted: bool
+    rejection: str
+    summary: str
+    before: str
+    after: str
+
+
+class RequestDetail(RequestRow):
+    components: list[Run] = []
+    potential_components: list[Run] = []
+    content: list[Content] = []
+    extractions: list[Extraction] = []
+
+
+class ContentGate(Report):
+    content_visible: bool
+    """This caller may read stored text."""
+    content_captured: bool
+    """New text of this tenant's is being stored."""
+    capture_blocked_by: BlockedBy
+    content_cap_bytes: int
+
+    @classmethod
+    def of(cls, viewer: Viewer, tenant: str | None, **fields: object) -> Self:
+        blocked_by = viewer.capture_blocked_by(tenant)
+        gate = {
+            "content_visible": viewer.reads_content,
+            "content_captured": not blocked_by,
+            "capture_blocked_by": blocked_by,
+            "content_cap_bytes": settings.DASHBOARD.dashboard_content_cap,
+        }
+        return cls.model_validate(gate | fields)
+
+
+class RequestView(ContentGate):
+    request: RequestDetail
+    content_archived: bool
+
+
+def request_view(viewer: Viewer, selection: Selection, request_id: int) -> RequestView:
+    row = Request.objects.filter(selection.of_tenant, id=request_id).first()
+    if row is None:
+        raise HttpError(404, f"no request {request_id}")
+    [detail] = details([row], text=viewer.reads_content)
+    archived = not detail.content and archive().entry(row.tenant_id, row.session_id) is not None
+    return RequestView.of(viewer, row.tenant_id, request=detail, content_archived=archived)
+
+
+def details(rows: Iterable[Request], *, text: bool) -> list[RequestDetail]:
+    rows = list(rows)
+    prefetch_related_objects(
+        rows,
+        Prefetch("runs", RequestComponent.objects.select_related("pattern").order_by("id")),
+        Prefetch("contents", RequestContent.objects.order_by("id") if text else RequestContent.objects.none()),
+        Prefetch("model_calls", RequestModelCall.objects.order_by("id")),
+    )
+    return [_detail(row, text) for row in rows]
+
+
+def _detail(row: Request, text: bool) -> RequestDetail:
+    detail = RequestDetail.model_construct(**dict(RequestRow.from_orm(row)))
+    for run in row.runs.all():
+        runs = detail.potential_components if run.pattern.observed else detail.components
+        runs.append(Run.model_validate(vars(run.pattern) | vars(run)))
+    detail.content = [Content.model_validate(vars(content)) for content in row.contents.all()]
+    token_value = {run.component: ratio(run.saved_usd, run.saved_gross) for run in detail.components}
+    detail.extractions = [_extraction(call, token_value.get(call.component), text) for call in row.model_calls.all()]
+    return detail
+
+
+def _extraction(call: RequestModelCall, token_value: float | None, text: bool) -> Extraction:
+    saved = 0.0 if not call.saved_tokens else None if token_value is None else call.saved_tokens * token_value
+    net = None if saved is None or call.cost_usd is None else saved - call.cost_usd
+    texts = {name: getattr(call, name) if text else "" for name in ("summary", "before", "after")}
+    return Extraction.model_validate(vars(call) | texts | {"saved_usd": saved, "net_usd": net})

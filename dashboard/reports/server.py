@@ -1,0 +1,149 @@
+"""What the server says about itself."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any, Literal
+
+from django.conf import settings
+from pydantic import ConfigDict
+
+from dashboard.access import Viewer
+from dashboard.capture.recorder import recorder
+from dashboard.capture.writer import metrics_connection
+from dashboard.live import Events
+from dashboard.models import SubscriptionUsage
+from dashboard.redaction import REDACTED, is_secret_name, redact
+from dashboard.reports.totals import Report
+from dashboard.retention import stored_bytes
+
+queues: dict[str, Callable[[], Mapping[str, int]]] = {}
+"""Counters that the request path lends to /api/capture. It reads `observe`."""
+
+_LIMIT_PREFIX = "anthropic-ratelimit-unified-"
+
+
+class WhoAmI(Report):
+    """A hosted service adds the account."""
+
+    model_config = ConfigDict(extra="allow")
+
+    hosted: bool
+    authenticated: bool
+    """Signed in to an account, which a local dashboard does not have."""
+    manager: bool
+    content_visible: bool
+    simulated: bool
+    """The traffic was played against a simulated provider."""
+
+
+class Configuration(Report):
+    scope: Literal["server"] = "server"
+    config: dict[str, Any]
+    description: str = "What this server runs with: the preset expanded, defaults filled in and overrides applied."
+
+
+class CaptureMode(Report):
+    mode: str
+
+
+class CaptureHealth(CaptureMode):
+    captured: int
+    written: int
+    dropped: int
+    errors: int
+    queued: int
+    queue_cap: int
+    sse_clients: int
+    db_path: str
+    db_bytes: int
+    observe_queue: dict[str, int] | None
+
+
+class Capture(Report):
+    capture: CaptureHealth | CaptureMode
+    description: str = (
+        "Requests wait in a bounded queue and are written in the background. When it is full they are dropped and "
+        "counted, and so are missing from every total. The counters are this process's, since it started."
+    )
+
+
+class LimitWindow(Report):
+    used_pct: float
+    resets_at: int | None
+
+
+class Limits(Report):
+    """Empty until a subscription's reply has been seen."""
+
+    ts: int | None = None
+    status: str | None = None
+    five_hour: LimitWindow | None = None
+    seven_day: LimitWindow | None = None
+
+
+def whoami(viewer: Viewer) -> WhoAmI:
+    return WhoAmI(
+        hosted=viewer.hosted,
+        authenticated=viewer.hosted and bool(viewer.tenant),
+        manager=viewer.manager,
+        content_visible=viewer.reads_content,
+        simulated=settings.DASHBOARD.dashboard_simulated,
+        **viewer.account(),
+    )
+
+
+def configuration() -> Configuration:
+    config = settings.CONFIG
+    resolved = config.model_dump(mode="json") | {
+        "pipeline": [step.name for step in config.steps],
+        "components": {step.name: step.model_dump(mode="json") for step in config.steps},
+        "proxy": settings.PROXY.model_dump(mode="json", exclude={"preset", "mode", "store"}),
+        "dashboard": settings.DASHBOARD.model_dump(mode="json"),
+    }
+    return Configuration(config=_without_secrets(resolved))
+
+
+def _without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: REDACTED if each and isinstance(each, str) and is_secret_name(key) else _without_secrets(each)
+            for key, each in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_secrets(each) for each in value]
+    return redact(value) if isinstance(value, str) else value
+
+
+def capture(viewer: Viewer) -> Capture:
+    if viewer.hosted and not viewer.manager:
+        return Capture(capture=CaptureMode(mode=settings.CONFIG.mode))
+    writer, path = recorder(), str(metrics_connection().settings_dict["NAME"])
+    health = CaptureHealth(
+        **asdict(writer.counters),
+        queue_cap=writer.capacity,
+        sse_clients=Events.readers,
+        db_path=":memory:" if path.startswith("file:") else path if viewer.manager else "",
+        db_bytes=stored_bytes(),
+        mode=settings.CONFIG.mode,
+        observe_queue=dict(queues["observe"]()) if "observe" in queues else None,
+    )
+    return Capture(capture=health)
+
+
+def limits(viewer: Viewer) -> Limits:
+    seen = SubscriptionUsage.objects.filter(tenant_id=viewer.tenant).first()
+    if seen is None:
+        return Limits()
+    headers = {name.lower().removeprefix(_LIMIT_PREFIX): value for name, value in seen.headers.items()}
+    return Limits(
+        ts=seen.ts, status=headers.get("status"), five_hour=_window(headers, "5h"), seven_day=_window(headers, "7d")
+    )
+
+
+def _window(headers: dict[str, str], name: str) -> LimitWindow | None:
+    reset = headers.get(f"{name}-reset", "")
+    with suppress(KeyError, ValueError):
+        if 0 <= (used := float(headers[f"{name}-utilization"])) < 100:
+            return LimitWindow(used_pct=round(used * 100, 4), resets_at=int(reset) * 1000 if reset.isdigit() else None)
+    return None

@@ -1,0 +1,147 @@
+"""Keeps the database within its age and size, in transactions short enough that the writer hardly waits."""
+
+import logging
+import threading
+from collections.abc import Iterator
+
+from django.apps import apps
+from django.db import connections, router, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from dashboard.archive import archive
+from dashboard.capture.writer import metrics_connection
+from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern, SubscriptionUsage
+from dashboard.options import DashboardOptions
+from dashboard.signals import pruned
+from proxy.clock import Clock
+
+log = logging.getLogger(__name__)
+
+INTERVAL_S = 60.0
+_PAGES_PER_STEP = 1000
+
+
+def stored_bytes() -> int:
+    """The size of the database, free space included."""
+    connection = metrics_connection()
+    if connection.vendor == "sqlite":
+        return _number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    return sum(_number("SELECT pg_total_relation_size(%s)", table) for table in _tables())
+
+
+def _used_bytes() -> int:
+    """What falls as rows are deleted. PostgreSQL's files do not shrink, so there the rows themselves are weighed."""
+    if metrics_connection().vendor == "sqlite":
+        return stored_bytes() - _number(
+            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        )
+    return sum(_number(f'SELECT sum(pg_column_size(t.*)) FROM "{table}" t') for table in _tables())
+
+
+def _tables() -> list[str]:
+    alias = metrics_connection().alias
+    return [model._meta.db_table for model in apps.get_models() if router.db_for_write(model) == alias]
+
+
+def _number(sql: str, *parameters: str) -> int:
+    with metrics_connection().cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return int(cursor.fetchone()[0] or 0)
+
+
+class Retention:
+    def __init__(self, options: DashboardOptions, clock: Clock, *, batch: int = 200, pause_s: float = 0.05) -> None:
+        self._options, self._clock, self._batch, self._pause_s = options, clock, batch, pause_s
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="dashboard-retention", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join(10)
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.enforce()
+            except Exception:
+                log.exception("Old requests could not be pruned; will retry")
+            connections.close_all()
+            self._stopping.wait(INTERVAL_S)
+
+    def enforce(self) -> None:
+        """One pass: by age; then by size, all captured text before any request."""
+        if age_s := self._options.dashboard_retention:
+            cutoff = int((self._clock.now() - age_s) * 1000)
+            if sum(self._prune(Request.objects.filter(ts__lt=cutoff), text_only=False)):
+                self._drop_unused_patterns()
+            SubscriptionUsage.objects.filter(ts__lt=cutoff).delete()
+        if (limit := self._options.dashboard_max_bytes) and stored_bytes() > limit:
+            self._fit(limit, Request.objects.filter(_has_text()), text_only=True)
+            if self._fit(limit, Request.objects.all(), text_only=False):
+                self._drop_unused_patterns()
+        self._shrink_file()
+
+    def _fit(self, limit: int, rows: QuerySet[Request], *, text_only: bool) -> bool:
+        """Prunes the oldest of `rows` while the database is too large, and says whether it had to."""
+        if (used := _used_bytes()) <= limit:
+            return False
+        # Weighing can be slow, so it waits until about half of the excess is gone.
+        count = rows.count()
+        due = count * (used - limit) / used / 2
+        for deleted in self._prune(rows, text_only=text_only):
+            count, due = count - deleted, due - deleted
+            if due <= 0:
+                if (used := _used_bytes()) <= limit:
+                    return True
+                due = count * (used - limit) / used / 2
+        if text_only and not self._stopping.is_set():
+            pruned.send_robust(Request, before=int(self._clock.now() * 1000), text_only=True)
+        return True
+
+    def _prune(self, rows: QuerySet[Request], *, text_only: bool) -> Iterator[int]:
+        """Oldest first; yields how many went in each batch. It steps over what the archive holds back."""
+        cold, rest = archive(), rows
+        while batch := list(rest.order_by("ts", "id").values_list("ts", "id")[: self._batch]):
+            last_ts, last_id = batch[-1]
+            rest = rows.filter(Q(ts__gt=last_ts) | Q(id__gt=last_id), ts__gte=last_ts)
+            doomed = Request.objects.filter(id__in=[row_id for _, row_id in batch])
+            ids = list(cold.release(doomed, text_only=text_only).values_list("id", flat=True))
+            _delete(ids, text_only=text_only)
+            if oldest := rows.order_by("ts").values_list("ts", flat=True).first() if len(ids) < len(batch) else None:
+                last_ts = min(last_ts, oldest - 1)
+            pruned.send_robust(Request, before=last_ts + 1, text_only=text_only)
+            yield len(ids)
+            if self._stopping.wait(self._pause_s):
+                return
+
+    def _drop_unused_patterns(self) -> None:
+        unused = RunPattern.objects.exclude(Exists(RequestComponent.objects.filter(pattern=OuterRef("id"))))
+        unused.delete()
+
+    def _shrink_file(self) -> None:
+        connection = metrics_connection()
+        if connection.vendor != "sqlite" or not (free := _number("PRAGMA freelist_count")):
+            return
+        for _ in range(0, free, _PAGES_PER_STEP):
+            # `execute` would free only one page.
+            connection.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
+            if self._stopping.wait(self._pause_s):
+                break
+        _number("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _has_text() -> Q:
+    texts = RequestContent.objects.values("request"), RequestModelCall.objects.filter(has_text=True).values("request")
+    return Q(id__in=texts[0]) | Q(id__in=texts[1])
+
+
+def _delete(ids: list[int], *, text_only: bool) -> None:
+    with transaction.atomic(using=metrics_connection().alias):
+        if text_only:
+            RequestContent.objects.filter(request__in=ids).delete()
+            RequestModelCall.objects.filter(request__in=ids).update(has_text=False, summary="", before="", after="")
+        else:
+            Request.objects.filter(id__in=ids).only("id").delete()
