@@ -48,20 +48,3 @@ OVERVIEW_PANELS = (
     "about",
     "diagnostics",
 )
-
-FILTERS = [
-    {"name": name, "label": name.replace("_", " ").capitalize(), "faceted": name not in ("q", "session", "tenant")}
-    for name in (
-        "q",
-        "model",
-        "provider",
-        "agent",
-        "project",
-        "preset",
-        "mode",
-        "component",
-        "reason",
-        "session",
-        "tenant",
-    )
-]

@@ -10,7 +10,8 @@ from django.urls import path, reverse
 from django.views.decorators.http import require_safe
 from django.views.generic import RedirectView
 
-from dashboard.navigation import FILTERS, GROUPS, OVERVIEW_PANELS, TABS
+from dashboard.filters import DIMENSIONS
+from dashboard.navigation import GROUPS, OVERVIEW_PANELS, TABS
 
 POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
@@ -30,7 +31,7 @@ def render_tab(
         "groups": GROUPS,
         "tabs": [asdict(tab) for tab in TABS],
         "panels": OVERVIEW_PANELS,
-        "filters": FILTERS,
+        "filters": [{"name": each.name, "label": each.label, "facet": each.facet} for each in DIMENSIONS.values()],
         "page": tab_id,
     }
     response = render(request, template, {"tab": tab, "layout": layout, **(context or {})}, status=status)
