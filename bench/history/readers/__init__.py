@@ -133,6 +133,6 @@ class History:
 def _text(file: IO[bytes], name: str) -> Iterator[IO[str]]:
     source: Any = file
     if name.endswith((".gz", ".zst")):
-        source = gzip.open(file) if name.endswith(".gz") else io.BufferedReader(zstandard.open(file))  # noqa: SIM115
+        source = gzip.open(file) if name.endswith(".gz") else io.BufferedReader(zstandard.open(source))  # noqa: SIM115
     with io.TextIOWrapper(source, encoding=json.detect_encoding(source.peek(4)[:4]), errors="replace") as text:
         yield text

@@ -6,4 +6,6 @@ from bench.simulator.clients.claude_code import ClaudeCode
 from bench.simulator.clients.codex import Codex
 from bench.simulator.exchange import Dialect
 
+__all__ = ["CLIENTS", "Client"]
+
 CLIENTS: dict[Dialect, type[Client]] = {"anthropic": ClaudeCode, "chat": ChatClient, "responses": Codex}
