@@ -1,0 +1,66 @@
+"""The body that will go upstream: the client's bytes, and the parts that replace some of them."""
+
+from collections.abc import Iterator, Mapping
+
+from proxy.dialects.conversation import Conversation
+from proxy.dialects.spans import Patch, Span, pieces, splice
+
+
+class Draft:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.tools: bytes | None = None
+        self.system: bytes | None = None
+        self.replaced: dict[int, list[bytes]] = {}
+        """What stands in each changed message's place: nothing, one message or several."""
+        self.appended: list[bytes] = []
+        self._without_lead: set[int] = set()
+
+    def copy(self) -> "Draft":
+        twin = Draft(self.conversation)
+        twin.tools, twin.system, twin.appended = self.tools, self.system, list(self.appended)
+        twin.replaced, twin._without_lead = dict(self.replaced), set(self._without_lead)
+        return twin
+
+    def message(self, index: int) -> list[bytes]:
+        return self.replaced[index] if index in self.replaced else [self.conversation.raw(index)]
+
+    def set_texts(self, index: int, encoded: Mapping[int, bytes]) -> None:
+        """Replaces slots of a message that is still the client's own with JSON strings."""
+        raw, slots = self.conversation.raw(index), self.conversation.messages[index].slots
+        self.replaced[index] = [splice(raw, [(*slots[slot].span(raw), text) for slot, text in encoded.items()])]
+
+    def run(self, messages: range) -> list[bytes]:
+        """The items of a run of messages, thinking included."""
+        conversation, found = self.conversation, []
+        for index in messages:
+            if (lead := conversation.leads.get(index)) is not None:
+                found += pieces(b"[%s]" % conversation.body[lead : conversation.spans[index][0]].rstrip(b", \t\r\n"))
+            found += self.message(index)
+        return found
+
+    def replace_run(self, messages: range, replacement: list[bytes]) -> None:
+        self.replaced |= {index: [] for index in messages} | {messages.start: replacement}
+        self._without_lead.add(messages.start)
+
+    def render(self) -> bytes:
+        """With nothing replaced, the very bytes that came."""
+        return splice(self.conversation.body, self._patches())
+
+    def _patches(self) -> Iterator[Patch]:
+        conversation = self.conversation
+        if self.tools is not None and conversation.tools_span:
+            yield *conversation.tools_span, self.tools
+        if self.system is not None:
+            yield *conversation.fields[conversation.dialect.system_key], self.system
+        for index, replacement in self.replaced.items():
+            yield *self._extent(index), b",".join(replacement)
+        if self.appended and conversation.messages_span:
+            end = conversation.messages_span[1] - 1
+            yield end, end, b"," + b",".join(self.appended)
+
+    def _extent(self, index: int) -> Span:
+        start, end = self.conversation.spans[index]
+        if not self.replaced[index]:
+            return self.conversation.spans[index - 1][1], end
+        return (self.conversation.leads.get(index, start) if index in self._without_lead else start), end

@@ -1,0 +1,33 @@
+"""Remembers what was read from bytes that recur, so that a request's work grows only with what is new in it."""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+_ENTRY_OVERHEAD = 1500
+
+
+class Memo:
+    def __init__(self, max_bytes: int = 48 << 20) -> None:
+        self._room = max_bytes
+        self._entries: OrderedDict[tuple[object, bytes], tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def read(self, reader: Callable[[bytes], Value], raw: bytes | memoryview) -> Value:
+        key = (reader, hashlib.sha256(raw).digest())
+        with self._lock:
+            if entry := self._entries.get(key):
+                self._entries.move_to_end(key)
+                known: Value = entry[0]
+                return known
+        value, size = reader(bytes(raw)), len(raw) + _ENTRY_OVERHEAD
+        with self._lock:
+            if key not in self._entries:
+                self._entries[key] = (value, size)
+                self._room -= size
+            while self._room < 0:
+                self._room += self._entries.popitem(last=False)[1][1]
+        return value

@@ -1,0 +1,130 @@
+"""A message, whatever its wire format. One is read once, then shared by every request that repeats it."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from proxy.components.base import CHARACTERS_PER_TOKEN
+from proxy.components.calls import Call
+from proxy.dialects.spans import Path, Span, dumps, locate
+from proxy.markers import marker_id
+from proxy.tokens import count_tokens
+
+Role = Literal["system", "user", "assistant", "tool", "thinking", "tools"]
+"""`thinking` holds nothing else, and `tools` is Codex's tool list. Neither has a place in the history."""
+FRAMING_TOKENS = 4
+"""What a provider adds around each message, roughly."""
+
+
+def digest_of(value: object) -> bytes:
+    """Ledger keys are made of these, so the encoding can never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).digest()
+
+
+@dataclass(eq=False)
+class Slot:
+    """A string that an edit could replace."""
+
+    kind: Literal["output", "input", "words"]
+    text: str
+    path: Path
+    call_id: str = ""
+    is_error: bool = False
+    _span: Span | None = field(default=None, repr=False)
+
+    def span(self, message: bytes) -> Span:
+        self._span = self._span or locate(message, self.path)
+        return self._span
+
+    @cached_property
+    def marker_id(self) -> str:
+        return marker_id(self.text)
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(dumps(self.text).decode() if self.kind == "input" else self.text)
+
+
+@dataclass(eq=False)
+class Message:
+    role: Role
+    digest: bytes = b""
+    """Blind to cache marks, thinking, and whether one text is a string or a list."""
+    slots: list[Slot] = field(default_factory=list)
+    """The ledger names a slot by its index, so their order can never change."""
+    calls: list[Call] = field(default_factory=list)
+    said: str = ""
+    """An assistant's or the system's text."""
+    thought: str = ""
+    signatures: list[str] = field(default_factory=list)
+    marks: list[int] = field(default_factory=list)
+    """The lifetime in seconds of each cache mark."""
+    opaque: bool = False
+    """Holds something that is billed and cannot be counted here, such as an image."""
+
+    @property
+    def words(self) -> str:
+        return self.said or "\n".join(slot.text for slot in self.slots if slot.kind == "words")
+
+    @cached_property
+    def estimate(self) -> int:
+        characters = len(self.said) + len(self.thought) + sum(len(slot.text) for slot in self.slots)
+        if not any(slot.kind == "input" for slot in self.slots):
+            characters += sum(len(str(call.input)) for call in self.calls)
+        return characters // CHARACTERS_PER_TOKEN + FRAMING_TOKENS * (1 + 4 * len(self.calls))
+
+    @cached_property
+    def tokens(self) -> int:
+        calls = [dumps({"id": call.id, "name": call.name, "input": call.input}).decode() for call in self.calls]
+        texts = sum(count_tokens(text) for text in (self.said, self.thought, *calls) if text)
+        return texts + sum(slot.tokens for slot in self.slots if slot.kind != "input")
+
+    def add_text(self, text: str, path: Path, *, result_of: str | None = None, is_error: bool = False) -> None:
+        if result_of is not None:
+            self.slots.append(Slot("output", text, path, result_of, is_error))
+        elif self.role == "user":
+            self.slots.append(Slot("words", text, path))
+        else:
+            self.said += text
+
+    def add_content(
+        self, content: object, path: Path, *, result_of: str | None = None, is_error: bool = False
+    ) -> object:
+        """Takes in a string or a list of parts, and returns the form that goes into the digest."""
+        if isinstance(content, str):
+            self.add_text(content, path, result_of=result_of, is_error=is_error)
+            return [content] if content else []
+        if not isinstance(content, list):
+            return content or []
+        return [
+            self.add_part(part, (*path, at), result_of=result_of, is_error=is_error) for at, part in enumerate(content)
+        ]
+
+    def add_part(
+        self, part: dict[str, object], path: Path, *, result_of: str | None = None, is_error: bool = False
+    ) -> object:
+        self.take_mark(part)
+        if part.get("type") in ("text", "input_text", "output_text") and isinstance(text := part.get("text"), str):
+            self.add_text(text, (*path, "text"), result_of=result_of, is_error=is_error)
+            return text
+        self.opaque = True
+        return part
+
+    def take_mark(self, block: dict[str, object]) -> None:
+        if mark := block.pop("cache_control", None):
+            self.marks.append(lifetime_of(mark))
+
+
+def lifetime_of(mark: object) -> int:
+    return 3600 if isinstance(mark, dict) and mark.get("ttl") == "1h" else 300
+
+
+def call_from(call_id: object, name: object, arguments: object) -> Call:
+    """`arguments` is JSON in a string, or a free-form tool's text."""
+    try:
+        decoded = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        decoded = None
+    return Call(str(call_id), str(name), decoded if isinstance(decoded, dict) else {"input": arguments})

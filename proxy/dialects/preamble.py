@@ -1,0 +1,50 @@
+"""What stands before the messages: the tool list and the system prompt."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
+from proxy.dialects.spans import Json, loads, pieces
+from proxy.tokens import count_tokens
+
+
+@dataclass(eq=False)
+class Tool:
+    raw: bytes
+    definition: Json
+
+    @cached_property
+    def name(self) -> str:
+        named = self.definition.get("function") or self.definition.get("custom") or self.definition
+        return str(named.get("name") or self.definition.get("type", ""))
+
+    @cached_property
+    def tokens(self) -> int:
+        """A deferred tool is not in the prefix."""
+        return 0 if self.definition.get("defer_loading") else count_tokens(self.raw.decode()) + FRAMING_TOKENS
+
+
+class Tools:
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        self.declared = [Tool(piece, loads(piece)) for piece in pieces(raw)]
+        self.names = frozenset(tool.name for tool in self.declared)
+        marks = (tool.definition.get("cache_control") for tool in self.declared)
+        self.marks = [lifetime_of(mark) for mark in marks if mark]
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(tool.tokens for tool in self.declared)
+
+
+class System:
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        content = loads(raw) or []
+        self.blocks: list[str] = [content] if isinstance(content, str) else [str(b.get("text", "")) for b in content]
+        self.message = Message("system")
+        self.message.add_content(content, ())
+
+    @property
+    def marks(self) -> list[int]:
+        return self.message.marks

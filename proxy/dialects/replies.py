@@ -1,0 +1,98 @@
+"""A provider's reply, whatever its wire format."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from proxy.components.calls import Call
+from proxy.dialects.spans import Json
+from proxy.dialects.sse import Event
+from proxy.usage import Usage
+
+PartKind = Literal["thought", "said", "call", "hidden", "blank"]
+"""`hidden` is a call of the recovery tool. `blank` is an empty text, which clients drop."""
+
+
+class Part(NamedTuple):
+    kind: PartKind
+    value: Json
+    call: Call | None = None
+
+
+@dataclass
+class Reply:
+    """One round: the answer to one call upstream."""
+
+    document: Json = field(default_factory=dict)
+    """As the provider would have sent it without streaming."""
+    parts: list[Part] = field(default_factory=list)
+    usage: Usage | None = None
+    stop_reason: str = ""
+    wants_results: bool = False
+    """It stopped in order to have its calls answered."""
+    tariff: dict[str, str] = field(default_factory=dict)
+    """What the provider says about the price, such as `speed` and `service_tier`."""
+
+    def of_kind(self, *kinds: PartKind) -> list[Part]:
+        return [part for part in self.parts if part.kind in kinds]
+
+    @property
+    def visible(self) -> list[Json]:
+        return [part.value for part in self.parts if part.kind != "hidden"]
+
+
+class Stream(ABC):
+    """Joins the streams of one or more rounds into the one that the client sees.
+
+    Until a hidden call appears, every event goes out as it came.
+    """
+
+    def __init__(self, *, hide: bool) -> None:
+        self.hide = hide
+        self.diverged = False
+        self.round = 0
+        self.start_round()
+
+    def start_round(self) -> None:
+        self.round += 1
+        self.ended = False
+        self.failed = False
+        self.closing: list[Event] = []
+        """The events that end a message. They wait until it is known that no round follows."""
+
+    @abstractmethod
+    def forward(self, event: Event) -> bytes:
+        """What the client gets now."""
+
+    @abstractmethod
+    def document(self) -> Json:
+        """This round so far, in the form of a whole reply."""
+
+    @abstractmethod
+    def rewritten_closing(self, whole: Json, notice: str) -> bytes:
+        """Ends a message that had a hidden call in it. `whole` is that message, and `notice` its last text."""
+
+    def held(self) -> bytes:
+        closing, self.closing = self.closing, []
+        return b"".join(event.raw for event in closing)
+
+
+def count(usage: Json, *path: str) -> int:
+    """A token count, or 0 where a provider sent none or nonsense."""
+    value: object = usage
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, int) and 0 <= value < 1 << 31 else 0
+
+
+def inclusive_usage(usage: Json, prompt: str, output: str) -> Usage | None:
+    """OpenAI's form, where the input count includes what was read from and written to the cache."""
+    read = count(usage, f"{prompt}_details", "cached_tokens")
+    written = count(usage, f"{prompt}_details", "cache_write_tokens")
+    found = Usage(max(0, count(usage, prompt) - read - written), read, written, 0, count(usage, output))
+    return found if found != Usage() else None
+
+
+def tariff_of(source: Json) -> dict[str, str]:
+    names = ("speed", "service_tier", "inference_geo")
+    return {name: value for name in names if isinstance(value := source.get(name), str)}

@@ -1,0 +1,97 @@
+"""OpenAI Responses."""
+
+from collections.abc import Sequence
+
+from proxy.dialects import sse
+from proxy.dialects.base import Dialect
+from proxy.dialects.conversation import Conversation
+from proxy.dialects.draft import Draft
+from proxy.dialects.messages import Message, Role, digest_of
+from proxy.dialects.replies import Reply, Stream
+from proxy.dialects.responses.replies import ResponseStream, call_of, kind_of, notice_item, read_reply
+from proxy.dialects.rounds import Answerer, Round, weave
+from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item
+from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
+
+
+class Responses(Dialect):
+    name = "responses"
+    provider = "openai"
+    path = "/v1/responses"
+    messages_key = "input"
+    system_key = "instructions"
+    expand_tool = dumps(
+        {
+            "type": "function",
+            "name": EXPAND_TOOL,
+            "description": EXPAND_DESCRIPTION,
+            "strict": False,
+            "parameters": EXPAND_SCHEMA,
+        }
+    )
+
+    def read_message(self, value: Json) -> Message:
+        kind = value.get("type") or "message"
+        if kind in ("reasoning", "additional_tools"):
+            return Message("thinking" if kind == "reasoning" else "tools")
+        essence: object
+        if kind == "message":
+            message = Message(value["role"] if value["role"] in ("user", "assistant") else "system")
+            essence = [value["role"], message.add_content(value.get("content"), ("content",))]
+        elif kind in ("function_call_output", "custom_tool_call_output"):
+            message, call_id = Message("tool"), str(value.get("call_id"))
+            essence = [call_id, message.add_content(value.get("output"), ("output",), result_of=call_id)]
+        elif call := call_of(value):
+            message = Message("assistant", calls=[call])
+            essence = [call.id, call.name, call.input]
+        else:
+            role: Role = "assistant" if kind.endswith("_call") else "tool" if kind.endswith("_output") else "system"
+            message = Message(role, opaque=True)
+            essence = {name: member for name, member in value.items() if name != "status"}
+        message.digest = digest_of([kind, essence])
+        return message
+
+    def can_hide_rounds(self, conversation: Conversation) -> bool:
+        # A client that has the provider store its turns goes on with deltas, which hold no originals.
+        stored = conversation.continues or conversation.value("store") is True or conversation.value("background")
+        return super().can_hide_rounds(conversation) and not stored
+
+    def with_expand_tool(self, tools: bytes) -> bytes:
+        """Codex keeps its plain functions in a namespace, and ours joins them there."""
+        for span in items(tools):
+            fields = members(tools, span)
+            if "tools" in fields and "name" in fields and tools[slice(*fields["name"])] == b'"functions"':
+                return splice(tools, [(*fields["tools"], with_item(tools[slice(*fields["tools"])], self.expand_tool))])
+        return super().with_expand_tool(tools)
+
+    def follow_up(self, draft: Draft, reply: Reply, round_: Round, answer: Answerer) -> None:
+        draft.appended += [*(dumps(part.value) for part in reply.parts), *_results(round_, answer)]
+
+    def restore(self, draft: Draft, turn: range, rounds: Sequence[Round], answer: Answerer) -> None:
+        segments = weave([(kind_of(loads(item)), item) for item in draft.run(turn)], rounds)
+        for segment, round_ in zip(segments, rounds, strict=False):
+            segment += _results(round_, answer)
+        draft.replace_run(turn, [item for segment in segments for item in segment])
+
+    def read_reply(self, document: Json, *, hide: bool = False) -> Reply:
+        return read_reply(document, hide)
+
+    def join(self, replies: Sequence[Reply], notice: str) -> Json:
+        output = [item for reply in replies for item in reply.visible]
+        return replies[-1].document | {"output": [*output, notice_item(notice)] if notice else output}
+
+    def as_history(self, document: Json) -> list[Json]:
+        return list(document.get("output") or [])
+
+    def stream(self, *, hide: bool) -> Stream:
+        return ResponseStream(hide=hide)
+
+    def error_event(self, error: Json) -> bytes:
+        detail = error["error"] if isinstance(error.get("error"), dict) else {}
+        return sse.encode(detail | {"type": "error", "error": detail})
+
+
+def _results(round_: Round, answer: Answerer) -> list[bytes]:
+    return [
+        dumps({"type": "function_call_output", "call_id": call.id, "output": answer(call)}) for call in round_.calls
+    ]
