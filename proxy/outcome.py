@@ -10,6 +10,9 @@ Kind = Literal["request", "ping", "manual_ping", "model_call"]
 """Only `request` is traffic. `model_call` carries calls that a component finished after its request had ended."""
 Accounting = Literal["complete", "partial", "missing"]
 CacheMiss = Literal["hit", "cold_start", "ttl_expiry", "prefix_change", "unknown"]
+CacheMissDetail = Literal["", "tools_changed", "system_changed", "attribution_block", "history_changed", "revision"]
+"""What changed, for a `prefix_change`. `revision` is our own doing. `attribution_block` is Claude Code's first system
+block, which some gateways do not ignore: CLAUDE_CODE_ATTRIBUTION_HEADER=0 leaves it out."""
 Uncompressed = Literal[
     "", "bypassed", "no_messages", "no_tool_output", "no_candidate", "cache_frozen", "found_nothing", "reverted"
 ]
@@ -198,6 +201,7 @@ class Outcome:
     """None when the price or the usage is unknown. A refused request costs a known zero."""
     token_accounting: Accounting = "missing"
     cache_miss_reason: CacheMiss = "unknown"
+    cache_miss_detail: CacheMissDetail = ""
     uncompressed_reason: Uncompressed = ""
 
     cg_latency_ms: float = 0.0

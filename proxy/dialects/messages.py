@@ -55,6 +55,9 @@ class Message:
     slots: list[Slot] = field(default_factory=list)
     """The ledger names a slot by its index, so their order can never change."""
     calls: list[Call] = field(default_factory=list)
+    results: int = 0
+    """How many calls it answers."""
+    failures: int = 0
     said: str = ""
     """An assistant's or the system's text."""
     thought: str = ""

@@ -1,11 +1,15 @@
 """What stands before the messages: the tool list and the system prompt."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
 from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
 from proxy.dialects.spans import Json, loads, pieces
 from proxy.tokens import count_tokens
+
+# Claude Code's first block, which varies and says nothing to the model.
+_ATTRIBUTION = "x-anthropic-billing-header:"
 
 
 @dataclass(eq=False)
@@ -28,6 +32,7 @@ class Tools:
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
         self.declared = [Tool(piece, loads(piece)) for piece in pieces(raw)]
+        self.checksum = zlib.crc32(raw)
         self.names = frozenset(tool.name for tool in self.declared)
         marks = (tool.definition.get("cache_control") for tool in self.declared)
         self.marks = [lifetime_of(mark) for mark in marks if mark]
@@ -42,6 +47,9 @@ class System:
         self.raw = raw
         content = loads(raw) or []
         self.blocks: list[str] = [content] if isinstance(content, str) else [str(b.get("text", "")) for b in content]
+        self.instructions = [text for text in self.blocks if not text.startswith(_ATTRIBUTION)]
+        attribution = [text for text in self.blocks if text.startswith(_ATTRIBUTION)]
+        self.checksums = zlib.crc32(ascii(self.instructions).encode()), zlib.crc32(ascii(attribution).encode())
         self.message = Message("system")
         self.message.add_content(content, ())
 

@@ -33,7 +33,7 @@ Item = tuple[PartKind, bytes]
 
 
 def weave(visible: Sequence[Item], rounds: Sequence[Round]) -> list[list[bytes]]:
-    """The items of each round, hidden calls back in their places. The last list is the round that the client answers."""
+    """The items of each round, hidden calls back in their places. The client answers the last round."""
     segments: list[list[bytes]] = [[]]
     taken = said = thoughts = 0
 

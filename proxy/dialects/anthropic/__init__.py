@@ -102,6 +102,8 @@ def _read_block(message: Message, block: Json, at: int) -> object:
     if kind == "tool_result":
         call_id, failed = str(block["tool_use_id"]), bool(block.get("is_error"))
         path = ("content", at, "content")
+        message.results += 1
+        message.failures += failed
         return [
             kind,
             call_id,

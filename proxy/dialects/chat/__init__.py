@@ -29,6 +29,7 @@ class Chat(Dialect):
 
     def read_message(self, value: Json) -> Message:
         message = Message(_ROLES.get(value["role"], "system"))
+        message.results = int(message.role == "tool")
         message.take_mark(value)
         message.calls = [call_of(call) for call in value.get("tool_calls") or []]
         result_of = str(value.get("tool_call_id", "")) if message.role == "tool" else None

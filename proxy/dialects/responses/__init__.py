@@ -39,7 +39,7 @@ class Responses(Dialect):
             message = Message(value["role"] if value["role"] in ("user", "assistant") else "system")
             essence = [value["role"], message.add_content(value.get("content"), ("content",))]
         elif kind in ("function_call_output", "custom_tool_call_output"):
-            message, call_id = Message("tool"), str(value.get("call_id"))
+            message, call_id = Message("tool", results=1), str(value.get("call_id"))
             essence = [call_id, message.add_content(value.get("output"), ("output",), result_of=call_id)]
         elif call := call_of(value):
             message = Message("assistant", calls=[call])

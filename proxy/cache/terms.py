@@ -1,0 +1,50 @@
+"""What a provider promises about its prompt cache, and which models bind their thinking."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from proxy.dialects.conversation import Conversation
+
+_HOUR = 3600
+_MARGIN = 60
+_FIRST_BOUND = {"opus": (5, 5), "sonnet": (5, 5), "haiku": (5, 5), "fable": (5, 1)}
+_CLAUDE = re.compile(r"(?:claude-|\b(?=opus|sonnet|haiku|fable))([a-z]+)-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
+_OLD_CLAUDE = re.compile(r"claude-(?:v?[1-4]\b|instant)")
+_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
+
+
+@lru_cache(maxsize=512)
+def binds_thinking(model: str) -> bool:
+    """Whether the model signs its thinking against all before it. An unknown Claude model is taken to."""
+    model = model[:200].lower()
+    if _OLD_CLAUDE.search(model):
+        return False
+    if not (match := _CLAUDE.search(model)):
+        return "claude" in model
+    return (int(match[2]), int(match[3] or 0)) >= _FIRST_BOUND.get(match[1], (0, 0))
+
+
+@dataclass(frozen=True)
+class Terms:
+    lifetime: int
+    """Seconds for which a prefix stays cached after a request starts; 0 if it is not cached."""
+    longest: int
+    """The longest that it might stay."""
+    explicit: bool
+    """Entries exist only at cache marks."""
+
+    def cold_after(self, longest_before: int = 0) -> int:
+        return max(self.longest, longest_before) + _MARGIN
+
+
+def terms_of(conversation: Conversation) -> Terms:
+    if conversation.dialect.provider == "anthropic" or conversation.marks:
+        marks = conversation.marks
+        return Terms(marks[-1] if marks else 0, max(marks, default=0), explicit=True)
+    version = _GPT.search(conversation.model)
+    if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
+        lifetime = 12 * _HOUR if conversation.block("prompt_cache_options").get("ttl") == "12h" else _HOUR // 2
+        return Terms(lifetime, lifetime, explicit=False)
+    # Earlier models promise minutes, and may keep a prefix for a day.
+    return Terms(300, 24 * _HOUR, explicit=False)

@@ -1,0 +1,82 @@
+"""The ledger's store in the `ledger` database."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+
+from django.db import Error, IntegrityError, connections, router
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Max
+
+from proxy.ledger.store import LedgerUnavailable, Row
+from proxy.models import Salt, SealedRecord
+
+_COLUMNS = [column.name for column in fields(Row)]
+_TABLE = SealedRecord._meta.db_table
+# Every request runs these two, and the ORM takes longer to compile them than the database to run them.
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM {_TABLE} WHERE id IN "
+_INSERT = f"INSERT INTO {_TABLE} ({', '.join(_COLUMNS)}) VALUES ({', '.join(['%s'] * len(_COLUMNS))})"
+_IDS_PER_QUERY = 900
+_THREADS_PER_DELETE = 20
+
+
+@contextmanager
+def ledger_connection() -> Iterator[BaseDatabaseWrapper]:
+    connection = connections[router.db_for_write(SealedRecord)]
+    try:
+        yield connection
+    except Error as error:
+        connection.close()
+        raise LedgerUnavailable(f"the ledger's database failed: {error}") from None
+    finally:
+        # A pooled connection goes back; a lasting one stays.
+        if connection.settings_dict["CONN_MAX_AGE"] is not None:
+            connection.close()
+
+
+class DatabaseStore:
+    def salt(self, tenant: str) -> bytes:
+        with ledger_connection():
+            return bytes(Salt.objects.get_or_create(tenant=tenant, defaults={"value": os.urandom(32)})[0].value)
+
+    def fetch(self, ids: Sequence[str]) -> list[Row]:
+        rows = []
+        with ledger_connection() as connection, connection.cursor() as cursor:
+            for start in range(0, len(ids), _IDS_PER_QUERY):
+                batch = ids[start : start + _IDS_PER_QUERY]
+                cursor.execute(f"{_SELECT}({', '.join(['%s'] * len(batch))})", batch)
+                rows += [Row(**dict(zip(_COLUMNS, values, strict=True))) for values in cursor.fetchall()]
+        return rows
+
+    def insert(self, row: Row) -> bool:
+        with ledger_connection() as connection, connection.cursor() as cursor:
+            try:
+                cursor.execute(_INSERT, [getattr(row, column) for column in _COLUMNS])
+            except IntegrityError:
+                return False
+        return True
+
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
+        with ledger_connection():
+            SealedRecord.objects.filter(id=row_id).update(sent_at=sent_at, warm_until=warm_until)
+
+    def latest_note(self, lane: str) -> bytes | None:
+        with ledger_connection():
+            notes = SealedRecord.objects.filter(lane=lane).exclude(note=b"").values_list("note", flat=True)
+            note = notes.order_by("-sent_at").first()
+        return bytes(note) if note else None
+
+    def warm_until(self, thread: str) -> float:
+        with ledger_connection():
+            return SealedRecord.objects.filter(thread=thread).aggregate(last=Max("warm_until"))["last"] or 0.0
+
+    def expire(self, now: float) -> int:
+        """Deletes each thread whose every record has expired, a few at a time. Returns how many."""
+        with ledger_connection():
+            idle = SealedRecord.objects.values("thread").annotate(last=Max("expires_at")).filter(last__lt=now)
+            threads = list(idle.values_list("thread", flat=True))
+            for start in range(0, len(threads), _THREADS_PER_DELETE):
+                still_idle = idle.filter(thread__in=threads[start : start + _THREADS_PER_DELETE]).values("thread")
+                SealedRecord.objects.filter(thread__in=still_idle).delete()
+        return len(threads)

@@ -1,0 +1,159 @@
+"""What each thread was already sent."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+from cachetools import LRUCache
+from cryptography.exceptions import InvalidTag
+
+from proxy.ledger.records import Note, Record
+from proxy.ledger.sealing import row_id, seal, unseal
+from proxy.ledger.store import LedgerUnavailable, Row, Store
+
+_DAY = 86400
+_BOUND_RETENTION = 365 * _DAY
+_ENTRY_OVERHEAD = 2000
+_RECORD = msgspec.msgpack.Decoder(Record)
+_NOTE = msgspec.msgpack.Decoder(Note)
+
+
+@dataclass(eq=False, slots=True)
+class Entry:
+    """A record, and through its parents the path that led to it."""
+
+    secret: bytes
+    record: Record
+    parent: "Entry | None"
+    sent_at: float
+    size: int
+    unsaved: Row | None = None
+    """Held until the store can be written again."""
+    billed_prompt: int = 0
+    """The prompt size that the provider reported, where this process saw it."""
+
+    def path(self) -> list["Entry"]:
+        entries: list[Entry] = []
+        entry: Entry | None = self
+        while entry:
+            entries.append(entry)
+            entry = entry.parent
+        return entries[::-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filing:
+    """What the store keeps beside a record."""
+
+    tenant: str
+    lane: bytes
+    sent_at: float
+    warm_until: float
+    bound: bool
+    note: Note | None = None
+
+
+class Ledger:
+    def __init__(self, store: Store, *, retention: float = 30 * _DAY, memory_bytes: int = 24 << 20) -> None:
+        self.store = store
+        self._retention = retention
+        self._salts: dict[str, bytes] = {}
+        self._entries: LRUCache[bytes, Entry] = LRUCache(memory_bytes, lambda entry: min(entry.size, memory_bytes))
+        self._lock = threading.Lock()
+
+    def salt(self, tenant: str) -> bytes:
+        if tenant not in self._salts:
+            self._salts[tenant] = self.store.salt(tenant)
+        return self._salts[tenant]
+
+    def remembered(self, secrets: Iterable[bytes]) -> tuple[Entry | None, list[bytes]]:
+        """The first of the secrets that memory holds, and those that came before it."""
+        missing = []
+        for secret in secrets:
+            if entry := self._recent(secret):
+                return entry, missing
+            missing.append(secret)
+        return None, missing
+
+    def find(self, secrets: Iterable[bytes]) -> Entry | None:
+        """The entry under the first of the secrets that has one."""
+        entry, missing = self.remembered(secrets)
+        rows = {row.id: row for row in self.store.fetch([row_id(secret) for secret in missing])} if missing else {}
+        found = next((secret for secret in missing if row_id(secret) in rows), None) if rows else None
+        return self._load(found, rows) if found else entry
+
+    def _load(self, secret: bytes, rows: dict[str, Row]) -> Entry | None:
+        opened: list[tuple[bytes, Record, Row]] = []
+        entry = None
+        while secret and not (entry := self._recent(secret)):
+            row = rows.get(row_id(secret)) or next(iter(self.store.fetch([row_id(secret)])), None)
+            if row is None:
+                break
+            try:
+                opened.append((secret, _RECORD.decode(unseal(secret, bytes(row.record))), row))
+            except (InvalidTag, ValueError):
+                raise LedgerUnavailable(f"ledger record {row.id} is damaged") from None
+            secret = opened[-1][1].parent
+        for secret, record, row in reversed(opened):
+            entry = self._keep(Entry(secret, record, entry, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
+        return entry
+
+    def commit(self, secret: bytes, record: Record, parent: Entry | None, filing: Filing) -> Entry:
+        """Returns the entry that stands: this one, or that of a writer who was first."""
+        self._save_ancestors(parent)
+        row = self._row(secret, record, filing)
+        if self.store.insert(row):
+            return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
+        if winner := self.find([secret]):
+            return winner
+        raise LedgerUnavailable("a record vanished as it was written")
+
+    def hold(self, secret: bytes, record: Record, parent: Entry | None, filing: Filing) -> Entry:
+        """Keeps in memory what could not be committed. The thread's next commit saves it."""
+        row = self._row(secret, record, filing)
+        return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, row))
+
+    def resend(self, entry: Entry, filing: Filing) -> None:
+        """Notes that a recorded request went upstream again."""
+        entry.sent_at = filing.sent_at
+        self._save_ancestors(entry)
+        self.store.touch(row_id(entry.secret), sent_at=filing.sent_at, warm_until=filing.warm_until)
+
+    def note(self, lane: bytes) -> Note | None:
+        sealed = self.store.latest_note(row_id(lane))
+        try:
+            return _NOTE.decode(unseal(lane, sealed)) if sealed else None
+        except (InvalidTag, ValueError):
+            return None
+
+    def _save_ancestors(self, entry: Entry | None) -> None:
+        if entry and entry.unsaved:
+            for ancestor in entry.path():
+                if row := ancestor.unsaved:
+                    self.store.insert(row)
+                    ancestor.unsaved = None
+
+    def _row(self, secret: bytes, record: Record, filing: Filing) -> Row:
+        retention = (
+            max(self._retention, _BOUND_RETENTION if filing.bound else 0) if self._retention else 100 * 365 * _DAY
+        )
+        return Row(
+            id=row_id(secret),
+            tenant=filing.tenant,
+            thread=record.root,
+            lane=row_id(filing.lane),
+            sent_at=filing.sent_at,
+            warm_until=filing.warm_until,
+            expires_at=filing.sent_at + retention,
+            note=seal(filing.lane, msgspec.msgpack.encode(filing.note)) if filing.note else b"",
+            record=seal(secret, msgspec.msgpack.encode(record)),
+        )
+
+    def _recent(self, secret: bytes) -> Entry | None:
+        with self._lock:
+            return self._entries.get(secret)
+
+    def _keep(self, entry: Entry) -> Entry:
+        with self._lock:
+            return self._entries.setdefault(entry.secret, entry)

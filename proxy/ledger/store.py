@@ -1,0 +1,78 @@
+"""Where sealed records are kept."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from cachetools import LRUCache
+
+from proxy.errors import GuruError
+
+
+class LedgerUnavailable(GuruError):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    id: str
+    tenant: str
+    thread: str
+    lane: str
+    sent_at: float
+    warm_until: float
+    expires_at: float
+    note: bytes
+    record: bytes
+
+
+class Store(Protocol):
+    """Every method may raise `LedgerUnavailable`."""
+
+    def salt(self, tenant: str) -> bytes: ...
+    def fetch(self, ids: Sequence[str]) -> list[Row]: ...
+    def insert(self, row: Row) -> bool:
+        """False if another writer was first."""
+
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None: ...
+    def latest_note(self, lane: str) -> bytes | None: ...
+    def warm_until(self, thread: str) -> float: ...
+
+
+class MemoryStore:
+    """For observe mode and replay, which one thread drives. Past `max_bytes` the least recently used rows go."""
+
+    def __init__(self, max_bytes: int = 64 << 20) -> None:
+        self._salts: dict[str, bytes] = {}
+        self._rows: LRUCache[str, Row] = LRUCache(max_bytes, getsizeof=lambda row: len(row.record) + 1000)
+        self._notes: LRUCache[str, bytes] = LRUCache(10_000)
+        self._warmth: LRUCache[str, float] = LRUCache(10_000)
+
+    def salt(self, tenant: str) -> bytes:
+        return self._salts.setdefault(tenant, os.urandom(32))
+
+    def fetch(self, ids: Sequence[str]) -> list[Row]:
+        return [self._rows[row_id] for row_id in ids if row_id in self._rows]
+
+    def insert(self, row: Row) -> bool:
+        if row.id in self._rows:
+            return False
+        self._keep(row)
+        return True
+
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
+        if row := self._rows.get(row_id):
+            self._keep(replace(row, sent_at=sent_at, warm_until=warm_until))
+
+    def _keep(self, row: Row) -> None:
+        self._rows[row.id] = row
+        self._warmth[row.thread] = max(row.warm_until, self.warm_until(row.thread))
+        if row.note:
+            self._notes[row.lane] = row.note
+
+    def latest_note(self, lane: str) -> bytes | None:
+        return self._notes.get(lane)
+
+    def warm_until(self, thread: str) -> float:
+        return self._warmth.get(thread, 0.0)

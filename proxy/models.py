@@ -1,0 +1,35 @@
+"""The ledger's tables. Nothing in them can be read without the conversation that it belongs to."""
+
+from django.db import models
+
+
+class Salt(models.Model):
+    tenant = models.CharField(primary_key=True, max_length=64)
+    value = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.tenant
+
+
+class SealedRecord(models.Model):
+    id = models.CharField(primary_key=True, max_length=32)
+    tenant = models.CharField(max_length=64)
+    thread = models.CharField(max_length=32)
+    """Shared by a conversation and all of its forks, which expire together."""
+    lane = models.CharField(max_length=32)
+    """Stands for a session and an agent id."""
+    sent_at = models.FloatField()
+    warm_until = models.FloatField()
+    """After this the provider's cache has surely dropped the prefix."""
+    expires_at = models.FloatField()
+    note = models.BinaryField()
+    record = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["thread", "expires_at"], name="record_by_thread"),
+            models.Index(fields=["lane", "sent_at"], name="record_by_lane"),
+        ]
+
+    def __str__(self) -> str:
+        return self.id

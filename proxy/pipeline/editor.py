@@ -1,0 +1,145 @@
+"""Makes a request's new edits: the reducers on what is new, then the planner on what is not."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+import msgspec
+
+from proxy.cache.terms import terms_of
+from proxy.components.base import Declined, Model, Reducer, Reviser
+from proxy.components.cacheinject import Cacheinject
+from proxy.components.cachesplit import Cachesplit, split_point
+from proxy.dialects.conversation import Conversation
+from proxy.ledger.history import History
+from proxy.ledger.ledger import Entry
+from proxy.ledger.records import Preamble, Record
+from proxy.ledger.store import LedgerUnavailable, Store
+from proxy.markers import EXPAND_TOOL
+from proxy.outcome import ModelCall
+from proxy.pipeline.lineage import is_bound
+from proxy.pipeline.reduce import reduce_new
+from proxy.pipeline.request import Prepared, Request, Run
+from proxy.pipeline.splice import spare_marks
+from proxy.pipeline.view import Thread
+from proxy.pipeline.watchdog import Watchdog, Work
+from proxy.planner import Planner
+from proxy.pricing import Prices
+
+log = logging.getLogger(__name__)
+
+PickModel = Callable[[Request, str, Literal["incoming", "config"], str | None], Model | None]
+"""Takes the request and its model's name, then what the component asked for."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Editor:
+    prices: Prices
+    store: Store
+    pick_model: PickModel = lambda *_: None
+    book_late_call: Callable[[Prepared, ModelCall], None] = lambda *_: None
+    """Takes a model call that ended after its request had gone upstream."""
+    watchdog: Watchdog = field(default_factory=Watchdog)
+
+    def describe(self, prepared: Prepared, conversation: Conversation, record: Record) -> None:
+        """Fills in what later requests compare themselves with."""
+        steps, system = prepared.request.steps, conversation.system
+        injected = [3600 if step.ttl == "1h" else 300 for step in steps if isinstance(step, Cacheinject)]
+        record.lifetime = max(record.lifetime, terms_of(conversation).longest, *injected)
+        point = split_point(system.blocks) if record.head.split else Declined("thread_not_split")
+        tail = "" if isinstance(point, Declined) else system.blocks[point[0]][point[1] :]
+        record.preamble = Preamble(conversation.tools.checksum, *system.checksums, zlib.crc32(ascii(tail).encode()))
+        if any(isinstance(step, Cachesplit) for step in steps):
+            run = prepared.runs.setdefault(Cachesplit.name, Run())
+            run.decline(point.gate if isinstance(point, Declined) else "" if system.marks else "no_breakpoint")
+            run.mutated = not run.gates
+
+    def edit(
+        self, prepared: Prepared, conversation: Conversation, bare: Record, tip: Entry | None, history: History
+    ) -> Record:
+        """A copy of `bare` with the edits in it. Revisions are added to `history` as well."""
+        steps = () if bare.head.arm == "control" else prepared.request.steps
+        reducers = [step for step in steps if isinstance(step, Reducer)]
+        revisers = [step for step in steps if isinstance(step, Reviser)]
+        if not reducers and not revisers:
+            return bare
+        runs = prepared.runs
+        runs |= {step.name: Run() for step in (*reducers, *revisers)}
+        record = msgspec.structs.replace(bare, edits=[], folds=[], rent=dict(bare.rent))
+        refusal = (
+            "bound_thread" if is_bound(conversation, history) else "side_request" if prepared.identity.side else ""
+        )
+        sent = False
+
+        def book(call: ModelCall) -> None:
+            if sent:
+                self.book_late_call(prepared, call)
+            else:
+                prepared.model_calls.append(call)
+
+        thread = self._thread(prepared, conversation, record, history, book)
+        thread.cold = tip is not None and not refusal and self._surely_cold(prepared, conversation, tip)
+        terms = terms_of(conversation)
+        planner = Planner(
+            thread=thread,
+            record=record,
+            refusal=refusal,
+            marks_only=terms.explicit,
+            anchor=record.anchor if spare_marks(conversation) else None,
+            lifetime=terms.lifetime,
+        )
+
+        def work() -> Work[None]:
+            yield from reduce_new(thread, reducers, runs, record.edits)
+            history.edits |= {edit.place: edit for edit in record.edits}
+            thread.forget_sizes()
+            yield from planner.plan(revisers, runs)
+
+        try:
+            self.watchdog.run(work())
+        except Exception:
+            log.exception("no further edits on this request")
+        sent = True
+        return record
+
+    def _thread(
+        self,
+        prepared: Prepared,
+        conversation: Conversation,
+        record: Record,
+        history: History,
+        book: Callable[[ModelCall], None],
+    ) -> Thread:
+        request, model = prepared.request, conversation.model
+        size = conversation.preamble_estimate + sum(message.estimate for message in conversation.messages)
+        offered = conversation.dialect.can_hide_rounds(conversation) and EXPAND_TOOL not in conversation.tools.names
+        return Thread(
+            key=record.root,
+            window=self.prices.window(model),
+            rates=self.prices.rates(model, prompt_tokens=size, at=prepared.sent_at),
+            cached=record.lifetime > 0,
+            cold=False,
+            pick_model=partial(self.pick_model, request, model),
+            report=book,
+            conversation=conversation,
+            history=history,
+            head=record.head,
+            new_from=record.new_from,
+            redeemable=request.caller.config.store.enabled
+            and (not conversation.continues if request.detached else record.head.expand and offered),
+            exempt_tools=request.caller.config.exempt_tools,
+        )
+
+    def _surely_cold(self, prepared: Prepared, conversation: Conversation, tip: Entry) -> bool:
+        if prepared.sent_at - tip.sent_at <= terms_of(conversation).cold_after(tip.record.lifetime):
+            return False
+        # A retry, a fork or a ping may have kept the prefix warm; turns that we never saw may have, too.
+        if conversation.replies and tip.record.length < conversation.replies[-1].start:
+            return False
+        with suppress(LedgerUnavailable):
+            return 0 < self.store.warm_until(tip.record.root) < prepared.sent_at
+        return False

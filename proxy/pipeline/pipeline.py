@@ -1,0 +1,203 @@
+"""The request path up to the wire: parse, recall, reduce what is new, plan, commit, splice.
+
+It blocks, does no network I/O of its own, and takes its time from a clock, so the relay, `/compact`, observe mode and
+`replay` all run these same steps.
+"""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from proxy.cache.terms import binds_thinking, terms_of
+from proxy.clock import Clock
+from proxy.components.cacheinject import Cacheinject
+from proxy.dialects.conversation import Conversation
+from proxy.dialects.draft import Draft
+from proxy.dialects.memo import Memo
+from proxy.dialects.rounds import Round
+from proxy.dialects.spans import Json, Unparsable, dumps
+from proxy.errors import Refused
+from proxy.ledger.history import History
+from proxy.ledger.keys import Keys
+from proxy.ledger.ledger import Entry, Filing, Ledger
+from proxy.ledger.records import Head, Record
+from proxy.ledger.store import LedgerUnavailable
+from proxy.markers import asked_id
+from proxy.pipeline import splice
+from proxy.pipeline.editor import Editor
+from proxy.pipeline.identity import identify
+from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for, thinks_at
+from proxy.pipeline.originals import Originals
+from proxy.pipeline.request import Prepared, Request, Run, Shaped
+from proxy.pipeline.stash import Stash
+
+log = logging.getLogger(__name__)
+_BOUND_THREADS_WAIT = 60
+
+
+class Pipeline:
+    def __init__(
+        self, *, ledger: Ledger, editor: Editor, clock: Clock, stash: Stash | None = None, inject_expand: str = "auto"
+    ) -> None:
+        self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
+        self.memo = Memo()
+        self._inject_expand = inject_expand
+        self._unreadable_since: float | None = None
+
+    def prepare(self, request: Request) -> Prepared:
+        """Raises nothing but `Refused`: after any other failure the client's own bytes go upstream."""
+        try:
+            conversation = Conversation(request.dialect, request.body, self.memo)
+            identity = identify(request.headers, conversation)
+        except Unparsable:
+            conversation, identity = None, identify(request.headers, None)
+        prepared = Prepared(
+            request=request, identity=identity, body=request.body, sent_at=self.clock.now(), conversation=conversation
+        )
+        try:
+            if conversation and conversation.messages and (shaped := self._shape(prepared, conversation)):
+                prepared.body, prepared.shaped = shaped.draft.render(), shaped
+                self._stash(prepared, shaped)
+        except Refused:
+            raise
+        except Exception:
+            log.exception("the request goes upstream as it came")
+        return prepared
+
+    def _shape(self, prepared: Prepared, conversation: Conversation) -> Shaped | None:
+        request, identity = prepared.request, prepared.identity
+        keys, tip, readable = self._recall(prepared, conversation)
+        if keys is None:
+            return None
+        if tip and tip.record.length == len(conversation.messages):
+            entry, history = tip, History.of(tip)
+            filing = self._filing(prepared, conversation, keys, tip.record, history)
+            with suppress(LedgerUnavailable):
+                self.ledger.resend(entry, filing)
+        else:
+            lineage = Lineage(
+                request=request,
+                conversation=conversation,
+                identity=identity,
+                keys=keys,
+                ledger=self.ledger,
+                readable=readable,
+                inject_expand=self._inject_expand,
+            )
+            entry, filing = self._decide(prepared, lineage, tip)
+            history = History.of(entry)
+        shaped = Shaped(
+            conversation=conversation,
+            keys=keys,
+            entry=entry,
+            filing=filing,
+            history=history,
+            terms=terms_of(conversation),
+            draft=Draft(conversation),
+        )
+        splice.replay(shaped)
+        steps = () if entry.record.head.arm == "control" else request.steps
+        inject = next((step for step in steps if isinstance(step, Cacheinject)), None)
+        splice.place_marks(shaped, inject, prepared.runs.setdefault(inject.name, Run()) if inject else Run())
+        return shaped
+
+    def _recall(self, prepared: Prepared, conversation: Conversation) -> tuple[Keys | None, Entry | None, bool]:
+        """The newest record on the request's path, and whether the store could be asked."""
+        identity, keys = prepared.identity, None
+        try:
+            salt = self.ledger.salt(prepared.request.caller.tenant)
+            keys = Keys(salt, conversation, identity.session, identity.agent_id, detached=prepared.request.detached)
+            if not is_opening(conversation):
+                tip = self.ledger.find(keys.candidates())
+            else:
+                tip = self.ledger.find([keys.opening(len(conversation.messages))]) if identity.named else None
+        except LedgerUnavailable as error:
+            log.warning("%s", error)
+            tip = self.ledger.remembered(keys.candidates())[0] if keys and conversation.replies else None
+            if conversation.replies and (tip is None or tip.record.length < conversation.replies[-1].start):
+                self._wait_if_bound(prepared, conversation)
+                return keys if tip else None, tip, False
+            return keys, tip, False
+        self._unreadable_since = None
+        return keys, tip, True
+
+    def _wait_if_bound(self, prepared: Prepared, conversation: Conversation) -> None:
+        """Without its edits a bound thread loses its thinking, so it is first asked to try again."""
+        self._unreadable_since = self._unreadable_since or prepared.sent_at
+        signed = any(thinks_at(conversation, turn.start) for turn in conversation.replies)
+        if (
+            signed
+            and binds_thinking(conversation.model)
+            and 0 <= prepared.sent_at - self._unreadable_since < _BOUND_THREADS_WAIT
+        ):
+            raise Refused(503, "ledger_unavailable", "context-guru cannot read its ledger; try again.", retry_after=5)
+
+    def _decide(self, prepared: Prepared, lineage: Lineage, tip: Entry | None) -> tuple[Entry, Filing]:
+        conversation, keys = lineage.conversation, lineage.keys
+        try:
+            bare = lineage.record(tip)
+        except LedgerUnavailable:
+            lineage = replace(lineage, readable=False)
+            bare = lineage.record(tip)
+        history = History.of(tip)
+        history.add(bare)
+        self.editor.describe(prepared, conversation, bare)
+        record = self.editor.edit(prepared, conversation, bare, tip, history) if lineage.readable else bare
+        filing = self._filing(prepared, conversation, keys, record, history)
+        own_opening = is_opening(conversation) and prepared.identity.named
+        secret = keys.opening(record.length) if own_opening else keys.request(record.length)
+        try:
+            entry = self.ledger.commit(secret, record, tip, filing)
+            if is_opening(conversation) and not own_opening and entry.record.head != record.head:
+                # Another conversation opened alike. Its first reply will tell this one apart.
+                variant = keys.opening(record.length, msgspec.msgpack.encode(record.head))
+                entry = self.ledger.commit(variant, record, None, filing)
+        except LedgerUnavailable as error:
+            log.warning("no new edits: %s", error)
+            bare.head = bare.head if tip or bare.rewritten else Head()
+            filing = self._filing(prepared, conversation, keys, bare, history)
+            entry = self.ledger.hold(secret, bare, tip, filing)
+        if entry.record is not record:
+            for run in prepared.runs.values():
+                run.mutated = False
+        return entry, filing
+
+    def _filing(
+        self, prepared: Prepared, conversation: Conversation, keys: Keys, record: Record, history: History
+    ) -> Filing:
+        bound, now = is_bound(conversation, history), self.clock.now()
+        return Filing(
+            tenant=prepared.request.caller.tenant,
+            lane=keys.lane,
+            sent_at=now,
+            warm_until=now + terms_of(conversation).cold_after(record.lifetime),
+            bound=bound,
+            note=note_for(conversation, prepared.identity, record, bound),
+        )
+
+    def _stash(self, prepared: Prepared, shaped: Shaped) -> None:
+        record, history = shaped.entry.record, shaped.history
+        made = (
+            [*history.edits.values(), *history.folds] if prepared.request.detached else [*record.edits, *record.folds]
+        )
+        originals = Originals(shaped.conversation, history)
+        for identifier in {asked_id(change.marker) for change in made if change.marker}:
+            if self.stash and (original := originals.find(identifier)):
+                self.stash.put(prepared.request.caller.tenant, prepared.identity.session, identifier, original)
+
+    def commit_reply(self, shaped: Shaped, document: Json, rounds: list[Round]) -> None:
+        """Records a reply that hides rounds, or that tells an opening apart. Call it before the client has it whole."""
+        dialect, asked = shaped.conversation.dialect, shaped.entry
+        kept = [dialect.read_raw_message(dumps(message)) for message in dialect.as_history(document)]
+        record = msgspec.structs.replace(
+            asked.record, parent=asked.secret, reply=True, edits=[], folds=[], bound_turns=[], rounds=rounds
+        )
+        filing = replace(shaped.filing, note=None)
+        for secret in shaped.keys.reply(record.length, kept):
+            try:
+                self.ledger.commit(secret, record, asked, filing)
+            except LedgerUnavailable as error:
+                log.warning("a reply is recorded in memory only: %s", error)
+                self.ledger.hold(secret, record, asked, filing)

@@ -1,0 +1,135 @@
+"""The thread as components see it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Literal
+
+from proxy.components.base import CHARACTERS_PER_TOKEN, Component, Model, Offload, Place, ToolOutput, Turn
+from proxy.components.calls import UNKNOWN_CALL, Call, Source
+from proxy.dialects.conversation import Conversation
+from proxy.dialects.messages import Slot
+from proxy.ledger.history import History
+from proxy.ledger.records import Head
+from proxy.outcome import ModelCall
+from proxy.usage import Rates
+
+_MIN_INPUT_CHARACTERS = 200
+
+
+def marker_mode(component: Component) -> str:
+    return component.marker_mode if isinstance(component, Offload) else "full"
+
+
+@dataclass(kw_only=True)
+class Thread:
+    key: str
+    window: int | None
+    rates: Rates | None
+    cached: bool
+    cold: bool
+    pick_model: Callable[[Literal["incoming", "config"], str | None], Model | None]
+    report: Callable[[ModelCall], None]
+
+    conversation: Conversation
+    history: History
+    head: Head
+    new_from: int
+    redeemable: bool
+    """A marker given now could be redeemed."""
+    exempt_tools: tuple[str, ...] = ()
+    settled: list[ToolOutput] = field(default_factory=list)
+    """The new outputs that have been through every reducer."""
+
+    def model(self, source: Literal["incoming", "config"], name: str | None = None) -> Model | None:
+        return self.pick_model(source, name)
+
+    def book(self, call: ModelCall) -> None:
+        self.report(call)
+
+    def may_lose(self, component: Component) -> bool:
+        return self.redeemable if marker_mode(component) == "full" else self.head.opened
+
+    @cached_property
+    def calls(self) -> list[dict[str, Call]]:
+        return self.conversation.calls_by_message()
+
+    @cached_property
+    def recovered(self) -> set[str]:
+        return self.history.recovered()
+
+    def protection(self, slot: Slot, call: Call) -> str:
+        """The gate that keeps every component off this text, if there is one."""
+        if call.source is Source.INSTRUCTIONS:
+            return "instructions"
+        if self.exempt_tools and any(fnmatchcase(call.name, pattern) for pattern in self.exempt_tools):
+            return "exempt_tool"
+        return "kept_verbatim_after_expand" if self.recovered and slot.marker_id in self.recovered else ""
+
+    @property
+    def outputs(self) -> list[ToolOutput]:
+        return [*self._sent_outputs, *self.settled]
+
+    @cached_property
+    def _sent_outputs(self) -> list[ToolOutput]:
+        return list(self._texts("output", 0))
+
+    @cached_property
+    def inputs(self) -> list[ToolOutput]:
+        return list(self._texts("input", _MIN_INPUT_CHARACTERS))
+
+    def forget_sizes(self) -> None:
+        """To be called when new outputs have been edited."""
+        for name in ("turns", "sizes"):
+            vars(self).pop(name, None)
+
+    def forget(self) -> None:
+        """To be called when history has changed."""
+        self.forget_sizes()
+        for name in ("_sent_outputs", "inputs"):
+            vars(self).pop(name, None)
+
+    def _texts(self, kind: str, shortest: int) -> Iterator[ToolOutput]:
+        edits, folded = self.history.edits, self.history.folded()
+        for index, message in enumerate(self.conversation.messages[: self.new_from]):
+            for number, slot in enumerate(message.slots):
+                if slot.kind == kind and len(slot.text) >= shortest and index not in folded:
+                    place, call = Place(index, number), self.calls[index].get(slot.call_id, UNKNOWN_CALL)
+                    edit = edits.get(place)
+                    text, revised = (edit.text, edit.revision) if edit else (slot.text, False)
+                    protected = bool(self.protection(slot, call))
+                    yield ToolOutput(text, call, slot.text, slot.is_error, "", place, protected, revised)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The estimated tokens of each message as it is sent."""
+        messages = self.conversation.messages
+        sizes = [message.estimate for message in messages]
+        for (index, number), edit in self.history.edits.items():
+            sizes[index] -= (len(messages[index].slots[number].text) - len(edit.text)) // CHARACTERS_PER_TOKEN
+        for fold in self.history.folds:
+            sizes[fold.start : fold.stop] = [len(fold.text) // CHARACTERS_PER_TOKEN] + [0] * (
+                fold.stop - fold.start - 1
+            )
+        return sizes
+
+    @property
+    def tokens(self) -> int:
+        return self.conversation.preamble_estimate + sum(self.sizes)
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        edits, starts = self.history.edits, {turn.start for turn in self.conversation.replies}
+        turns = []
+        for index, message in enumerate(self.conversation.messages):
+            shown = [(number, slot) for number, slot in enumerate(message.slots) if slot.kind != "input"]
+            texts = [edit.text if (edit := edits.get(Place(index, number))) else slot.text for number, slot in shown]
+            answers = message.role == "tool" or bool(message.results)
+            opens = index in starts or (message.role == "user" and not answers)
+            role = "tool" if answers else message.role
+            turns.append(Turn(role, message.said or "\n".join(texts), tuple(message.calls), opens))
+        for fold in self.history.folds:
+            empty = [Turn("user", "")] * (fold.stop - fold.start - 1)
+            turns[fold.start : fold.stop] = [Turn("user", fold.text, opens_step=True), *empty]
+        return turns
