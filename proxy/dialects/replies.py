@@ -59,6 +59,7 @@ class Stream(ABC):
         self.failed = False
         self.closing: list[Event] = []
         """The events that end a message. They wait until it is known that no round follows."""
+        self.trailing: list[Event] = []
 
     @abstractmethod
     def forward(self, event: Event) -> bytes:
@@ -72,9 +73,14 @@ class Stream(ABC):
     def rewritten_closing(self, whole: Json, notice: str) -> bytes:
         """Ends a message that had a hidden call in it. `whole` is that message, and `notice` its last text."""
 
-    def held(self) -> bytes:
+    def take_closing(self) -> list[Event]:
         closing, self.closing = self.closing, []
-        return b"".join(event.raw for event in closing)
+        return closing
+
+    def held(self) -> bytes:
+        """The closing events as they came, and whatever came after them."""
+        events, self.trailing = [*self.take_closing(), *self.trailing], []
+        return b"".join(event.raw for event in events)
 
 
 def count(usage: Json, *path: str) -> int:

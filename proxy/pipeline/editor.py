@@ -121,7 +121,7 @@ class Editor:
             key=record.root,
             window=self.prices.window(model),
             rates=self.prices.rates(model, prompt_tokens=size, at=prepared.sent_at),
-            cached=record.lifetime > 0,
+            cached=record.lifetime > 0 if request.cached is None else request.cached,
             cold=False,
             pick_model=partial(self.pick_model, request, model),
             report=book,

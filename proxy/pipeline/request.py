@@ -27,6 +27,11 @@ class Request:
     """Decompressed."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The client's own, with names in lower case."""
+    url: str = field(default="", repr=False)
+    forwarded: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The headers that go to `url`, credential included."""
+    cached: bool | None = None
+    """Whether the provider caches this thread, if the caller says so."""
     detached: bool = False
     """The caller takes the result upstream, and redeems its markers through `GET /expand`."""
 
@@ -78,6 +83,8 @@ class Shaped:
     history: History
     terms: Terms
     draft: Draft
+    expand_tool: bytes = b""
+    """The definition that was added to the client's tools."""
     hides_rounds: bool = False
     """The recovery tool is ours, and so the client must never see it called."""
     injected_marks: bool = False

@@ -35,6 +35,7 @@ def _replay_head(shaped: Shaped) -> None:
     conversation, head, draft = shaped.conversation, shaped.entry.record.head, shaped.draft
     if head.expand and conversation.tools.declared and EXPAND_TOOL not in conversation.tools.names:
         draft.tools = conversation.dialect.with_expand_tool(conversation.tools.raw)
+        shaped.expand_tool = conversation.dialect.expand_tool
         shaped.hides_rounds = conversation.dialect.can_hide_rounds(conversation)
     if (
         head.split

@@ -119,7 +119,7 @@ class MessageStream(Stream):
             ]
         # These counts overwrite those of message_start, which were the first round's.
         usage = {tier: count(whole, "usage", tier) for tier in _TIERS}
-        for data in (event.json() for event in self.closing):
+        for data in (event.json() for event in self.take_closing()):
             if data["type"] == "message_delta":
                 data["delta"]["stop_reason"] = whole.get("stop_reason")
                 data["usage"] = (data.get("usage") or {}) | usage

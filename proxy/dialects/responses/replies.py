@@ -92,5 +92,5 @@ class ResponseStream(Stream):
         if notice:
             item = {"output_index": self._shown, "item": notice_item(notice)}
             events += [{"type": f"response.output_item.{step}"} | item for step in ("added", "done")]
-        events += [event.json() | {"response": whole} for event in self.closing]
+        events += [event.json() | {"response": whole} for event in self.take_closing()]
         return b"".join(map(self._event, events))

@@ -1,0 +1,226 @@
+"""Turns a finished exchange into its Outcome. Tokens are counted here, after the reply, off the request path."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
+
+from proxy.accounting import reasons
+from proxy.accounting.baseline import Bill, reach_of, settle
+from proxy.accounting.differences import MARKERS, Sizes, measure
+from proxy.accounting.shares import changes, component_runs
+from proxy.dialects.replies import Reply
+from proxy.exchange import Exchange
+from proxy.outcome import Accounting, CacheTtl, ModelCall, Money, Outcome, Parameters
+from proxy.pipeline.identity import agent_name, is_subscription, project_name
+from proxy.pipeline.request import Prepared, Shaped
+from proxy.pricing import Prices
+from proxy.tokens import count_tokens
+from proxy.usage import Rates, Usage
+
+_PLAUSIBLE_SCALE = (0.5, 2.0)
+_LARGEST_WINDOW = 1_000_000
+
+
+@dataclass(kw_only=True)
+class Report:
+    """What the relay saw of an exchange."""
+
+    exchange: Exchange
+    status: int = 200
+    whole: bool = True
+    """The last round's reply was received to its end."""
+    limits: Mapping[str, str] = field(default_factory=dict)
+    cg_latency_ms: float = 0.0
+    upstream_ms: float = 0.0
+    ttfb_ms: float = 0.0
+
+
+def header(prepared: Prepared) -> Outcome:
+    """What can be said of a request without its reply."""
+    request, conversation, shaped = prepared.request, prepared.conversation, prepared.shaped
+    agent = prepared.identity.agent_id
+    return Outcome(
+        ts=round(prepared.sent_at * 1000),
+        tenant_id=request.caller.tenant,
+        session_id=prepared.identity.session,
+        thread=shaped.entry.record.thread if shaped else agent and f"a:{agent}",
+        provider=request.dialect.provider,
+        route=request.dialect.path,
+        model=conversation.model if conversation else "",
+        agent=agent_name(request.headers),
+        project=project_name(conversation) if conversation else "",
+        subscription=is_subscription(request.headers),
+        preset=request.caller.config.preset,
+        mode=request.caller.config.mode,
+        bypassed=request.bypassed,
+        bound=bool(shaped and shaped.filing.bound),
+        experiment=shaped.entry.record.head.experiment if shaped else "",
+        arm=shaped.entry.record.head.arm if shaped else "",
+        capture_content=request.caller.capture_content,
+    )
+
+
+def late_call(prepared: Prepared, call: ModelCall) -> Outcome:
+    return replace(header(prepared), kind="model_call", model_calls=(call,))
+
+
+class Accountant:
+    """To be used from one thread."""
+
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+        self._scales: LRUCache[str, float] = LRUCache(256)
+
+    def outcome(self, report: Report) -> Outcome:
+        exchange = report.exchange
+        prepared, replies = exchange.prepared, exchange.replies
+        conversation, last = prepared.conversation, replies[-1] if replies else Reply()
+        calls = [call for round_ in exchange.rounds for call in round_.calls]
+        before = sum(message.tokens for message in conversation.messages) if conversation else 0
+        outcome = replace(
+            header(prepared),
+            status=report.status,
+            limits=report.limits,
+            response_id=str((replies[0] if replies else last).document.get("id") or ""),
+            stop_reason=last.stop_reason,
+            tools_called=tuple(part.call.name for part in last.of_kind("call") if part.call),
+            parameters=conversation.dialect.parameters(conversation) if conversation else Parameters(),
+            messages=len(conversation.messages) if conversation else 0,
+            tokens_before=before,
+            tokens_after=before,
+            expands=len(calls),
+            expand_tokens=sum(map(count_tokens, exchange.recovered)),
+            expands_missing=sum(bool(call.marker) and not call.found for call in calls),
+            expands_malformed=sum(not call.marker for call in calls),
+            reverts=sum(run.reverted for run in prepared.runs.values()),
+            usage=sum((reply.usage for reply in replies if reply.usage), Usage()),
+            uncompressed_reason=reasons.uncompressed(prepared),
+            cg_latency_ms=report.cg_latency_ms,
+            upstream_ms=report.upstream_ms,
+            ttfb_ms=report.ttfb_ms,
+            components=component_runs(prepared, None, {}),
+            model_calls=tuple(prepared.model_calls),
+        )
+        outcome = self._billed(outcome, report)
+        if not (shaped := prepared.shaped):
+            return outcome
+        outcome = _with_thread(outcome, shaped)
+        if report.status >= 300:
+            return outcome
+        return self._with_savings(outcome, report, shaped)
+
+    def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
+        conversation = prepared.conversation
+        model = (conversation.model if conversation else "") or str(reply.document.get("model", ""))
+        asked = {name: conversation.text(name) for name in ("speed", "inference_geo")} if conversation else {}
+        tariff = asked | reply.tariff
+        return self._prices.rates(
+            model,
+            prompt_tokens=round((reply.usage.prompt if reply.usage else 0) + more_tokens),
+            at=prepared.sent_at,
+            speed=tariff.get("speed", ""),
+            service_tier=tariff.get("service_tier", ""),
+            inference_geo=tariff.get("inference_geo", ""),
+            write_ttl=str(conversation.block("prompt_cache_options").get("ttl", "")) if conversation else "",
+        )
+
+    def _billed(self, outcome: Outcome, report: Report) -> Outcome:
+        """The cost, with no saving claimed."""
+        prepared, replies = report.exchange.prepared, report.exchange.replies
+        billed = [(reply.usage, self.rates(prepared, reply)) for reply in replies if reply.usage]
+        if not billed:
+            rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
+            return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
+        if not (rates := billed[0][1]):
+            return replace(outcome, token_accounting="partial")
+        cost = sum((own or rates).cost(usage) for usage, own in billed)
+        accounting: Accounting = "complete" if report.whole and len(billed) == len(replies) else "partial"
+        money = Money(rates=rates, cost_usd=cost, baseline_cost_usd=cost)
+        return replace(outcome, money=money, token_accounting=accounting)
+
+    def _with_savings(self, outcome: Outcome, report: Report, shaped: Shaped) -> Outcome:
+        prepared, replies = report.exchange.prepared, report.exchange.replies
+        sizes = measure(shaped)
+        dollars: dict[str, float] = {}
+        if first := replies[0].usage if replies else None:
+            reach = reach_of(shaped, sizes, first)
+            reason, detail = reasons.cache_miss(shaped, reach, first)
+            outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
+            if outcome.money and report.whole:
+                bill = self._bill(report, shaped, sizes, outcome.money)
+                money, dollars = settle(shaped, sizes, reach, bill)
+                outcome = _with_split(replace(outcome, money=money), shaped, first, bill)
+        components = component_runs(prepared, sizes if report.whole else None, dollars)
+        removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
+        new_from = shaped.entry.record.new_from
+        edited = {
+            difference.at for difference in sizes.differences if 0 <= difference.at < new_from and difference.tokens > 0
+        }
+        attempted = sum(sizes.client[new_from:]) + sum(sizes.client[index] for index in edited)
+        shaped.entry.billed_prompt = first.prompt if first else 0
+        return replace(
+            outcome,
+            tokens_after=outcome.tokens_before - removed,
+            saved_unique=min(max(0, removed), sum(run.saved_unique for run in components)),
+            attempted_tokens=attempted,
+            frozen_tokens=outcome.tokens_before - attempted if outcome.cache_aware else 0,
+            components=components,
+            changes=changes(shaped) if outcome.capture_content else (),
+        )
+
+    def scale(self, shaped: Shaped, counted: int, usage: Usage) -> float:
+        """Thinking and images are billed but cannot be counted, so the scale is learnt from requests without them."""
+        conversation = shaped.conversation
+        own = min(max(usage.prompt / max(1, counted), _PLAUSIBLE_SCALE[0]), _PLAUSIBLE_SCALE[1])
+        uncountable = conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages)
+        if not uncountable:
+            self._scales[conversation.model] = own
+        return min(own, self._scales.get(conversation.model, own))
+
+    def _bill(self, report: Report, shaped: Shaped, sizes: Sizes, billed: Money) -> Bill:
+        prepared, replies = report.exchange.prepared, report.exchange.replies
+        first, last = replies[0].usage or Usage(), replies[-1].usage or Usage()
+        scale = self.scale(shaped, sizes.total, first)
+        more = scale * sum(difference.tokens for difference in sizes.differences)
+        window = self._prices.window(shaped.conversation.model) or _LARGEST_WINDOW
+        if first.prompt > window or "context-1m" in prepared.request.headers.get("anthropic-beta", ""):
+            window = max(window, _LARGEST_WINDOW)
+        room = max(0, window - first.prompt)
+        return Bill(
+            first=first,
+            visible_output=last.output_tokens,
+            cost=billed.cost_usd,
+            rates=billed.rates,
+            baseline_rates=self.rates(prepared, replies[0], min(more, room)) or billed.rates,
+            scale=scale,
+            room=room,
+        )
+
+
+def _with_thread(outcome: Outcome, shaped: Shaped) -> Outcome:
+    entry, conversation, lifetime = shaped.entry, shaped.conversation, shaped.terms.lifetime
+    new = conversation.messages[conversation.replies[-1].stop if conversation.replies else 0 :]
+    results = sum(message.results for message in new)
+    ttl: CacheTtl = "none" if not lifetime else "ephemeral_1h" if lifetime >= 3600 else "ephemeral_5m"
+    return replace(
+        outcome,
+        user_prompt=not results and not outcome.thread and any(message.role == "user" for message in new),
+        tool_results=results,
+        tool_errors=sum(message.failures for message in new),
+        cache_aware=entry.record.lifetime > 0,
+        cache_ttl=ttl,
+        gap_ms=max(0, round((entry.sent_at - entry.parent.sent_at) * 1000)) if entry.parent else None,
+    )
+
+
+def _with_split(outcome: Outcome, shaped: Shaped, usage: Usage, bill: Bill) -> Outcome:
+    """The hit is ours only if the snapshot moved, and the stable half was read and not written."""
+    if not shaped.split_stable or not outcome.money:
+        return outcome
+    stable, previous = round(count_tokens(shaped.split_stable) * bill.scale), shaped.entry.parent
+    moved = not previous or previous.record.preamble.split_tail != shaped.entry.record.preamble.split_tail
+    credited = moved and not shaped.entry.billed_prompt and usage.cache_read >= stable > usage.cache_write
+    saved = stable * (max(bill.rates.cache_write, bill.rates.input) - bill.rates.cache_read) if credited else 0.0
+    money = replace(outcome.money, cachesplit_saved_usd=saved)
+    return replace(outcome, split_stable_tokens=stable, split_tail_moved=moved, money=money)

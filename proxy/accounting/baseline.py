@@ -1,0 +1,110 @@
+"""What the client's own request would have cost.
+
+The shadow cache holds the client's version of whatever the real cache held. So where the provider read our prefix, it
+would have read the client's, and where it missed, it would have missed too. The exception is a miss that we caused.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from proxy.accounting.differences import OUR_COSTS, PREAMBLE, Sizes
+from proxy.outcome import Money
+from proxy.pipeline.request import Shaped
+from proxy.usage import Rates, Usage
+
+# Local counts are approximate, so a read this near to the previous prompt's size is a read of all of it.
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far the cache reached."""
+
+    messages: int
+    """Those before this index were read, or would have been but for us. `PREAMBLE` if nothing was."""
+    hit: bool
+    """All of the thread's previous request was really read."""
+    rewritten: float = 0.0
+    """Billed tokens that were not read because we changed history."""
+
+
+def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
+    ratio = usage.prompt / max(1, sizes.total)
+    unread, messages = usage.prompt - usage.cache_read, len(sizes.sent)
+    # Counted from the end, so that the error grows only with the part that was not read.
+    counted = 0.0
+    while messages and counted + sizes.sent[messages - 1] * ratio / 2 < unread:
+        messages -= 1
+        counted += sizes.sent[messages] * ratio
+    messages = messages if usage.cache_read else PREAMBLE
+    if not (previous := shaped.entry.parent):
+        return Reach(messages, hit=usage.cache_read * 2 > usage.prompt)
+    known, record = previous.record.length, shaped.entry.record
+    if record.revised_from is not None and messages < known and _was_warm(shaped):
+        return Reach(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
+    expected = previous.billed_prompt or ratio * (sizes.preamble + sum(sizes.sent[:known]))
+    hit = usage.cache_read >= _NEARLY_ALL * expected or messages >= known
+    return Reach(max(messages, known) if hit else messages, hit)
+
+
+def _was_warm(shaped: Shaped) -> bool:
+    """When in doubt it was, and the rewrite is charged to us."""
+    entry, previous = shaped.entry, shaped.entry.parent
+    assert previous
+    same_prefix = (previous.record.model, previous.record.preamble) == (entry.record.model, entry.record.preamble)
+    return same_prefix and entry.sent_at - previous.sent_at <= shaped.terms.longest
+
+
+def unread_rate(usage: Usage, rates: Rates) -> float:
+    return rates.write_cost(usage) / usage.cache_write if usage.cache_write else rates.input
+
+
+def price_differences(sizes: Sizes, reach: Reach, *, scale: float, read: float, unread: float) -> dict[str, float]:
+    """Dollars saved, by line: what was left out, at the rate at which it would have been billed."""
+    lines: defaultdict[str, float] = defaultdict(float)
+    for difference in sizes.differences:
+        lines[difference.line] += difference.tokens * scale * (read if difference.at < reach.messages else unread)
+    return dict(lines)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bill:
+    """What the provider reported for one request."""
+
+    first: Usage
+    """The first round, which is the request that the client would have sent."""
+    visible_output: int
+    cost: float
+    """Of all rounds."""
+    rates: Rates
+    baseline_rates: Rates
+    """Those of the client's larger prompt, which may be past a long-context threshold."""
+    scale: float
+    """The provider's tokens for each of ours."""
+    room: float
+    """How many more tokens the prompt could have had before the client would have compacted it."""
+
+
+def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Money, dict[str, float]]:
+    """The request's money, and each component's share of the saving."""
+    rates, alone = bill.baseline_rates, replace(bill.first, output_tokens=bill.visible_output)
+    uncached = shaped.injected_marks and not shaped.conversation.marks
+    unread = rates.input if uncached else unread_rate(alone, rates)
+    lines = price_differences(
+        sizes, reach, scale=bill.scale, read=unread if uncached else rates.cache_read, unread=unread
+    )
+    costs = {line: -lines.pop(line, 0.0) for line in OUR_COSTS}
+    costs["recovery_usd"] += bill.cost - bill.rates.cost(alone)
+    costs["rewrite_usd"] = 0.0 if uncached else reach.rewritten * (unread - rates.cache_read)
+
+    removed, gross = sizes.removed(*lines) * bill.scale, sum(lines.values())
+    threshold = rates.cost(alone) - bill.rates.cost(alone)
+    if gross > 0:
+        claimable = min(1.0, bill.room / removed) if removed > 0 else 1.0
+        lines = {name: usd * claimable * (1 + threshold / gross) for name, usd in lines.items()}
+    else:
+        costs["expand_tool_usd"] -= threshold
+    if uncached:
+        lines["cacheinject"] = rates.cost(Usage(alone.prompt, output_tokens=alone.output_tokens)) - rates.cost(alone)
+    baseline = bill.cost + sum(lines.values()) - sum(costs.values())
+    return Money(rates=bill.rates, cost_usd=bill.cost, baseline_cost_usd=baseline, **costs), lines

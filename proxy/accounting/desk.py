@@ -1,0 +1,92 @@
+"""The thread on which finished requests are accounted for and handed to the sinks."""
+
+import logging
+import queue
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from proxy.accounting.accountant import Accountant, Report, late_call
+from proxy.accounting.observer import Observer
+from proxy.outcome import ModelCall, Outcome, Sink
+from proxy.pipeline.request import Prepared
+from proxy.pricing import Prices
+
+log = logging.getLogger(__name__)
+_MAX_WAITING = 4096
+_MAX_WAITING_BYTES = 512 << 20
+
+
+class Desk:
+    """`submit` never blocks: past the limits, a request is dropped and counted."""
+
+    def __init__(self, prices: Prices, sinks: Sequence[Sink]) -> None:
+        self.dropped = 0
+        self.observed: Counter[str] = Counter(dict.fromkeys(("queued", "processed", "dropped", "errors"), 0))
+        self._accountant = Accountant(prices)
+        self._observer = Observer(prices, self._accountant)
+        self._sinks = sinks
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Outcome], int] | None] = queue.SimpleQueue()
+        self._bytes_in = self._bytes_out = 0
+        self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._jobs.put(None)
+        self._thread.join()
+
+    def submit(self, report: Report) -> None:
+        request = report.exchange.prepared.request
+        waiting, config = self._jobs.qsize(), request.caller.config
+        if waiting >= _MAX_WAITING or self._bytes_in - self._bytes_out > _MAX_WAITING_BYTES:
+            self.dropped += 1
+            return
+        observe = config.mode == "observe" and not request.bypassed
+        if observe:
+            observe = waiting < config.observe.max_queue
+            self.observed["queued" if observe else "dropped"] += 1
+        self._bytes_in += len(request.body)
+        self._jobs.put((partial(self._account, report, observe), len(request.body)))
+
+    def book_late_call(self, prepared: Prepared, call: ModelCall) -> None:
+        self._jobs.put((partial(late_call, prepared, call), 0))
+
+    def publish(self, outcome: Outcome) -> None:
+        """For an outcome that was worked out elsewhere."""
+        self._jobs.put((lambda: outcome, 0))
+
+    def _account(self, report: Report, observe: bool) -> Outcome:
+        outcome = self._accountant.outcome(report)
+        if not observe:
+            return outcome
+        try:
+            outcome = replace(outcome, potential=self._observer.potential(report))
+        except Exception:
+            log.exception("a request could not be observed")
+            self.observed["errors"] += 1
+        self.observed["processed"] += 1
+        return outcome
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            try:
+                outcome = job[0]()
+            except Exception:
+                log.exception("a request could not be accounted for")
+                self.dropped += 1
+            else:
+                self._deliver(outcome)
+            self._bytes_out += job[1]
+
+    def _deliver(self, outcome: Outcome) -> None:
+        for sink in self._sinks:
+            try:
+                sink(outcome)
+            except Exception:
+                log.exception("a sink failed")

@@ -1,0 +1,115 @@
+"""How the request that went upstream differs from the client's, in o200k tokens, place by place."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from proxy.dialects.messages import FRAMING_TOKENS, Message
+from proxy.dialects.spans import dumps
+from proxy.ledger.records import Edit, Replacement
+from proxy.pipeline.originals import Originals
+from proxy.pipeline.request import Shaped
+from proxy.tokens import count_tokens
+
+PREAMBLE = -1
+MARKERS, EXPAND_TOOL, RECOVERY = "marker_usd", "expand_tool_usd", "recovery_usd"
+OUR_COSTS = (MARKERS, EXPAND_TOOL, RECOVERY)
+
+_count_again = lru_cache(maxsize=256)(count_tokens)
+
+
+class Difference(NamedTuple):
+    at: int
+    """The index of the message, or `PREAMBLE`."""
+    line: str
+    """A component's name, or one of our costs."""
+    tokens: int
+    """Fewer than the client's; negative where we added some."""
+    new: int = 0
+    """The part of them that this request was the first to leave out."""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    differences: list[Difference]
+    client: list[int]
+    """The text of each message as the client sent it."""
+    sent: list[int]
+    """Each message as it was sent, framing included."""
+    preamble: int
+
+    @property
+    def total(self) -> int:
+        return self.preamble + sum(self.sent)
+
+    def removed(self, *lines: str) -> int:
+        return sum(difference.tokens for difference in self.differences if difference.line in lines)
+
+
+def measure(shaped: Shaped) -> Sizes:
+    conversation = shaped.conversation
+    differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped)]
+    if shaped.expand_tool:
+        differences.append(
+            Difference(PREAMBLE, EXPAND_TOOL, -_count_again(shaped.expand_tool.decode()) - FRAMING_TOKENS)
+        )
+    client = [message.tokens for message in conversation.messages]
+    # The last place is the preamble's, whose index is -1.
+    sent = [*map(_framed, conversation.messages), conversation.tools.tokens + conversation.system.message.tokens]
+    for difference in differences:
+        sent[difference.at] -= difference.tokens
+    return Sizes(differences, client, sent[:-1], sent[-1])
+
+
+def _framed(message: Message) -> int:
+    return message.tokens + FRAMING_TOKENS * max(1, message.results, len(message.calls) + bool(message.said))
+
+
+def _edits(shaped: Shaped) -> Iterator[Difference]:
+    messages, folded, record = shaped.conversation.messages, shaped.history.folded(), shaped.entry.record
+    newest = {edit.place: edit for edit in record.edits}
+    for place, edit in shaped.history.edits.items():
+        if place.message in folded:
+            continue
+        slot = messages[place.message].slots[place.slot]
+        after = _count_again(dumps(edit.text).decode()) if slot.kind == "input" else edit.tokens
+        fresh = _new_lines(edit) if place in newest else ()
+        yield from _apportion(place.message, slot.tokens - after, edit, fresh)
+
+
+def _new_lines(edit: Edit) -> tuple[str, ...]:
+    """A revision keeps the shares of the edit that it replaced, and its own comes last."""
+    return tuple(edit.shares)[-1:] if edit.revision else tuple(edit.shares)
+
+
+def _folds(shaped: Shaped) -> Iterator[Difference]:
+    for fold in shaped.history.folds:
+        fresh = tuple(fold.shares) if any(fold is made for made in shaped.entry.record.folds) else ()
+        for index in range(fold.start, fold.stop):
+            size = _framed(shaped.conversation.messages[index])
+            if index == fold.start:
+                yield from _apportion(index, size - fold.tokens - FRAMING_TOKENS, fold, fresh)
+            else:
+                yield from (Difference(index, name, size, size if fresh else 0) for name in fold.shares)
+
+
+def _apportion(at: int, removed: int, change: Replacement, fresh: tuple[str, ...]) -> Iterator[Difference]:
+    """Shares the tokens among the components by the characters that each removed."""
+    if change.marker_tokens:
+        yield Difference(at, MARKERS, -change.marker_tokens)
+    tokens, characters = removed + change.marker_tokens, sum(change.shares.values())
+    for name, share in change.shares.items():
+        part = round(tokens * share / characters) if characters else tokens
+        tokens, characters = tokens - part, characters - share
+        yield Difference(at, name, part, part if name in fresh else 0)
+
+
+def _rounds(shaped: Shaped) -> Iterator[Difference]:
+    originals, folded = Originals(shaped.conversation, shaped.history), shaped.history.folded()
+    for turn, rounds in shaped.history.rounds.items():
+        for round_ in rounds if turn not in folded else ():
+            texts = [text for call in round_.calls for text in (call.raw.decode(), originals.answer(call))]
+            # A finished round was cached with the request before the turn.
+            at = turn - 1 if round_.end else turn
+            yield Difference(at, RECOVERY, -sum(_count_again(text) + FRAMING_TOKENS for text in texts))

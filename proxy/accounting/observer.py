@@ -1,0 +1,48 @@
+"""Observe mode: runs the pipeline on a copy of a request, with a ledger of its own, and prices what it would have done."""
+
+import time
+from dataclasses import replace
+
+from proxy.accounting.accountant import Accountant, Report
+from proxy.accounting.baseline import price_differences, reach_of, unread_rate
+from proxy.accounting.differences import MARKERS, OUR_COSTS, measure
+from proxy.accounting.shares import component_runs
+from proxy.clock import VirtualClock
+from proxy.ledger.ledger import Ledger
+from proxy.ledger.store import MemoryStore
+from proxy.outcome import Potential
+from proxy.pipeline.editor import Editor
+from proxy.pipeline.pipeline import Pipeline
+from proxy.pricing import Prices
+
+
+class Observer:
+    """It calls no model, since that would spend money on a request that has already been answered."""
+
+    def __init__(self, prices: Prices, accountant: Accountant) -> None:
+        store, self._clock, self._accountant = MemoryStore(), VirtualClock(), accountant
+        self._pipeline = Pipeline(ledger=Ledger(store), editor=Editor(prices=prices, store=store), clock=self._clock)
+
+    def potential(self, report: Report) -> Potential | None:
+        real, replies = report.exchange.prepared, report.exchange.replies
+        caller = real.request.caller
+        caller = replace(caller, config=caller.config.model_copy(update={"mode": "sync"}), holdout=0.0)
+        self._clock.set(real.sent_at)
+        started = time.perf_counter()
+        prepared = self._pipeline.prepare(replace(real.request, caller=caller))
+        overhead_ms = (time.perf_counter() - started) * 1000
+        if not (shaped := prepared.shaped) or not real.shaped or report.status >= 300:
+            return None
+        sizes, sent = measure(shaped), measure(real.shaped)
+        dollars: dict[str, float] = {}
+        saved = None
+        if replies and (usage := replies[0].usage) and (rates := self._accountant.rates(real, replies[0])):
+            reach, unread = reach_of(real.shaped, sent, usage), unread_rate(usage, rates)
+            scale = self._accountant.scale(real.shaped, sent.total, usage)
+            dollars = price_differences(sizes, reach, scale=scale, read=rates.cache_read, unread=unread)
+            first_changed = shaped.entry.record.revised_from
+            rewritten = 0 if first_changed is None else sum(sizes.sent[first_changed : max(0, reach.messages)])
+            saved = sum(dollars.values()) - rewritten * scale * (unread - rates.cache_read)
+        runs = component_runs(prepared, sizes, {line: usd for line, usd in dollars.items() if line not in OUR_COSTS})
+        saved_tokens = sum(run.saved_gross for run in runs) + sizes.removed(MARKERS)
+        return Potential(saved_tokens=saved_tokens, saved_usd=saved, overhead_ms=overhead_ms, components=runs)

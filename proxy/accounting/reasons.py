@@ -1,0 +1,53 @@
+"""Why a request missed the cache, and why nothing was removed from it."""
+
+from proxy.accounting.baseline import Reach
+from proxy.components.base import Reducer
+from proxy.outcome import CacheMiss, CacheMissDetail, Uncompressed
+from proxy.pipeline.request import Prepared, Shaped
+from proxy.usage import Usage
+
+# A component that answers with one of these never looked at the text.
+_NOT_A_CANDIDATE = ("below_", "skip_file_read", "instructions", "exempt_tool", "user_message", "no_recovery_tool")
+
+
+def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, CacheMissDetail]:
+    entry, previous = shaped.entry, shaped.entry.parent
+    if entry.record.rewritten:
+        return "prefix_change", "history_changed"
+    if reach.hit:
+        return "hit", ""
+    if not previous or previous.record.model != entry.record.model:
+        return "cold_start", ""
+    if not previous.record.lifetime or (shaped.terms.explicit and not usage.cache_read + usage.cache_write):
+        return "unknown", ""
+    # An entry that had expired was not lost to a change.
+    if entry.sent_at - previous.sent_at > (shaped.terms.lifetime or previous.record.lifetime):
+        return "ttl_expiry", ""
+    now, before = entry.record.preamble, previous.record.preamble
+    changes: list[tuple[bool, CacheMissDetail]] = [
+        (now.tools != before.tools, "tools_changed"),
+        (now.system != before.system, "system_changed"),
+        (entry.record.revised_from is not None, "revision"),
+        (now.attribution != before.attribution, "attribution_block"),
+    ]
+    return next((("prefix_change", detail) for changed, detail in changes if changed), ("unknown", ""))
+
+
+def uncompressed(prepared: Prepared) -> Uncompressed:
+    shaped, conversation, runs = prepared.shaped, prepared.conversation, prepared.runs.values()
+    if shaped and (shaped.history.edits or shaped.history.folds):
+        return ""
+    if conversation is None or not conversation.messages:
+        return "no_messages"
+    if shaped is None or not prepared.request.steps or shaped.entry.record.head.arm == "control":
+        return "bypassed"
+    if any(run.reverted for run in runs):
+        return "reverted"
+    answers = [index for index, message in enumerate(conversation.messages) if message.results]
+    if answers and answers[-1] < shaped.entry.record.new_from:
+        return "cache_frozen"
+    reducers = [step.name for step in prepared.request.steps if isinstance(step, Reducer)]
+    gates = [gate for name in reducers if name in prepared.runs for gate in prepared.runs[name].gates]
+    if not answers and not gates:
+        return "no_tool_output"
+    return "no_candidate" if all(gate.startswith(_NOT_A_CANDIDATE) for gate in gates) else "found_nothing"

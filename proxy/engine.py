@@ -1,0 +1,100 @@
+"""The long-lived parts of the request path, joined."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from proxy.accounting.desk import Desk
+from proxy.caller import Admit
+from proxy.clock import Clock
+from proxy.components.base import Model
+from proxy.config import StoreConfig
+from proxy.ledger.database import DatabaseStore
+from proxy.ledger.ledger import Ledger
+from proxy.ledger.store import LedgerUnavailable
+from proxy.options import ProxyOptions
+from proxy.outcome import Sink
+from proxy.pipeline.editor import Editor
+from proxy.pipeline.pipeline import Pipeline
+from proxy.pipeline.request import Request
+from proxy.pipeline.stash import Stash
+from proxy.pricing import Prices
+from proxy.relay.model_options import CheapModelOptions
+from proxy.relay.models import Incoming, Models
+from proxy.relay.upstream import Upstreams
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+# A request holds its thread while a component waits for a model. Threads start only when none is free.
+_THREADS = 64
+_FIRST_EXPIRY_SECONDS, _EXPIRY_SECONDS = 60, 6 * 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    admit: Admit
+    pipeline: Pipeline
+    stash: Stash
+    upstreams: Upstreams
+    desk: Desk
+    threads: ThreadPoolExecutor
+
+    async def off_loop(self, call: Callable[..., Result], *arguments: Any) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self.threads, call, *arguments)
+
+
+@asynccontextmanager
+async def running_engine(
+    *,
+    options: ProxyOptions,
+    cheap_model: CheapModelOptions,
+    store_config: StoreConfig,
+    prices: Prices,
+    clock: Clock,
+    admit: Admit,
+    sinks: Sequence[Sink],
+) -> AsyncIterator[Engine]:
+    async with AsyncExitStack() as stack:
+        desk = stack.enter_context(Desk(prices, sinks))
+        models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
+        upstreams = await stack.enter_async_context(aclosing(Upstreams(silence=options.upstream_header_timeout)))
+        threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
+        stack.callback(threads.shutdown, wait=False)
+        store, stash = DatabaseStore(), Stash(store_config, clock)
+        pipeline = Pipeline(
+            ledger=Ledger(store, retention=options.session_state_retention),
+            editor=Editor(
+                prices=prices, store=store, pick_model=partial(_pick, models), book_late_call=desk.book_late_call
+            ),
+            clock=clock,
+            stash=stash,
+            inject_expand=options.inject_expand,
+        )
+        engine = Engine(admit=admit, pipeline=pipeline, stash=stash, upstreams=upstreams, desk=desk, threads=threads)
+        stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)
+        yield engine
+
+
+def _pick(
+    models: Models, request: Request, model: str, source: Literal["incoming", "config"], name: str | None
+) -> Model | None:
+    if source == "incoming" and not request.url:
+        return None
+    incoming = Incoming(request.dialect.name, request.url, request.forwarded, model)
+    return models.pick(source, name, incoming=incoming, may_use_cheap_model=request.caller.may_use_cheap_model)
+
+
+async def _expire_threads(engine: Engine, store: DatabaseStore, clock: Clock) -> None:
+    await asyncio.sleep(_FIRST_EXPIRY_SECONDS)
+    while True:
+        try:
+            await engine.off_loop(store.expire, clock.now())
+        except LedgerUnavailable as error:
+            log.warning("idle threads were not expired: %s", error)
+        await asyncio.sleep(_EXPIRY_SECONDS)

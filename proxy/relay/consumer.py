@@ -1,0 +1,210 @@
+"""Everything under /anthropic and /openai."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from proxy.accounting.accountant import Report
+from proxy.caller import Caller, Provider
+from proxy.dialects.registry import DIALECTS
+from proxy.dialects.spans import Json, Unparsable, loads
+from proxy.engine import Engine
+from proxy.errors import Refused
+from proxy.exchange import Exchange
+from proxy.pipeline.request import Prepared, Request
+from proxy.relay import bodies
+from proxy.relay.http import ProxyConsumer
+from proxy.relay.upstream import Headers, api_path, forwarded_headers, returned_headers, url_for
+
+log = logging.getLogger(__name__)
+_BY_PATH = {(dialect.provider, dialect.path): dialect for dialect in DIALECTS.values()}
+_BROKEN = (httpx.HTTPError, OSError)
+_CLIENT_LEFT = 499
+_DRAIN_SECONDS = 1
+_USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
+
+
+class Relay(ProxyConsumer):
+    engine: Engine
+    provider: Provider
+
+    _started = False
+    """The client has its status line."""
+
+    async def serve(self) -> None:
+        self.path = api_path(self.provider, self.scope["url_route"]["kwargs"]["rest"])
+        dialect = _BY_PATH.get((self.provider, self.path.rstrip("/")))
+        self.dialect = dialect or DIALECTS["anthropic" if self.provider == "anthropic" else "chat"]
+        if self.scope["type"] == "websocket":
+            return await self._refuse_websocket()
+        if self.headers.get("upgrade", "").lower() == "websocket":
+            raise Refused(426, "upgrade_required", _USE_HTTP)
+        if ".." in self.path.split("/"):
+            raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
+        async with self.engine.admit(self.visit(self.provider)) as caller:
+            body = await self.read_body(bodies.MAX_BODY_BYTES)
+            self.url = url_for(caller.upstream, quote(self.path, safe="/:@"), self.headers)
+            self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
+            shaped = dialect and self.scope["method"] == "POST"
+            await self.until_client_leaves(self._shape_and_relay(caller, body) if shaped else self._pass_through(body))
+
+    async def _refuse_websocket(self) -> None:
+        """On a 426 Codex turns to HTTP at once. Daphne can only answer 403."""
+        if "websocket.http.response" not in (self.scope.get("extensions") or {}):
+            return await self.send({"type": "websocket.close"})
+        await self.send({"type": "websocket.http.response.start", "status": 426, "headers": []})
+        return await self.send({"type": "websocket.http.response.body", "body": _USE_HTTP.encode()})
+
+    @asynccontextmanager
+    async def _upstream(self, headers: Headers, body: bytes) -> AsyncIterator[httpx.Response]:
+        send = self.engine.upstreams.send
+        async with aclosing(
+            await send(self.scope["method"], self.url, headers, body, self.scope["query_string"])
+        ) as response:
+            yield response
+
+    async def _pass_through(self, body: bytes) -> None:
+        try:
+            async with self._upstream(self.forwarded, body) as response:
+                await self._start(response, decoded=False)
+                async for chunk in response.aiter_raw():
+                    await self.send_body(chunk, more_body=True)
+        except _BROKEN as error:
+            if not self._started:
+                raise self._unreachable(error) from None
+        await self.send_body(b"")
+
+    def _prepare(self, caller: Caller, body: bytes) -> Prepared:
+        decoded = bodies.decode(body, self.headers.get("content-encoding", ""))
+        forwarded = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.forwarded}
+        request = Request(
+            caller=caller, dialect=self.dialect, body=decoded, headers=self.headers, url=self.url, forwarded=forwarded
+        )
+        return self.engine.pipeline.prepare(request)
+
+    async def _shape_and_relay(self, caller: Caller, body: bytes) -> None:
+        arrived = time.perf_counter()
+        prepared = await self.engine.off_loop(self._prepare, caller, body)
+        self._sent = time.perf_counter()
+        exchange = Exchange(self.engine.pipeline, prepared)
+        self.report = report = Report(
+            exchange=exchange, status=_CLIENT_LEFT, whole=False, cg_latency_ms=(self._sent - arrived) * 1000
+        )
+        try:
+            while await self._round(exchange, body):
+                pass
+        except _BROKEN as error:
+            await self._fail(error)
+        finally:
+            exchange.close_stream()
+            report.upstream_ms = report.upstream_ms or self._elapsed_ms()
+            self.engine.desk.submit(report)
+        await self.send_body(b"")
+
+    async def _round(self, exchange: Exchange, original: bytes) -> bool:
+        """Returns whether another round follows. The client's response is left open."""
+        untouched = exchange.body is exchange.prepared.request.body
+        headers = [header for header in self.forwarded if untouched or header[0] != b"content-encoding"]
+        async with self._upstream(headers, original if untouched else exchange.body) as response:
+            report = self.report
+            report.ttfb_ms = report.ttfb_ms or self._elapsed_ms()
+            report.limits = {k: v for k, v in response.headers.items() if k.startswith("anthropic-ratelimit-unified-")}
+            kind = response.headers.get("content-type")
+            streamed = kind.startswith("text/event-stream") if kind else self._asked_for_a_stream(exchange)
+            if response.is_success and streamed:
+                return await self._relay_stream(exchange, response)
+            return await self._relay_whole(exchange, response, await response.aread())
+
+    @staticmethod
+    def _asked_for_a_stream(exchange: Exchange) -> bool:
+        conversation = exchange.prepared.conversation
+        return conversation is not None and conversation.value("stream") is True
+
+    async def _relay_whole(self, exchange: Exchange, response: httpx.Response, content: bytes) -> bool:
+        self.report.status = response.status_code
+        if self._started:
+            # A hidden round failed in the middle of the client's stream.
+            await self.send_body(self.dialect.error_event(self._error_in(response, content)), more_body=True)
+            return False
+        if response.is_success:
+            exchange.take_whole(content)
+            if exchange.next_round():
+                return True
+            content = await self._conclude(exchange)
+        self.report.whole = True
+        await self._start(response, decoded=True, length=len(content))
+        await self.send_body(content, more_body=True)
+        return False
+
+    async def _relay_stream(self, exchange: Exchange, response: httpx.Response) -> bool:
+        self.report.status = response.status_code
+        if not self._started:
+            await self._start(response, decoded=True)
+        exchange.open_stream()
+        stream, chunks = exchange.stream, response.aiter_bytes()
+        assert stream
+        async for chunk in chunks:
+            await self._write(exchange.feed(chunk) if chunk else b"")
+            if stream.ended:
+                break
+        else:
+            await self._write(exchange.feed(b""))
+        again = exchange.next_round()
+        if not again:
+            self.report.whole = bool(exchange.replies[-1].stop_reason) and not stream.failed
+            self.report.upstream_ms = self._elapsed_ms()
+            await self._write(await self._conclude(exchange))
+        # Reading to the end lets the connection be used again.
+        with suppress(*_BROKEN):
+            async with asyncio.timeout(_DRAIN_SECONDS):
+                async for chunk in chunks:
+                    exchange.feed(chunk)
+        if not again:
+            await self._write(exchange.feed(b"") + stream.held())
+        return again
+
+    async def _conclude(self, exchange: Exchange) -> bytes:
+        return await self.engine.off_loop(exchange.conclude) if exchange.must_commit else exchange.conclude()
+
+    async def _start(self, response: httpx.Response, *, decoded: bool, length: int | None = None) -> None:
+        self._started = True
+        headers = returned_headers(response, decoded=decoded)
+        sized = [] if length is None else [(b"content-length", str(length).encode())]
+        await self.send_headers(status=response.status_code, headers=headers + sized)
+
+    async def _write(self, data: bytes) -> None:
+        if data:
+            await self.send_body(data, more_body=True)
+
+    async def _fail(self, error: Exception) -> None:
+        refusal = self._unreachable(error)
+        if not self._started:
+            self.report.status = refusal.status
+            # Only a call that never connected is known to have cost nothing.
+            self.report.whole = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise refusal from None
+        await self._write(self.dialect.error_event(self.dialect.error("api_error", str(refusal))))
+
+    def _unreachable(self, error: Exception) -> Refused:
+        # A library's message may quote the URL, and a URL may hold a key.
+        cause, host = type(error.__cause__ or error).__name__, httpx.URL(self.url).netloc.decode()
+        what = "broke off its reply" if self._started else "could not be reached"
+        log.warning("upstream %s %s: %s", host, what, cause)
+        status = 504 if isinstance(error, httpx.ReadTimeout) else 502
+        return Refused(status, "upstream_error", f"context-guru: the upstream {host} {what} ({cause}).")
+
+    def _error_in(self, response: httpx.Response, content: bytes) -> Json:
+        with suppress(Unparsable):
+            document: Any = loads(content)
+            if isinstance(document, dict) and "error" in document:
+                return document
+        return self.dialect.error("api_error", f"The upstream answered {response.status_code}, not with a stream.")
+
+    def _elapsed_ms(self) -> float:
+        return (time.perf_counter() - self._sent) * 1000

@@ -1,0 +1,99 @@
+"""What the proxy's HTTP consumers share."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl
+
+from channels.generic.http import AsyncHttpConsumer
+
+from proxy.caller import Provider, Visit
+from proxy.dialects.base import Dialect
+from proxy.dialects.registry import DIALECTS
+from proxy.dialects.spans import dumps
+from proxy.errors import Refused
+from proxy.relay.bodies import TooLarge
+
+
+class ClientLeft(Exception):
+    pass
+
+
+class ProxyConsumer(AsyncHttpConsumer):
+    """Channels' own loop makes a thread hop for every chunk and misses a disconnect, so `__call__` is replaced."""
+
+    dialect: Dialect = DIALECTS["anthropic"]
+    """Whose form our own errors take."""
+    on_refusal: Callable[[Refused], None] | None = None
+
+    def __init__(self, **parts: Any) -> None:
+        vars(self).update(parts)
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        self.scope, self.base_send, self._receive = scope, send, receive
+        try:
+            await self.serve()
+        except Refused as refusal:
+            if self.on_refusal:
+                self.on_refusal(refusal)
+            await self.refuse(refusal)
+        except ClientLeft:
+            pass
+
+    async def serve(self) -> None:
+        raise NotImplementedError
+
+    @cached_property
+    def headers(self) -> dict[str, str]:
+        return {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in self.scope["headers"]}
+
+    @cached_property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
+
+    def visit(self, provider: Provider) -> Visit:
+        return Visit(provider=provider, headers=self.headers, address=(self.scope.get("client") or ("",))[0])
+
+    def require(self, method: str) -> None:
+        if self.scope["method"] != method:
+            raise Refused(405, "method_not_allowed", f"This route takes {method}.")
+
+    async def read_body(self, limit: int) -> bytes:
+        declared = self.headers.get("content-length", "")
+        if declared.isdecimal() and int(declared) > limit:
+            raise TooLarge(limit)
+        chunks, size = [], 0
+        while (message := await self._receive())["type"] == "http.request":
+            chunks.append(message.get("body", b""))
+            if (size := size + len(chunks[-1])) > limit:
+                raise TooLarge(limit)
+            if not message.get("more_body"):
+                return b"".join(chunks)
+        raise ClientLeft
+
+    async def until_client_leaves(self, work: Awaitable[None]) -> None:
+        """Cancels the work if the client hangs up. The body must have been read."""
+        working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(self._receive())
+        try:
+            await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            working.cancel()
+            await asyncio.wait((working,))
+        if not working.cancelled():
+            working.result()
+
+    async def respond(self, status: int, body: bytes, content_type: str = "application/json", **headers: str) -> None:
+        named = {"content-type": content_type, "content-length": str(len(body)), "x-content-type-options": "nosniff"}
+        named |= {name.replace("_", "-"): value for name, value in headers.items()}
+        await self.send_response(
+            status, body, headers=[(name.encode(), value.encode()) for name, value in named.items()]
+        )
+
+    async def refuse(self, refusal: Refused) -> None:
+        more = {"limit_bytes": refusal.limit} if isinstance(refusal, TooLarge) else {}
+        wait = (
+            {} if refusal.retry_after is None else {"retry_after": str(refusal.retry_after), "x_should_retry": "true"}
+        )
+        await self.respond(refusal.status, dumps(self.dialect.error(refusal.reason, str(refusal), **more)), **wait)

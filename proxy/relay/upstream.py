@@ -1,0 +1,92 @@
+"""Where a request goes, with which headers, and the client that takes it there."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from proxy.caller import Upstream
+from proxy.relay.bodies import ENCODINGS
+from proxy.relay.network import outbound_proxy, ssl_context
+
+Headers = list[tuple[bytes, bytes]]
+
+_HOP_BY_HOP = {
+    b"connection",
+    b"keep-alive",
+    b"proxy-authenticate",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"transfer-encoding",
+    b"upgrade",
+}
+_NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"cookie", b"expect"}
+_CREDENTIALS = (b"authorization", b"x-api-key", b"x-goog-api-key")
+_OPENAI, _CHATGPT = "https://api.openai.com", "https://chatgpt.com/backend-api/codex"
+_CONNECT_SECONDS = 30
+
+
+def api_path(provider: str, rest: str) -> str:
+    """The provider's own path, whether the client's base URL had no /v1, or had it and the client added another."""
+    rest = re.sub(r"^/*(?:v1(?:/+|$))*", "", rest)
+    return f"/{rest}" if provider == "anthropic" and rest.startswith("api/") else f"/v1/{rest}"
+
+
+def url_for(upstream: Upstream, path: str, headers: Mapping[str, str]) -> str:
+    # A ChatGPT login is not valid at the API's host.
+    chatgpt = upstream.base_url == _OPENAI and "chatgpt-account-id" in headers and upstream.credentials is None
+    base = _CHATGPT if chatgpt else upstream.base_url.removesuffix("/v1")
+    return base + (path.removeprefix("/v1") if base.endswith("/backend-api/codex") else path)
+
+
+def forwarded_headers(headers: Iterable[tuple[bytes, bytes]], upstream: Upstream) -> Headers:
+    headers = [(name.lower(), value) for name, value in headers]
+    named = {token.strip().lower() for name, value in headers if name == b"connection" for token in value.split(b",")}
+    dropped = _NOT_FORWARDED | named | set(_CREDENTIALS if upstream.credentials is not None else ())
+    kept = [
+        (name, _decodable(value) if name == b"accept-encoding" else value)
+        for name, value in headers
+        if name not in dropped and not name.startswith(b"x-context-guru-")
+    ]
+    return kept + [(name.encode(), value.encode()) for name, value in (upstream.credentials or {}).items()]
+
+
+def _decodable(accepted: bytes) -> bytes:
+    codings = accepted.split(b",")
+    known = [coding for coding in codings if coding.partition(b";")[0].strip().decode("latin-1") in ENCODINGS]
+    return b",".join(known).strip() or b"identity"
+
+
+def returned_headers(response: httpx.Response, *, decoded: bool) -> Headers:
+    dropped = _HOP_BY_HOP | ({b"content-encoding", b"content-length"} if decoded else set())
+    # The provider's cookies are not ours to set on this origin.
+    return [
+        (name.lower(), value) for name, value in response.headers.raw if name.lower() not in {*dropped, b"set-cookie"}
+    ]
+
+
+class Upstreams:
+    """Requests are built by hand and given straight to a transport: a client would add headers and keep cookies."""
+
+    def __init__(self, *, silence: float) -> None:
+        self._timeout = httpx.Timeout(silence or None, connect=_CONNECT_SECONDS).as_dict()
+        self._transports: dict[tuple[str, bytes], AiohttpTransport] = {}
+
+    async def send(self, method: str, url: str, headers: Headers, body: bytes, query: bytes = b"") -> httpx.Response:
+        """The caller closes the response."""
+        target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
+        origin = (target.scheme, target.netloc)
+        if origin not in self._transports:
+            limits = httpx.Limits(max_connections=None, keepalive_expiry=15)
+            self._transports[origin] = AiohttpTransport(
+                verify=ssl_context(), proxy=outbound_proxy(target), limits=limits
+            )
+        request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
+        return await self._transports[origin].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
