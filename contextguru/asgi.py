@@ -20,11 +20,23 @@ from contextguru.lifespan import Lifespan
 from contextguru.replies import App, Reply
 from contextguru.services import Services, running
 from dashboard.live import Events
+from proxy.relay.compact import Compact, Expand
+from proxy.relay.consumer import Relay
+
+
+def _relay_routes(services: Services) -> dict[str, Any]:
+    return {
+        rf"^{provider}(?P<rest>/.*|)$": Relay.as_asgi(engine=services.engine, provider=provider)
+        for provider in ("anthropic", "openai")
+    }
 
 
 def _http_routes(services: Services) -> dict[str, App]:
     """First match wins. All but the last bypass Django's middleware."""
-    routes: dict[str, App] = {
+    engine = services.engine
+    routes: dict[str, Any] = _relay_routes(services) | {
+        r"^compact$": Compact.as_asgi(engine=engine),
+        r"^expand$": Expand.as_asgi(engine=engine),
         r"^healthz$": Reply(200, b"ok"),
         r"^favicon\.ico$": Reply(204),
     }
@@ -34,7 +46,7 @@ def _http_routes(services: Services) -> dict[str, App]:
 
 
 def _websocket_routes(services: Services) -> dict[str, App]:
-    return {"": Reply(404)}
+    return _relay_routes(services) | {"": Reply(404)}
 
 
 def _router(routes: dict[str, Any]) -> URLRouter:

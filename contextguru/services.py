@@ -1,7 +1,7 @@
 """The one place where the long-lived parts are built and joined."""
 
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -10,9 +10,9 @@ from django.conf import settings
 from contextguru.admit import LocalAdmit
 from dashboard.service import recording
 from proxy import tokens
-from proxy.caller import Admit
 from proxy.clock import Clock
-from proxy.outcome import Outcome
+from proxy.engine import Engine, running_engine
+from proxy.outcome import Sink
 from proxy.pricing import Prices
 
 
@@ -22,8 +22,7 @@ class Services:
 
     clock: Clock
     prices: Prices
-    admit: Admit
-    sinks: list[Callable[[Outcome], None]]
+    engine: Engine
 
 
 @asynccontextmanager
@@ -31,8 +30,7 @@ async def running() -> AsyncIterator[Services]:
     """Runs on the server's loop. Parts stop in reverse order, so a sink enters `stack` before what feeds it."""
     async with AsyncExitStack() as stack:
         clock = Clock()
-        sinks: list[Callable[[Outcome], None]] = []
-        stack.callback(sinks.clear)
+        sinks: list[Sink] = []
         if settings.DASHBOARD.dashboard:
             sinks.append((await stack.enter_async_context(recording(clock))).record)
         admit = LocalAdmit(
@@ -41,8 +39,19 @@ async def running() -> AsyncIterator[Services]:
             server=settings.SERVER,
             capture_content=settings.DASHBOARD.dashboard and settings.DASHBOARD.dashboard_content,
         )
+        engine = await stack.enter_async_context(
+            running_engine(
+                options=settings.PROXY,
+                cheap_model=settings.CHEAP_MODEL,
+                store_config=settings.CONFIG.store,
+                prices=settings.PRICES,
+                clock=clock,
+                admit=admit,
+                sinks=sinks,
+            )
+        )
         threading.Thread(target=_warm_up, name="warm-up").start()
-        yield Services(clock=clock, prices=settings.PRICES, admit=admit, sinks=sinks)
+        yield Services(clock=clock, prices=settings.PRICES, engine=engine)
 
 
 def _warm_up() -> None:

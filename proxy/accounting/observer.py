@@ -1,4 +1,4 @@
-"""Observe mode: runs the pipeline on a copy of a request, with a ledger of its own, and prices what it would have done."""
+"""Observe mode: prices what the pipeline would have done, on a copy of the request and with a ledger of its own."""
 
 import time
 from dataclasses import replace

@@ -69,7 +69,7 @@ class Ledger:
 
     def remembered(self, secrets: Iterable[bytes]) -> tuple[Entry | None, list[bytes]]:
         """The first of the secrets that memory holds, and those that came before it."""
-        missing = []
+        missing: list[bytes] = []
         for secret in secrets:
             if entry := self._recent(secret):
                 return entry, missing

@@ -42,7 +42,8 @@ class Relay(ProxyConsumer):
         dialect = _BY_PATH.get((self.provider, self.path.rstrip("/")))
         self.dialect = dialect or DIALECTS["anthropic" if self.provider == "anthropic" else "chat"]
         if self.scope["type"] == "websocket":
-            return await self._refuse_websocket()
+            await self._refuse_websocket()
+            return
         if self.headers.get("upgrade", "").lower() == "websocket":
             raise Refused(426, "upgrade_required", _USE_HTTP)
         if ".." in self.path.split("/"):

@@ -23,6 +23,7 @@ class ClientLeft(Exception):
 class ProxyConsumer(AsyncHttpConsumer):
     """Channels' own loop makes a thread hop for every chunk and misses a disconnect, so `__call__` is replaced."""
 
+    scope: Any
     dialect: Dialect = DIALECTS["anthropic"]
     """Whose form our own errors take."""
     on_refusal: Callable[[Refused], None] | None = None
