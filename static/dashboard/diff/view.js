@@ -4,6 +4,9 @@ import { badge, fill, fmt, h, note, segmented } from "../kit/index.js";
 import { diffLines, hunkHeader, runsOf, sections, sharedEnds } from "./lines.js";
 
 const MODES = { before: "Before", after: "After", inline: "Inline diff", split: "Side by side" };
+// A longer run of changed lines shows only its ends, so that what replaced it is in sight.
+const LONG_RUN = 16;
+const RUN_END = 4;
 const TAGS = { same: "span", removed: "del", added: "ins" };
 
 /** Rows of `[before, after]`: each removed line beside the line that took its place. */
@@ -35,24 +38,35 @@ function row(line, ...sides) {
   return h(`.diff-line.${line.kind}`, sides.map((side) => h("span.number", line[side])), h(`${TAGS[line.kind]}.text`, text));
 }
 
-const oneSide = (side) => (lines) => lines.filter((line) => line[side]).map((line) => row(line, side));
-const ROWS = {
+const oneSide = (side) => ({ items: (lines) => lines.filter((line) => line[side]), kind: (line) => line.kind, draw: (line) => row(line, side) });
+const LAYOUTS = {
   before: oneSide("before"),
   after: oneSide("after"),
-  inline: (lines) => lines.map((line) => row(line, "before", "after")),
-  split: (lines) => pairUp(lines).map(([before, after]) => h(".diff-pair", row(before, "before"), row(after, "after"))),
+  inline: { items: (lines) => lines, kind: (line) => line.kind, draw: (line) => row(line, "before", "after"), hasHunks: true },
+  split: {
+    items: pairUp,
+    kind: ([before, after]) => (before && after && before !== after ? "changed" : (before ?? after).kind),
+    draw: ([before, after]) => h(".diff-pair", row(before, "before"), row(after, "after")),
+    hasHunks: true,
+  },
 };
 
-function drawSection(section, mode) {
-  const { elided, lines } = section;
-  if (!elided) return [(mode === "inline" || mode === "split") && h(".diff-hunk", hunkHeader(lines)), ROWS[mode](lines)];
-  if (section.opened) return ROWS[mode](lines);
+/** A marker that stands for some rows, and gives way to them when pressed. */
+function folded(items, kind, draw) {
   function onclick({ currentTarget: button }) {
-    section.opened = true;
     button.parentElement.focus({ preventScroll: true });
-    button.replaceWith(h("div", ROWS[mode](lines)));
+    button.replaceWith(h("div", items.map(draw)));
   }
-  return h("button.diff-elided", { type: "button", title: "Show them", onclick }, `… ${fmt.plural(lines.length, "unchanged line")} …`);
+  const text = fmt.plural(items.length, kind === "same" ? "unchanged line" : `more ${kind} line`);
+  return h(`button.diff-elided.${kind}`, { type: "button", title: "Show them", onclick }, `… ${text} …`);
+}
+
+function drawSection({ elided, lines }, { items, kind: kindOf, draw, hasHunks }) {
+  if (elided) return folded(items(lines), "same", draw);
+  const runs = runsOf(items(lines), kindOf).map(([kind, run]) => (run.length <= LONG_RUN
+    ? run.map(draw)
+    : [run.slice(0, RUN_END).map(draw), folded(run.slice(RUN_END, -RUN_END), kind, draw), run.slice(-RUN_END).map(draw)]));
+  return [hasHunks && h(".diff-hunk", hunkHeader(lines)), runs];
 }
 
 /** `capBytes` is the most that is stored of a text. */
@@ -61,7 +75,7 @@ export function diffView({ path, before, after, before_tokens, after_tokens, com
   markEdits(lines);
   const parts = sections(lines);
   const body = h(".diff-lines", { role: "group", "aria-label": `Text of ${path}`, tabindex: 0 });
-  const draw = (mode) => fill(body, parts.map((section) => drawSection(section, mode)));
+  const draw = (mode) => fill(body, parts.map((section) => drawSection(section, LAYOUTS[mode])));
   draw("inline");
   return h(".diff",
     h("header",

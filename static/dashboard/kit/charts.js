@@ -3,12 +3,15 @@
 // A chart takes `{label, rows, series, format, tick, x, title}`:
 //   series  [{label, value(row), color, outlined}]; a color is 1 to 6, "good", "bad" or "muted"
 //   format  a value's exact text; `tick` is its short text on the axis
-//   x       a row's text on the axis; `title` is its text in the tooltip
+//   x       a row's text on the axis, or ""; `title` is its text in the tooltip
 
 import { fill, h, svg } from "./dom.js";
 import * as fmt from "./format.js";
 
 const MARGIN = { top: 10, right: 8, bottom: 24, left: 52 };
+const LETTER_WIDTH = 6.5;
+const DAY_MS = 86400e3;
+const LABEL_STEPS_MS = [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 86400, 604800].map((seconds) => seconds * 1000);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const paint = (color) => ({ "--color": `var(--series-${color})` });
 const colored = (series) => series.map((one, index) => ({ color: index + 1, ...one }));
@@ -16,16 +19,19 @@ const swatch = ({ color, outlined }) => h("span.swatch", { class: outlined && "o
 
 export const legend = (series) => h("ul.legend", colored(series).map((one) => h("li", swatch(one), one.label)));
 
-/** Round values that span `low` to `high` and zero. With `whole`, none is a fraction. */
+/** Round values from near `low` to `high` or just above, zero among them. With `whole`, none is a fraction. */
 export function ticksFor(low, high, whole = false) {
   const [from, to] = [Math.min(0, low), Math.max(0, high)];
   if (from === to) return [0, 1];
   const rough = Math.max((to - from) / 4, whole ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => power * factor >= rough);
-  const first = Math.floor(from / step);
+  // A slight dip below zero does not get a whole step of the axis to itself.
+  const first = Math.round(from / step);
   return Array.from({ length: Math.ceil(to / step) - first + 1 }, (_, index) => (first + index) * step);
 }
+
+const axisFor = (values, whole) => ({ low: Math.min(...values), ticks: ticksFor(Math.min(...values), Math.max(...values), whole) });
 
 /**
  * The frame of any plot: its size, value axis and tooltip.
@@ -33,7 +39,8 @@ export function ticksFor(low, high, whole = false) {
  * `draw({left, right, top, bottom, y})` returns `{marks, points}`. A point is `{x, y, tip()}`; the one nearest to the
  * pointer shows its tip. A point without `y` stands for its whole column.
  */
-export function plot({ label, ticks, tick, height = 200 }, draw) {
+export function plot({ label, ticks, tick, low = 0, height = 200 }, draw) {
+  const floor = Math.min(low, ticks[0]);
   const canvas = svg("svg", { height, "aria-hidden": true });
   const cursor = h(".cursor", { hidden: true });
   const tooltip = h(".tooltip", { role: "status", hidden: true });
@@ -71,7 +78,7 @@ export function plot({ label, ticks, tick, height = 200 }, draw) {
   new ResizeObserver(([{ contentRect }]) => {
     if (!contentRect.width) return;
     const area = { left: MARGIN.left, right: contentRect.width - MARGIN.right, top: MARGIN.top, bottom: height - MARGIN.bottom };
-    const y = (value) => area.bottom - ((value - ticks[0]) / (ticks.at(-1) - ticks[0])) * (area.bottom - area.top);
+    const y = (value) => area.bottom - ((value - floor) / (ticks.at(-1) - floor)) * (area.bottom - area.top);
     const grid = ticks.map((value) => [
       svg("line.grid", { class: value === 0 && "zero", x1: area.left, x2: area.right, y1: y(value), y2: y(value) }),
       svg("text", { x: area.left - 8, y: y(value) + 4, "text-anchor": "end" }, tick(value)),
@@ -92,11 +99,12 @@ function banded({ rows, series, format, tick = format, x, title = x, ...frame },
   const chart = plot({ ...frame, tick }, ({ left, right, bottom, y }) => {
     const band = (right - left) / rows.length;
     const centre = (index) => left + band * (index + 0.5);
-    const labelWidth = 6.5 * Math.max(...rows.map((row) => x(row).length));
-    const every = Math.ceil((labelWidth + 20) / band);
+    let free = 0;
     const labels = rows.map((row, index) => {
-      const fits = index % every === 0 && centre(index) + labelWidth / 2 <= right + MARGIN.right;
-      return fits && svg("text", { x: centre(index), y: bottom + 17, "text-anchor": "middle" }, x(row));
+      const half = (LETTER_WIDTH * x(row).length) / 2;
+      if (!half || centre(index) - half < free || centre(index) + half > right + MARGIN.right) return null;
+      free = centre(index) + half + 12;
+      return svg("text", { x: centre(index), y: bottom + 17, "text-anchor": "middle" }, x(row));
     });
     const points = rows.map((row, index) => ({ x: centre(index), tip: () => tip(row) }));
     return { marks: [drawMarks({ band, centre, y }), labels], points };
@@ -109,7 +117,7 @@ export function lineChart({ area, ...options }) {
   const { rows } = options;
   const series = colored(options.series);
   const values = rows.flatMap((row) => series.map((one) => one.value(row) ?? 0));
-  return banded({ ...options, series, ticks: ticksFor(Math.min(...values), Math.max(...values)) }, ({ centre, y }) =>
+  return banded({ ...options, series, ...axisFor(values) }, ({ centre, y }) =>
     series.map((one) => {
       const known = rows.map((row, index) => [centre(index), one.value(row)]).filter(([, value]) => Number.isFinite(value));
       if (!known.length) return null;
@@ -135,7 +143,7 @@ export function columnChart({ share, whole, ...options }) {
     });
   });
   const ends = stacks.flat(2);
-  const axis = share ? { ticks: [0, 25, 50, 75, 100], tick: (value) => `${value}%` } : { ticks: ticksFor(Math.min(...ends), Math.max(...ends), whole) };
+  const axis = share ? { ticks: [0, 25, 50, 75, 100], tick: (value) => `${value}%` } : axisFor(ends, whole);
   return banded({ ...options, ...axis, series }, ({ band, centre, y }) => {
     const width = Math.max(1, Math.min(40, band * 0.72));
     return stacks.map((stack, index) => stack.map(([from, to], layer) => from !== to && svg("rect.column", {
@@ -154,9 +162,18 @@ export function overTime({ bucket_ms: width, buckets }) {
   const byTime = new Map(buckets.map((bucket) => [bucket.ts, bucket]));
   const rows = [];
   for (let ts = buckets[0]?.ts; ts <= buckets.at(-1)?.ts; ts += width) rows.push(byTime.get(ts) ?? { ts });
-  const label = width >= 86400e3 ? fmt.day : rows.length * width > 86400e3 ? fmt.dateTime : width < 60e3 ? fmt.clockSeconds : fmt.clock;
+  const step = Math.max(width, LABEL_STEPS_MS.find((length) => length * 10 >= rows.length * width) ?? 0);
+  const period = (ts, length) => Math.floor((ts - new Date(ts).getTimezoneOffset() * 60e3) / length);
+  // The axis names the first bucket of each round period on the viewer's clock.
+  function x({ ts }) {
+    const starts = (length) => period(ts, length) !== period(ts - width, length);
+    if (!starts(step)) return "";
+    // A bucket of a day starts at midnight in UTC, which may be yesterday here.
+    if (starts(DAY_MS)) return fmt.day(width >= DAY_MS ? ts + DAY_MS / 2 : ts);
+    return step < 60e3 ? fmt.clockSeconds(ts) : fmt.clock(ts);
+  }
   const moment = width < 60e3 ? fmt.instant : fmt.dateTime;
-  return { rows, x: (row) => label(row.ts), title: (row) => `${moment(row.ts)} to ${moment(row.ts + width)}` };
+  return { rows, x, title: (row) => `${moment(row.ts)} to ${moment(row.ts + width)}` };
 }
 
 /** Ranked horizontal bars, from `[{label, value, text, note, color, start}]`. `start` floats a bar, as in a waterfall. */

@@ -1,6 +1,6 @@
 // The first screen: what was saved, by what, and how sure that is.
 
-import { basisBadge, copyable, empty, fmt, h, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
+import { badge, basisBadge, copyable, empty, fmt, h, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
 
 const LEVERS = {
   cache: ["Cache strategy", "keepalive", "Keeps the cache warm through pauses. Whether to keep it on is a forecast: see the Cache strategy tab."],
@@ -30,7 +30,7 @@ function headline(stats) {
     ? [{ label: "Bill without it", value: without, text: fmt.usd(without), color: "muted" }, { label: "Added", value: -saved, text: fmt.usd(-saved), color: "bad" }]
     : [{ label: "Spent", value: spent, text: fmt.usd(spent), color: "muted" }, { label: "Saved", value: saved, text: fmt.usd(saved), color: "good" }];
   return h(".headline",
-    h(".row", h("span.amount", saving(saved)), stats.subscription_requests > 0 && h("span.muted", "API-equivalent")),
+    h(".row", h("span.amount", saving(saved)), basisBadge("estimated"), stats.subscription_requests > 0 && badge("API-equivalent")),
     h("p", h("strong", verdict), `You spent ${fmt.usd(spent)}; without context-guru it would have been about ${fmt.usd(without)}.`),
     shareBar(parts));
 }

@@ -9,7 +9,7 @@ import { load } from "../kit/states.js";
 const DRAWERS = { req: ["request", "Request"], diff: ["session", "Session"], acct: ["account", "Account"] };
 
 const title = h("h2", { id: "drawer-title" });
-const body = h(".drawer-body", { tabindex: 0 });
+const body = h(".drawer-body", { tabindex: 0, autofocus: true });
 const close = h("button", { type: "button", onclick: () => change({}) }, "Close");
 const dialog = h("dialog.drawer", { "aria-labelledby": title.id, oncancel: () => change({}), onpointerdown }, h("header", title, close), body);
 let view;
@@ -29,5 +29,5 @@ export function syncDrawer({ tab, params }) {
   fill(body, load(opened, async () => (await import(`../drawers/${module}.js`)).default(opened, params[key])));
   if (!dialog.isConnected) document.body.append(dialog);
   if (!dialog.open) dialog.showModal();
-  close.focus();
+  body.focus();
 }

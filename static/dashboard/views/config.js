@@ -9,29 +9,29 @@ function text(value) {
 }
 
 /** A nested document as `[dotted.key, value]` pairs. */
-const flatten = (section, prefix = "") =>
-  Object.entries(section).flatMap(([key, value]) => (isSection(value) ? flatten(value, `${prefix}${key}.`) : [[prefix + key, text(value)]]));
+const flatten = (values, prefix = "") =>
+  Object.entries(values).flatMap(([key, value]) => (isSection(value) ? flatten(value, `${prefix}${key}.`) : [[prefix + key, text(value)]]));
+
+const section = (name, pairs) => pairs.length > 0 && h(".tile-group", h("h3", name), h(".settings", facts(...pairs)));
 
 function health({ capture, description }) {
   const problem = (n) => (n > 0 ? "bad" : undefined);
-  const observe = capture.mode === "observe" && capture.observe_queue;
   return panel({ title: "Capture health", summary: description },
     tiles(
       tile("Captured", fmt.count(capture.captured), "Since the proxy started"),
       tile("Written", fmt.count(capture.written)),
-      tile("Dropped", fmt.count(capture.dropped), "The queue was full", problem(capture.dropped)),
+      tile("Dropped", fmt.count(capture.dropped), "For want of room in the queue", problem(capture.dropped)),
       tile("Errors", fmt.count(capture.errors), null, problem(capture.errors)),
       tile("Queued", fmt.count(capture.queued), `Room for ${fmt.count(capture.queue_cap)}`),
       tile("Database", fmt.bytes(capture.db_bytes))),
-    facts(["Mode", capture.mode], ["Database", capture.db_path], ["Pages following live", capture.sse_clients], ...(observe ? flatten(observe, "Observe queue: ") : [])));
+    section("recorder", flatten({ db_path: capture.db_path, sse_clients: capture.sse_clients, observe_queue: capture.observe_queue })));
 }
 
 function settings({ config, description }) {
   const entries = Object.entries(config);
   const general = flatten(Object.fromEntries(entries.filter(([, value]) => !isSection(value))));
   const sections = [["general", general], ...entries.filter(([, value]) => isSection(value)).map(([name, value]) => [name, flatten(value)])];
-  return panel({ title: "Settings in force", summary: description },
-    sections.map(([name, pairs]) => pairs.length > 0 && h(".tile-group", h("h3", name), h(".settings", facts(...pairs)))));
+  return panel({ title: "Settings in force", summary: description }, sections.map(([name, pairs]) => section(name, pairs)));
 }
 
 export default function config(view) {

@@ -24,5 +24,5 @@ export default function requests(view) {
   }
 
   const { element, draw, pulse } = feed(view, page, () => !cursors.length);
-  return panel({ title: "Newest first", actions: [pulse, csvLink(view, "requests")] }, element);
+  return panel({ title: "Each request", summary: "Newest first. Pings are listed too.", actions: [pulse, csvLink(view, "requests")] }, element);
 }

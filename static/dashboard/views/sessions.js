@@ -59,5 +59,5 @@ export default function sessions(view) {
   }
 
   const actions = [checkbox("More columns", state.more, (more) => show({ more })), segmented("Order", ORDERS, state.sort, (sort) => show({ sort, offset: 0 })), csv];
-  return panel({ title: "Sessions", summary: "Choose one to list its requests, or Changes to read what was rewritten.", actions }, element);
+  return panel({ title: "Each session", summary: "Choose one to list its requests, or Changes to read what was rewritten.", actions }, element);
 }

@@ -5,7 +5,6 @@ const sum = (field) => (row) => row[field] ?? 0;
 const sentence = (slug) => fmt.words(slug).replace(/^./, (letter) => letter.toUpperCase());
 
 function groupTable({ dim, groups }) {
-  const most = Math.max(...groups.map((group) => group.spent_usd));
   const name = (group) => h(".row",
     group.key === "" ? h("span.muted", "Not set") : clipped(valueLabel(dim, group.key)),
     group.unpriced_requests > 0 && badge(`${fmt.count(group.unpriced_requests)} unpriced`, "warning"));
@@ -19,7 +18,8 @@ function groupTable({ dim, groups }) {
       { label: "Sessions", key: "sessions", format: fmt.count },
       { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
       { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
-      { label: "Spent", key: "spent_usd", numeric: true, cell: (group) => h(".row.end", meter(group.spent_usd, most), fmt.usd(group.spent_usd)) },
+      { label: "Share of spend", cell: (group) => h(".row", meter(group.spent_pct, 100), h("span.muted", fmt.percent(group.spent_pct))) },
+      { label: "Spent", key: "spent_usd", format: fmt.usd },
       { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
     ],
   });
@@ -69,6 +69,6 @@ export default async function usage(view) {
         ["Cache writes", "cache_write", "cache_write_usd", 3],
         ["Fresh input", "fresh_input", "fresh_usd", 4],
         ["Output", "output_tokens", "output_usd", "muted"],
-      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: `${fmt.compact(stats[tokens])} tokens` }))))),
+      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: `${fmt.compact(stats[tokens])} tokens` })), stats.tier_costs.total_usd))),
   ];
 }
