@@ -18,6 +18,32 @@ TASK_CHARACTERS = 1500
 Value = TypeVar("Value")
 
 
+class Memory(Generic[Value]):
+    """A bounded cache whose every entry belongs to one thread, and so to one tenant."""
+
+    def __init__(self, capacity: int, size: Callable[[Value], int] = lambda _: 1) -> None:
+        self._entries: LRUCache[Hashable, Value] = LRUCache(capacity, size)
+        self._size = size
+        self._lock = threading.Lock()
+
+    def get(self, thread: ThreadView, key: Hashable = None) -> Value | None:
+        with self._lock:
+            return self._entries.get((thread.key, key))
+
+    def put(self, thread: ThreadView, key: Hashable, value: Value) -> None:
+        if self._size(value) <= self._entries.maxsize:
+            with self._lock:
+                self._entries[thread.key, key] = value
+
+    def forget(self, thread: ThreadView, key: Hashable = None) -> None:
+        with self._lock:
+            self._entries.pop((thread.key, key), None)
+
+
+_timed_out: Memory[int] = Memory(1000)
+"""The length of each thread when a call last timed out on it."""
+
+
 class ModelChoice(Options):
     source: Literal["incoming", "config"] = "incoming"
     """`incoming`: the request's own endpoint and key. `config`: the server's cheap model."""
@@ -75,11 +101,15 @@ class AsksModel(Offload):
         escalated: bool = False,
     ) -> Rewrite | Declined:
         """Makes one call and books it, whatever comes of it. `judge` turns the reply into what replaces `before`."""
-        cold = thread.cold
+        length = len(thread.turns)
+        if _timed_out.get(thread) == length:
+            return Declined("deadline")
         answer = model.ask(
             component=self.name, system=system, prompt=prompt, max_tokens=max_tokens, timeout=self.timeout_seconds
         )
-        call = replace(answer.call, candidate_tokens=estimate_tokens(before), before=before, cold=cold)
+        call = replace(answer.call, candidate_tokens=estimate_tokens(before), before=before, cold=thread.cold)
+        if call.rejection == "timeout":
+            _timed_out.put(thread, None, length)
         result: Rewrite | Declined = Declined(call.rejection or "reply_truncated")
         if not (call.rejection or answer.truncated):
             result = judge(answer.text)
@@ -90,28 +120,6 @@ class AsksModel(Offload):
             call = replace(call, rejection=result.gate, summary=answer.text)
         thread.book(replace(call, escalated=escalated))
         return result
-
-
-class Memory(Generic[Value]):
-    """A bounded cache whose every entry belongs to one thread, and so to one tenant."""
-
-    def __init__(self, capacity: int, size: Callable[[Value], int] = lambda _: 1) -> None:
-        self._entries: LRUCache[Hashable, Value] = LRUCache(capacity, size)
-        self._size = size
-        self._lock = threading.Lock()
-
-    def get(self, thread: ThreadView, key: Hashable = None) -> Value | None:
-        with self._lock:
-            return self._entries.get((thread.key, key))
-
-    def put(self, thread: ThreadView, key: Hashable, value: Value) -> None:
-        if self._size(value) <= self._entries.maxsize:
-            with self._lock:
-                self._entries[thread.key, key] = value
-
-    def forget(self, thread: ThreadView, key: Hashable = None) -> None:
-        with self._lock:
-            self._entries.pop((thread.key, key), None)
 
 
 def clip(text: str, characters: int) -> str:

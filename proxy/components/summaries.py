@@ -76,10 +76,11 @@ def message(summary: str, span: range, thread: ThreadView, marker: str) -> str:
 def _verbatim(turn: Turn, results: Sequence[ToolOutput]) -> list[str]:
     if is_summary(turn):
         return [earlier] if (earlier := turn.text.partition(_KEPT)[2]) else []
-    if not turn.text or turn.role == "assistant":
+    if not turn.text or turn.role not in ("user", "tool"):
         return []
+    # A message of results may hold the user's words too.
     words = turn.text
     for output in results:
         words = words.replace(output.text, "", 1)
     kept = [f"Result of {output.call.label}:\n{output.text}" for output in results if output.protected]
-    return [*kept, f"The user said:\n{words.strip()}"] if turn.role == "user" and words.strip() else kept
+    return [*kept, f"The user said:\n{words.strip()}"] if words.strip() else kept

@@ -58,7 +58,7 @@ class Summarize(Reviser, AsksModel):
     """Show the model each call's arguments, and not only a line that names it."""
     start_from_message: NonNegativeInt = 6
     """A conversation with fewer messages stays."""
-    trigger: Trigger = Trigger(min_request_frac=0.6)
+    trigger: Trigger = Trigger(min_request_frac=0.5)
     wait_seconds: Annotated[Duration, Field(le=LONGEST_CALL_SECONDS)] = 0
     """How long the request that starts a summary waits for it. After that, a later request uses it."""
 

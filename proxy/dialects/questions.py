@@ -2,8 +2,6 @@
 
 from typing import Any, Literal, NamedTuple
 
-from proxy.usage import Usage
-
 DialectName = Literal["anthropic", "chat", "responses"]
 
 
@@ -34,18 +32,3 @@ def said(dialect: DialectName, reply: Any) -> Said:
     parts = [part for item in reply["output"] if item["type"] == "message" for part in item["content"]]
     text = "".join(part["text"] for part in parts if part["type"] == "output_text")
     return Said(text, reply.get("status") == "incomplete")
-
-
-def billed(dialect: DialectName, reply: Any) -> Usage:
-    usage = reply.get("usage") or {}
-    if dialect == "anthropic":
-        return Usage(
-            fresh_input=int(usage.get("input_tokens") or 0),
-            cache_read=int(usage.get("cache_read_input_tokens") or 0),
-            cache_write=int(usage.get("cache_creation_input_tokens") or 0),
-            output_tokens=int(usage.get("output_tokens") or 0),
-        )
-    prompt, output = ("prompt_tokens", "completion_tokens") if dialect == "chat" else ("input_tokens", "output_tokens")
-    details = usage.get(f"{prompt}_details") or {}
-    read, write = int(details.get("cached_tokens") or 0), int(details.get("cache_write_tokens") or 0)
-    return Usage(int(usage.get(prompt) or 0) - read - write, read, write, 0, int(usage.get(output) or 0))

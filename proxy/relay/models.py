@@ -14,10 +14,13 @@ from typing import Literal
 import httpx
 
 from proxy.components.base import Answer, Model
-from proxy.dialects.questions import DialectName, Said, billed, question, said
+from proxy.dialects.questions import DialectName, Said, question, said
+from proxy.dialects.registry import DIALECTS
 from proxy.outcome import ModelCall
+from proxy.pipeline.identity import is_subscription
 from proxy.pricing import Prices
 from proxy.relay.model_options import CheapModelOptions
+from proxy.relay.network import ssl_context
 from proxy.usage import Rates, Usage
 
 log = logging.getLogger(__name__)
@@ -51,6 +54,7 @@ class Models:
         self._prices = prices
         self._slots = threading.Semaphore(options.cheap_model_concurrent) if options.cheap_model_concurrent else None
         self._client = httpx.Client(
+            verify=ssl_context(),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
         )
@@ -141,12 +145,12 @@ class _Remote:
         answer, usage, cost, rejection = Said("", False), Usage(), None, ""
         try:
             reply = json.loads(self.post(json.dumps(body).encode(), min(timeout, self.options.timeout(component))))
-            usage = billed(dialect, reply)
+            usage = DIALECTS[dialect].read_reply(reply).usage or Usage()
             cost = self._cost(usage)
             answer = said(dialect, reply)
         except _Failed as failure:
             rejection, cost = failure.rejection, 0.0 if failure.free else None
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             rejection = "error:unreadable"
         if rejection:
             log.warning("%s got no answer from %r: %s", component, self.name[:100], rejection)
@@ -164,7 +168,7 @@ class _Remote:
 def _own_endpoint(incoming: Incoming, model: str) -> Incoming | None:
     headers = {name.lower(): value for name, value in incoming.headers.items()}
     # A subscription login is for its own agent's requests, and ours would spend its quota.
-    if "sk-ant-oat" in headers.get("authorization", "") or "chatgpt-account-id" in headers:
+    if is_subscription(headers):
         return None
     if model.startswith("claude") and incoming.dialect != "anthropic" and "claude" not in incoming.model:
         return None

@@ -44,7 +44,7 @@ class History:
         calls = tuple(Call(f"c{at}.{slot}", tool, arguments or {"command": f"job {at}"}) for slot in range(len(texts)))
         if "content" in calls[0].input:
             self.inputs.append(ToolOutput(calls[0].input["content"], calls[0], place=Place(at, 0)))
-        self.turns += [Turn("assistant", "", calls, opens_step=True), Turn("user", "\n".join(texts))]
+        self.turns += [Turn("assistant", "", calls, opens_step=True), Turn("tool", "\n".join(texts))]
         self.outputs += [
             ToolOutput(text, call, original=text, marker=MARKER, place=Place(at + 1, slot), **flags)
             for slot, (text, call) in enumerate(zip(texts, calls, strict=True))

@@ -141,6 +141,13 @@ def test_calls_are_capped_for_a_request_and_for_a_thread(provider, thread):
     assert gates == ["", "", "over_per_request_cap", "", "over_per_session_cap", "over_per_session_cap"]
 
 
+def test_a_request_waits_out_one_timeout_and_no_more(provider, thread):
+    component = ExtractLlm(min_tokens=300, **misbehave(provider, "timeout"))
+    thread.step(BUILD, BUILD + "\nagain")
+    assert [component.reduce(output, thread).gate for output in thread.outputs] == ["timeout", "deadline"]
+    assert len(thread.booked) == 1
+
+
 def test_the_deterministic_strategy_keeps_the_ends_and_the_errors_with_no_model():
     lines = reduce(History(), strategy="deterministic", max_chars=100).text.split("\n")
     assert lines[::2] == [log(1), ERROR, "stage 200 finished without anything of note"]

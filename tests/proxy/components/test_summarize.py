@@ -61,9 +61,11 @@ def test_a_summary_is_renewed_only_after_enough_new_text_and_takes_in_the_last(p
 
 def test_the_users_words_and_instructions_outlive_every_summary(thread):
     thread.turns.append(Turn("user", "Never touch main.py", opens_step=True))
-    thread.step("How to release", protected=True).steps(3, log(100))
+    thread.step("How to release", protected=True).step(log(100))
+    thread.turns[-1] = replace(thread.turns[-1], text=f"{log(100)}\nUse tabs")
+    thread.steps(3, log(100))
     for text in (take(eager(), thread).text, take(eager(), thread.steps(8, log(100))).text):
-        assert text.count("Never touch main.py") == text.count("How to release") == 1
+        assert text.count("Never touch main.py") == text.count("How to release") == text.count("Use tabs") == 1
         assert "step 50" not in text
 
 
