@@ -30,8 +30,26 @@ class Reconstruction:
     """How many of the provider's tokens make one o200k token."""
     lifetime: int | None = None
     """Of the cache, in seconds. None is the provider's default."""
-    shared_prefix: int = 0
-    """Tokens that the first request found in the cache, left there by the user's other sessions."""
+    shared_system: bool = False
+    """The first request found its system prompt in the cache, and not only its tools."""
+
+    @property
+    def cache_ttl(self) -> str:
+        return "1h" if self.lifetime == HOUR else "5m"
+
+    def neighbour(self, turn: Turn, gap: float) -> Conversation | None:
+        """A request of another session, if the usage shows that one had put the shared prefix in the cache."""
+        if gap <= (self.lifetime or 0) or not (turn.usage and turn.usage.cache_read):
+            return None
+        client = CLIENTS[self.conversation.dialect](model=turn.model)
+        client.say("Hello.")
+        return replace(
+            self.conversation,
+            session=client.session,
+            system=self.conversation.system if self.shared_system else "",
+            messages=client.messages,
+            turns=[Turn(upto=1, at=turn.at, model=turn.model)],
+        )
 
 
 @dataclass(frozen=True)
@@ -63,7 +81,8 @@ def reconstruct(recorded: Conversation) -> Reconstruction:
     system = f"{recorded.system}\n{unique} {filler(rest)}" if rest > 20 else recorded.system
     messages = _padded(recorded, steps, scale, max(0, missing))
     conversation = replace(recorded, tools=tools, system=system, messages=messages)
-    return Reconstruction(conversation, scale, _lifetime(recorded, steps), round(max(0, shared) * scale))
+    shared_system = first is not None and first.cache_read / scale > 0.9 * (missing + size(recorded.system))
+    return Reconstruction(conversation, scale, _lifetime(recorded, steps), shared_system)
 
 
 def _size(conversation: Conversation, messages: list[Json]) -> int:

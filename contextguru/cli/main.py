@@ -6,7 +6,13 @@ from importlib import import_module
 
 from contextguru.cli.errors import one_line_errors
 
-PLAIN_COMMANDS = {"presets": "contextguru.cli.presets", "serve": "contextguru.cli.serve"}
+PLAIN_COMMANDS = {
+    "demo": "contextguru.cli.demo",
+    "import": "contextguru.cli.importing",
+    "presets": "contextguru.cli.presets",
+    "replay": "contextguru.cli.replay",
+    "serve": "contextguru.cli.serve",
+}
 """Subcommands that start without Django. Each module has a `main(arguments)`."""
 _WITHOUT_DATABASE = {"help", "version", "check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 

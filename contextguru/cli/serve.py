@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import textwrap
+from collections.abc import Callable
 from importlib.metadata import version
 
 from contextguru.cli.errors import one_line_errors
@@ -23,8 +24,8 @@ def main(arguments: list[str] | None = None) -> None:
         serve()
 
 
-def serve() -> None:
-    """Serves with the options in the environment, until told to stop."""
+def serve(prepare: Callable[[], None] = lambda: None) -> None:
+    """Serves with the options in the environment, until told to stop. `prepare` runs once the databases are ready."""
     # uvicorn takes these over while it serves, and raises them again once it has stopped.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: sys.exit(0))
@@ -37,7 +38,7 @@ def serve() -> None:
         os.environ["DJANGO_SETTINGS_MODULE"] = "contextguru.settings"
         from contextguru.cli.server import run
 
-        run(listener)
+        run(listener, prepare)
 
 
 def listen(address: Address) -> socket.socket:

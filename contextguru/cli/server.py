@@ -2,6 +2,7 @@
 
 import gc
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from django.conf import settings
@@ -23,9 +24,10 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run(listener: socket.socket) -> None:
+def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
     log_crashes()
     migrate_all()
+    prepare()
     config = uvicorn.Config(
         application,
         interface="asgi3",

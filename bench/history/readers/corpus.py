@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import uuid
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -32,14 +32,14 @@ class CorpusFile(msgspec.Struct):
 def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
     """The file has no dates, so its last request is placed at the time when it was written."""
     file = msgspec.convert(json.loads(text), CorpusFile)
-    identity = uuid.UUID(bytes=hashlib.sha256(text.encode()).digest()[:16])
+    identity = hashlib.sha256(text.encode()).hexdigest()[:32]
     usage = anthropic_usage if file.dialect == "anthropic" else openai_usage
     turns = [
         Turn(
             upto=turn.upto,
             at=modified + (turn.at_ms - file.turns[-1].at_ms) / 1000,
             model=file.model,
-            id=f"corpus_{identity.hex}_{turn.upto}",
+            id=f"corpus_{identity}_{turn.upto}",
             usage=usage(turn.usage) if turn.usage else None,
             service=service(turn.usage),
         )
@@ -50,7 +50,7 @@ def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
         name=name,
         dialect="chat" if file.dialect == "openai" else file.dialect,
         agent=file.agent.partition(" ")[0],
-        session=str(identity),
+        session=f"{re.sub(r'[^A-Za-z0-9._-]', '_', name)[:100]}:{identity[:6]}",
         project=str((file.source or {}).get("repo", "")).rpartition("/")[2],
         system=file.system or "",
         tools=file.tools or [],

@@ -1,0 +1,134 @@
+"""How `replay` and `import` look in a terminal. A transcript's text is never read as markup."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+from bench.history.readers import History
+from bench.history.report import PresetResult, Report, Saving
+
+SKIPPED = {
+    "broken_lines": "cut or malformed line{s}",
+    "copied_requests": "request{s} already counted in another session",
+    "empty_folders": "folder{s} with no transcript",
+    "files_without_requests": "file{s} with no request",
+    "oversized_lines": "line{s} over 32 MiB",
+    "requests_without_usage": "request{s} with no recorded usage",
+    "unknown_records": "record{s} of an unknown type",
+    "unplayable_conversations": "conversation{s} that no provider would accept",
+    "unreadable_files": "unreadable file{s}",
+}
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(highlight=False, markup=False, emoji=False, stderr=stderr)
+
+
+@contextmanager
+def progress_bar(label: str, history: History) -> Iterator[Callable[[float], None]]:
+    """On stderr, and only if that is a terminal."""
+    screen = Console(stderr=True)
+    with Progress(console=screen, transient=True, disable=not screen.is_terminal, refresh_per_second=4) as bar:
+        task = bar.add_task(label, total=history.size)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} " + (noun if "{s}" in noun else noun + "{s}").format(s="" if count == 1 else "s")
+
+
+def dollars(usd: float) -> str:
+    return f"{'-' if usd <= -0.005 else ''}${abs(usd):,.2f}"
+
+
+def printable(text: str) -> str:
+    return "".join(character for character in text[:80] if character.isprintable())
+
+
+def nothing_found(history: History) -> str:
+    return f"No Claude Code or Codex request was found in {', '.join(map(str, history.paths))}."
+
+
+def remarks(skipped: Mapping[str, int], unpriced: Mapping[str, int]) -> Iterator[str]:
+    if unpriced:
+        models = ", ".join(printable(model) or "(unnamed)" for model in sorted(unpriced))
+        requests = counted(sum(unpriced.values()), "request")
+        yield f"The dollars are partial: no price for {requests} to {models}. MODEL_PRICES can give one."
+    if cuts := skipped.get("cut_conversations"):
+        yield f"Conversations larger than any context window were cut {counted(cuts, 'time')}."
+    if left_out := [counted(count, SKIPPED[name]) for name, count in skipped.items() if count and name in SKIPPED]:
+        yield f"Skipped: {'; '.join(left_out)}."
+
+
+def print_report(report: Report, history: History) -> None:
+    screen = console()
+    if report.interrupted:
+        screen.print("Stopped early: these figures are for the conversations replayed so far.", style="yellow")
+    if report.first_request and report.last_request:
+        size = f"{counted(report.requests, 'request')} in {counted(report.sessions, 'session')}"
+        screen.print(f"{size}, {report.first_request:%Y-%m-%d} to {report.last_request:%Y-%m-%d}", style="bold")
+        screen.print(*_costs(report), sep="\n")
+        screen.print(_table(report))
+        screen.print(*_warnings(report), sep="\n")
+    else:
+        screen.print(nothing_found(history), soft_wrap=True)
+    for remark in remarks(report.skipped, report.unpriced_requests):
+        screen.print(remark, style="dim")
+    if report.command:
+        screen.print(f"\nTo get the largest of these savings:\n\n  {report.command}\n", style="bold")
+    elif report.requests:
+        screen.print("\nNone of these presets would have lowered this bill.", style="bold")
+
+
+def _costs(report: Report) -> Iterator[str]:
+    if fit := report.fit:
+        yield f"They cost {dollars(report.recorded_usd)}, by their recorded usage at list prices."
+        yield (
+            f"Simulated with no proxy they cost {dollars(fit.simulated_usd)}: {fit.error_pct:+.1f}% in all, "
+            f"and {fit.median_session_error_pct:.1f}% off for the median session."
+        )
+    if report.requests_without_usage:
+        requests = counted(report.requests_without_usage, "request")
+        yield f"No usage was recorded for {requests}, whose cost is simulated and cannot be checked."
+
+
+def _table(report: Report) -> Table:
+    table = Table("Preset", box=box.SIMPLE_HEAD)
+    for heading in ("Bill", "Saved", "", "Worst session", "Recoveries"):
+        table.add_column(heading, justify="right")
+    for name, result in report.presets.items():
+        worst = f"{result.worst_session.saved_pct:.1f}%" if result.worst_session else ""
+        style = "bold green" if name == report.best_preset else "bold"
+        table.add_row(name, *_cells(result), worst, str(result.recoveries), style=style)
+        for agent, saving in result.agents.items() if len(result.agents) > 1 else ():
+            table.add_row(f"  {printable(agent)}", *_cells(saving), style="dim")
+    return table
+
+
+def _cells(saving: Saving) -> tuple[str, str, str]:
+    return dollars(saving.baseline_usd - saving.saved_usd), dollars(saving.saved_usd), f"{saving.saved_pct:.1f}%"
+
+
+def _warnings(report: Report) -> Iterator[str]:
+    name = report.best_preset or next(iter(report.presets))
+    yield from _worst(name, report.presets[name])
+    for name, result in report.presets.items():
+        if result.blind_edits:
+            yield f"Under {name}, {counted(result.blind_edits, 'edit')} quoted lines that the model could not get back."
+        if result.failed_conversations:
+            yield f"Under {name}, {counted(result.failed_conversations, 'conversation')} failed, and saved nothing."
+    yield "The replies are the recorded ones: a live model may answer differently to what it is shown."
+
+
+def _worst(name: str, result: PresetResult) -> Iterator[str]:
+    if worst := result.worst_session:
+        where = ", ".join(printable(part) for part in (worst.agent, worst.project) if part)
+        change = f"{'saved' if worst.saved_usd >= 0 else 'lost'} {dollars(abs(worst.saved_usd))}"
+        yield (
+            f"The worst session under {name}, {printable(worst.session)} ({where}), {change} of "
+            f"{dollars(worst.baseline_usd)}. {counted(result.sessions_with_a_loss, 'session')} would have cost more."
+        )

@@ -1,0 +1,77 @@
+"""The demo's traffic: some days of history at once, and then sessions at the pace of a quick agent."""
+
+import heapq
+import itertools
+import logging
+import threading
+from collections.abc import Iterable, Iterator
+
+import httpx
+
+from bench.history.conversation import Conversation, Turn
+from bench.history.offline import OfflineProxy
+from bench.history.player import Player, Send
+from bench.simulator.clients.base import BrokenReply
+from bench.simulator.exchange import Answer, Request
+from bench.simulator.provider import Provider
+from bench.simulator.stories import session
+from proxy.clock import VirtualClock
+from proxy.config import Config
+from proxy.outcome import Outcome
+from proxy.pricing import Prices
+
+log = logging.getLogger(__name__)
+
+PAST_SESSIONS = 10
+HOURS_APART = 9
+PACE_SECONDS = 2.0
+
+
+def in_order(
+    conversations: Iterable[Conversation], provider: Provider, send: Send, *, stream: bool
+) -> Iterator[tuple[Turn, Player]]:
+    """The turns of several conversations, as they fall due."""
+    players = [Player(conversation, provider, send, stream=stream) for conversation in conversations]
+    return heapq.merge(*(zip(player, itertools.repeat(player)) for player in players), key=lambda due: due[0].at)
+
+
+def past(config: Config, prices: Prices, now: float, sessions: int = PAST_SESSIONS) -> list[Outcome]:
+    """What the proxy would have reported of the last few days, from its real request path on a virtual clock."""
+    outcomes: list[Outcome] = []
+    provider = Provider(clock := VirtualClock())
+    proxy = OfflineProxy(provider.answer, clock, config=config, prices=prices, sink=outcomes.append)
+    starts = [now - 3600 * (4 + HOURS_APART * age) for age in reversed(range(sessions))]
+    conversations = [each for seed, start in enumerate(starts) for each in session(seed, start)]
+    for turn, player in in_order(conversations, provider, proxy.send, stream=False):
+        if turn.at < now:
+            proxy.wait_until(turn.at)
+            player.play(turn)
+    return outcomes
+
+
+def over_http(http: httpx.Client) -> Send:
+    """Sends to the proxy that is the client's base URL."""
+
+    def send(request: Request) -> Answer:
+        vendor = "anthropic" if request.dialect == "anthropic" else "openai"
+        response = http.post(f"/{vendor}{request.url}", content=request.raw, headers=request.headers)
+        streamed = response.headers.get("content-type", "").startswith("text/event-stream")
+        return Answer([response.content], response.status_code, streamed)
+
+    return send
+
+
+def play_live(proxy_url: str, provider: Provider, stop: threading.Event) -> None:
+    """Plays one session after another through a running proxy, whose upstream is `provider`."""
+    with httpx.Client(base_url=proxy_url, timeout=60, trust_env=False) as http:
+        for seed in itertools.count(PAST_SESSIONS):
+            provider.charges.clear()
+            try:
+                for turn, player in in_order(session(seed, 0), provider, over_http(http), stream=True):
+                    player.play(turn)
+                    if stop.wait(PACE_SECONDS):
+                        return
+            except (BrokenReply, httpx.HTTPError) as error:
+                if stop.wait(PACE_SECONDS):
+                    return
+                log.warning("A simulated session failed: %s", error)

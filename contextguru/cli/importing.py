@@ -1,0 +1,94 @@
+"""`context-guru import`: the user's past sessions, on the dashboard."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import django
+from django.conf import settings
+from django.db import DatabaseError
+
+from bench.history.readers import MALFORMED, History
+from bench.history.terminal import console, counted, dollars, nothing_found, progress_bar, remarks
+from contextguru.cli.flags import Parser, variables_from
+from contextguru.cli.replay import add_paths
+from contextguru.migrate import migrate_all
+from proxy.errors import GuruError
+
+if TYPE_CHECKING:
+    from bench.history.importer import Imported
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(
+        prog="context-guru import",
+        description="Puts past sessions on the dashboard: their cost, idle gaps and cache misses, and none of their "
+        "text. A request that is already there is not added again.",
+    )
+    add_paths(parser)
+    for flag in ("--data-dir", "--dashboard-db", "--dashboard-retention", "--dashboard-max-bytes"):
+        parser.add_argument(flag, dest=flag[2:].upper().replace("-", "_"), help="as for context-guru-proxy")
+    flags = parser.parse_flags(arguments)
+    history = History(flags.paths)
+    os.environ |= {name: value for name, value in variables_from(flags).items() if value}
+    os.environ |= {"DASHBOARD": "on", "DJANGO_SETTINGS_MODULE": "contextguru.settings"}
+    django.setup()
+    if "vfs=memdb" in str(settings.DATABASES["metrics"]["NAME"]):
+        raise GuruError("the dashboard's database is in memory, so an import would be lost; choose a --data-dir")
+    migrate_all()
+    try:
+        totals = _import(history)
+    except DatabaseError as error:
+        raise GuruError(f"cannot write to the dashboard's database: {error}; run this again to add the rest") from None
+    except KeyboardInterrupt:
+        sys.exit("Stopped. Run this again to add the rest.")
+
+    screen = console()
+    screen.print(*_summary(totals, history), sep="\n", soft_wrap=True)
+    skipped = {**history.skipped, "requests_without_usage": totals.without_usage}
+    for remark in remarks(skipped, totals.unpriced):
+        screen.print(remark, style="dim")
+    for warning in _retention_warnings(totals):
+        console(stderr=True).print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+
+
+def _import(history: History) -> "Imported":
+    from bench.history.importer import Importer
+
+    retention = settings.DASHBOARD.dashboard_retention
+    importer = Importer(settings.PRICES, kept_since=time.time() - retention if retention else 0)
+    with progress_bar("Importing", history) as progress:
+        for conversation in history.conversations(progress):
+            try:
+                importer.add(conversation)
+            except MALFORMED:
+                history.skipped["unplayable_conversations"] += 1
+    return importer.totals
+
+
+def _summary(totals: "Imported", history: History) -> Iterator[str]:
+    if not totals.added + totals.already_imported + totals.already_proxied + totals.without_usage:
+        yield nothing_found(history)
+        return
+    yield f"Imported {counted(totals.added, 'request')}, which cost {dollars(totals.usd)} at list prices."
+    if totals.already_imported or totals.already_proxied:
+        yield f"Already there: {totals.already_imported:,} imported before, {totals.already_proxied:,} proxied."
+    yield "To see them, run `context-guru-proxy --dashboard` and widen the page's time range."
+
+
+def _retention_warnings(totals: "Imported") -> Iterator[str]:
+    from dashboard.retention import stored_bytes
+
+    options = settings.DASHBOARD
+    if totals.past_retention:
+        yield (
+            f"the dashboard keeps {options.dashboard_retention / 86400:g} days, so the proxy will remove "
+            f"{counted(totals.past_retention, 'imported request')}. To keep them, run it with --dashboard-retention 0."
+        )
+    if 0 < options.dashboard_max_bytes < stored_bytes():
+        yield (
+            "the database is over its size limit, so the proxy will remove the oldest requests. "
+            "To keep them, run it with --dashboard-max-bytes 0."
+        )
