@@ -14,7 +14,6 @@ from bench.history.readers import MALFORMED, History
 from bench.history.terminal import console, counted, dollars, nothing_found, progress_bar, remarks
 from contextguru.cli.flags import Parser, variables_from
 from contextguru.cli.replay import add_paths
-from contextguru.migrate import migrate_all
 from proxy.errors import GuruError
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ def main(arguments: list[str]) -> None:
     django.setup()
     if "vfs=memdb" in str(settings.DATABASES["metrics"]["NAME"]):
         raise GuruError("the dashboard's database is in memory, so an import would be lost; choose a --data-dir")
-    migrate_all()
+
     try:
         totals = _import(history)
     except DatabaseError as error:
@@ -56,6 +55,9 @@ def main(arguments: list[str]) -> None:
 
 def _import(history: History) -> "Imported":
     from bench.history.importer import Importer
+    from contextguru.migrate import migrate_all
+
+    migrate_all()
 
     retention = settings.DASHBOARD.dashboard_retention
     importer = Importer(settings.PRICES, kept_since=time.time() - retention if retention else 0)
