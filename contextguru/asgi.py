@@ -17,6 +17,7 @@ from django.urls import re_path
 
 from contextguru.guard import Guard
 from contextguru.lifespan import Lifespan
+from contextguru.monitoring import Metrics, Stats
 from contextguru.replies import App, Reply
 from contextguru.services import Services, running
 from dashboard.live import Events
@@ -35,6 +36,8 @@ def _http_routes(services: Services) -> dict[str, App]:
     """First match wins. All but the last bypass Django's middleware."""
     engine = services.engine
     routes: dict[str, Any] = _relay_routes(services) | {
+        r"^stats$": Stats.as_asgi(engine=engine),
+        r"^metrics$": Metrics.as_asgi(engine=engine),
         r"^compact$": Compact.as_asgi(engine=engine),
         r"^expand$": Expand.as_asgi(engine=engine),
         r"^healthz$": Reply(200, b"ok"),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from contextguru.admit import LocalAdmit
+from dashboard.reports.server import queues
 from dashboard.service import recording
 from proxy import tokens
 from proxy.clock import Clock
@@ -50,6 +51,7 @@ async def running() -> AsyncIterator[Services]:
                 sinks=sinks,
             )
         )
+        queues["observe"] = engine.desk.observe_queue
         threading.Thread(target=_warm_up, name="warm-up").start()
         yield Services(clock=clock, prices=settings.PRICES, engine=engine)
 

@@ -27,6 +27,7 @@ from proxy.pricing import Prices
 from proxy.relay.model_options import CheapModelOptions
 from proxy.relay.models import Incoming, Models
 from proxy.relay.upstream import Upstreams
+from proxy.stats.tally import Tally
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -43,6 +44,7 @@ class Engine:
     stash: Stash
     upstreams: Upstreams
     desk: Desk
+    tally: Tally
     threads: ThreadPoolExecutor
 
     async def off_loop(self, call: Callable[..., Result], *arguments: Any) -> Result:
@@ -61,7 +63,8 @@ async def running_engine(
     sinks: Sequence[Sink],
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
-        desk = stack.enter_context(Desk(prices, sinks))
+        tally = Tally()
+        desk = stack.enter_context(Desk(prices, [tally.record, *sinks]))
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(Upstreams(silence=options.upstream_header_timeout)))
         threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
@@ -76,7 +79,9 @@ async def running_engine(
             stash=stash,
             inject_expand=options.inject_expand,
         )
-        engine = Engine(admit=admit, pipeline=pipeline, stash=stash, upstreams=upstreams, desk=desk, threads=threads)
+        engine = Engine(
+            admit=admit, pipeline=pipeline, stash=stash, upstreams=upstreams, desk=desk, tally=tally, threads=threads
+        )
         stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)
         yield engine
 

@@ -89,7 +89,11 @@ class ComponentRun:
     gates: Mapping[str, int] = field(default_factory=dict)
     """Why candidates were declined, and named events, with counts."""
     details: Mapping[str, int] = field(default_factory=dict)
-    """Counts by `Rewrite.detail` and `Declined.detail`. May hold the user's text: for memory only."""
+    """Counts by `Declined.detail`. May hold the user's text: for memory only."""
+    saved_by_detail: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """Gross and unique tokens, by `Rewrite.detail`."""
+    discarded: bool = False
+    """It made an edit that was not sent, because the ledger could not take it or already held another."""
 
 
 @dataclass(frozen=True, kw_only=True)

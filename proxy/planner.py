@@ -110,7 +110,9 @@ class Planner:
         shares = dict(earlier.shares) if earlier else {}
         removed = unmarked_length(target.text, earlier.marker if earlier else "") - unmarked_length(text, sign)
         shares[reviser.name] = shares.get(reviser.name, 0) + removed
-        return [Edit(dumps(text), shares, sign, target.place, revision=True)]
+        return [
+            Edit(dumps(text), shares, sign, target.place, revision=True, details=earlier.details if earlier else {})
+        ]
 
     def _fold(self, reviser: Reviser, run: Run, proposal: Proposal, span: range) -> Work[list[Fold]]:
         original = transcript(self.thread.conversation.messages[span.start : span.stop])

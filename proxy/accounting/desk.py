@@ -25,7 +25,7 @@ class Desk:
 
     def __init__(self, prices: Prices, sinks: Sequence[Sink]) -> None:
         self.dropped = 0
-        self.observed: Counter[str] = Counter(dict.fromkeys(("queued", "processed", "dropped", "errors"), 0))
+        self._observed: Counter[str] = Counter(dict.fromkeys(("queued", "processed", "dropped", "errors"), 0))
         self._accountant = Accountant(prices)
         self._observer = Observer(prices, self._accountant)
         self._sinks = sinks
@@ -50,9 +50,12 @@ class Desk:
         observe = config.mode == "observe" and not request.bypassed
         if observe:
             observe = waiting < config.observe.max_queue
-            self.observed["queued" if observe else "dropped"] += 1
+            self._observed["queued" if observe else "dropped"] += 1
         self._bytes_in += len(request.body)
         self._jobs.put((partial(self._account, report, observe), len(request.body)))
+
+    def observe_queue(self) -> dict[str, int]:
+        return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
 
     def book_late_call(self, prepared: Prepared, call: ModelCall) -> None:
         self._jobs.put((partial(late_call, prepared, call), 0))
@@ -69,8 +72,8 @@ class Desk:
             outcome = replace(outcome, potential=self._observer.potential(report))
         except Exception:
             log.exception("a request could not be observed")
-            self.observed["errors"] += 1
-        self.observed["processed"] += 1
+            self._observed["errors"] += 1
+        self._observed["processed"] += 1
         return outcome
 
     def _work(self) -> None:

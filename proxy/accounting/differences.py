@@ -28,6 +28,7 @@ class Difference(NamedTuple):
     """Fewer than the client's; negative where we added some."""
     new: int = 0
     """The part of them that this request was the first to leave out."""
+    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,11 @@ def _apportion(at: int, removed: int, change: Replacement, fresh: tuple[str, ...
     if change.marker_tokens:
         yield Difference(at, MARKERS, -change.marker_tokens)
     tokens, characters = removed + change.marker_tokens, sum(change.shares.values())
+    details = change.details if isinstance(change, Edit) else {}
     for name, share in change.shares.items():
         part = round(tokens * share / characters) if characters else tokens
         tokens, characters = tokens - part, characters - share
-        yield Difference(at, name, part, part if name in fresh else 0)
+        yield Difference(at, name, part, part if name in fresh else 0, details.get(name, ""))
 
 
 def _rounds(shaped: Shaped) -> Iterator[Difference]:

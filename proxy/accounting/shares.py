@@ -1,6 +1,6 @@
 """Each component's part in a request."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from proxy.accounting.differences import OUR_COSTS, Sizes
@@ -26,11 +26,18 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
     """`sizes` is None for a request that saved nothing because it failed."""
     gross: Counter[str] = Counter()
     unique: Counter[str] = Counter()
+    by_detail: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
     first_time = prepared.shaped is not None and not prepared.shaped.entry.billed_prompt
     for difference in sizes.differences if sizes else ():
         if difference.line not in OUR_COSTS:
             gross[difference.line] += difference.tokens
             unique[difference.line] += difference.new * first_time
+        if difference.detail:
+            so_far = by_detail[difference.line].get(difference.detail, (0, 0))
+            by_detail[difference.line][difference.detail] = (
+                so_far[0] + difference.tokens,
+                so_far[1] + difference.new * first_time,
+            )
     runs = {name: prepared.runs.get(name) or Run() for name in (*prepared.runs, *gross, *dollars)}
     return tuple(
         ComponentRun(
@@ -47,6 +54,8 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
             err=run.error,
             gates=dict(run.gates),
             details=dict(run.details),
+            saved_by_detail=by_detail[name],
+            discarded=run.discarded,
         )
         for name, run in runs.items()
     )

@@ -47,6 +47,8 @@ class Edit(Replacement):
     place: Place
     revision: bool = False
     """It changed a text that had already been sent."""
+    details: dict[str, str] = field(default_factory=dict)
+    """By component, a finer name for what it did, such as the filter that acted."""
 
 
 class Fold(Replacement):

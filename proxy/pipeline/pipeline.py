@@ -161,7 +161,7 @@ class Pipeline:
             entry = self.ledger.hold(secret, bare, tip, filing)
         if entry.record is not record:
             for run in prepared.runs.values():
-                run.mutated = False
+                run.mutated, run.discarded = False, run.mutated
         return entry, filing
 
     def _filing(

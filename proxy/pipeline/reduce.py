@@ -24,7 +24,7 @@ def accept(component: Component, run: Run, answer: Rewrite | Declined, before: s
     text = answer.text if sign in answer.text else f"{answer.text}\n{sign}"
     if len(text) < len(before) and text.strip():
         run.mutated = True
-        run.decline(answer.event, answer.detail)
+        run.decline(answer.event)
         return text
     if len(answer.text.replace(sign, "")) > len(before):
         run.reverted = True
@@ -66,6 +66,7 @@ def _reduce(
 ) -> Work[Edit | None]:
     protection = thread.protection(slot, output.call)
     shares: dict[str, int] = {}
+    details: dict[str, str] = {}
     used_sign = ""
     for reducer in reducers:
         run = runs[reducer.name]
@@ -80,13 +81,14 @@ def _reduce(
         if (text := accept(reducer, run, answer, output.text, sign or used_sign)) is not None:
             used_sign = sign or used_sign
             shares[reducer.name] = unmarked_length(output.text, used_sign) - unmarked_length(text, used_sign)
+            details |= {reducer.name: answer.detail} if answer.detail else {}
             output = replace(output, text=text)
     if slot.kind == "output":
         thread.settled.append(replace(output, protected=True) if protection else output)
     if not shares:
         return None
     whole = slot.text[: within.start] + output.text + slot.text[within.stop :]
-    return Edit(dumps(whole), shares, used_sign, output.place)
+    return Edit(dumps(whole), shares, used_sign, output.place, details=details)
 
 
 def _gate(thread: Thread, reducer: Reducer, slot: Slot, output: ToolOutput) -> str:

@@ -57,6 +57,7 @@ class Run:
 
     offered: bool = False
     mutated: bool = False
+    discarded: bool = False
     reverted: bool = False
     late: bool = False
     seconds: float = 0.0

@@ -7,7 +7,6 @@ from proxy.caller import Caller
 from proxy.config import Config
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import Unparsable, members
-from proxy.engine import Engine
 from proxy.errors import Refused
 from proxy.markers import asked_id
 from proxy.pipeline.request import Prepared, Request
@@ -18,8 +17,6 @@ MAX_COMPACT_BYTES = 128 << 20
 
 
 class Compact(ProxyConsumer):
-    engine: Engine
-
     async def serve(self) -> None:
         self.require("POST")
         self.dialect = DIALECTS["anthropic" if self.query.get("provider") == "anthropic" else "chat"]
@@ -50,8 +47,6 @@ class Compact(ProxyConsumer):
 
 
 class Expand(ProxyConsumer):
-    engine: Engine
-
     async def serve(self) -> None:
         self.require("GET")
         marker_id = asked_id(self.query.get("id"))

@@ -14,7 +14,6 @@ from proxy.accounting.accountant import Report
 from proxy.caller import Caller, Provider
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import Json, Unparsable, loads
-from proxy.engine import Engine
 from proxy.errors import Refused
 from proxy.exchange import Exchange
 from proxy.pipeline.request import Prepared, Request
@@ -31,7 +30,6 @@ _USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
 
 
 class Relay(ProxyConsumer):
-    engine: Engine
     provider: Provider
 
     _started = False

@@ -1,7 +1,7 @@
 """What the proxy's HTTP consumers share."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
@@ -12,6 +12,7 @@ from proxy.caller import Provider, Visit
 from proxy.dialects.base import Dialect
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import dumps
+from proxy.engine import Engine
 from proxy.errors import Refused
 from proxy.relay.bodies import TooLarge
 
@@ -24,9 +25,9 @@ class ProxyConsumer(AsyncHttpConsumer):
     """Channels' own loop makes a thread hop for every chunk and misses a disconnect, so `__call__` is replaced."""
 
     scope: Any
+    engine: Engine
     dialect: Dialect = DIALECTS["anthropic"]
     """Whose form our own errors take."""
-    on_refusal: Callable[[Refused], None] | None = None
 
     def __init__(self, **parts: Any) -> None:
         vars(self).update(parts)
@@ -36,8 +37,7 @@ class ProxyConsumer(AsyncHttpConsumer):
         try:
             await self.serve()
         except Refused as refusal:
-            if self.on_refusal:
-                self.on_refusal(refusal)
+            self.engine.tally.refused(refusal)
             await self.refuse(refusal)
         except ClientLeft:
             pass
