@@ -1,17 +1,28 @@
 """After AgentDiet (arXiv:2509.23586), which has a second model remove the waste from recent steps."""
 
 from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.acceptance import rejected
+from proxy.components.acceptance import fault, rejected, tagged
 from proxy.components.aging import before_last_steps, removable
 from proxy.components.asking import AsksModel, Memory, clip, reply_room, task
-from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.excerpts import TEXT_RULES, retold
+from proxy.components.base import (
+    Declined,
+    Model,
+    Place,
+    Proposal,
+    Reviser,
+    Rewrite,
+    ThreadView,
+    ToolOutput,
+    estimate_tokens,
+)
+from proxy.components.excerpts import TEXT_RULES, retelling
 from proxy.components.framing import unframe
 
 _SYSTEM = (
@@ -21,6 +32,7 @@ _SYSTEM = (
 _KEPT_SHARE = 0.3
 _STEPS_CHARACTERS = 4000
 _CONTEXT_TOKENS = 1500
+_CALLS_AT_ONCE = 4
 
 _tried: Memory[bool] = Memory(20_000)
 
@@ -40,8 +52,8 @@ class AgentDiet(Reviser, AsksModel):
     min_saved_tokens: PositiveInt = 400
     """A shorter form is used if it saves this much, or keeps less than `max_keep_ratio`."""
     max_keep_ratio: Annotated[float, Field(gt=0, le=1)] = 0.8
-    llm_max_per_request: PositiveInt = 4
-    """The request waits for each call. The newest results go first."""
+    llm_max_per_request: PositiveInt = 32
+    """The request waits for them all, four at a time. The newest results are chosen."""
     cache_tail_only: bool = False
     """Never change what a warm cache holds, even when that would pay."""
 
@@ -55,12 +67,21 @@ class AgentDiet(Reviser, AsksModel):
         if (model := self.pick(thread)) is None:
             return Declined("no_model")
         verdicts = [(output, self._obstacle(output, thread, model)) for output in large]
-        proposals = [
-            Proposal(output, round(output.tokens * _KEPT_SHARE), partial(self._shorten, output, thread, model))
-            for output, obstacle in verdicts
-            if obstacle is None
-        ]
-        return proposals[-self.llm_max_per_request :] or verdicts[-1][1] or []
+        chosen = [output for output, obstacle in verdicts if obstacle is None][-self.llm_max_per_request :]
+
+        @cache
+        def replies() -> dict[Place, str | Declined]:
+            """The planner takes all or none, so the first to be written asks for them all."""
+            with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
+                answers = pool.map(partial(self._ask, thread, model, task(thread, 0)), chosen)
+                return {output.place: answer for output, answer in zip(chosen, answers, strict=True)}
+
+        def write(output: ToolOutput, marker: str) -> Rewrite | Declined:
+            reply = replies()[output.place]
+            return reply if isinstance(reply, Declined) else retelling(replace(output, marker=marker), reply)
+
+        proposals = [Proposal(it, round(it.tokens * _KEPT_SHARE), partial(write, it)) for it in chosen]
+        return proposals or verdicts[-1][1] or []
 
     def _obstacle(self, output: ToolOutput, thread: ThreadView, model: Model) -> Declined | None:
         if _tried.get(thread, _identity(output)):
@@ -72,21 +93,22 @@ class AgentDiet(Reviser, AsksModel):
         removed = output.tokens - reply
         return self.unprofitable(thread, model, removed=removed, unsent=thread.cold, prompt=prompt, reply=reply)
 
-    def _shorten(self, output: ToolOutput, thread: ThreadView, model: Model, marker: str) -> Rewrite | Declined:
-        goal, body = task(thread, 0), unframe(output.text).body
+    def _ask(self, thread: ThreadView, model: Model, goal: str, output: ToolOutput) -> str | Declined:
+        body = unframe(output.text).body
         earlier, later = self._steps_around(output.place.message, thread)
         prompt = (
             f"<task>\n{goal}\n</task>\n<earlier_steps>\n{earlier}\n</earlier_steps>\n"
             f"<later_steps>\n{later}\n</later_steps>\n<call>{output.call.label}</call>\n<output>\n{body}\n</output>"
         )
-        judge = partial(self._judge, replace(output, marker=marker), goal)
+        judge = partial(self._judge, output, goal)
         result = self.consult(
             thread, model, system=_SYSTEM, prompt=prompt, max_tokens=reply_room(body), before=output.text, judge=judge
         )
         if isinstance(result, Declined):
             # Or every later turn would pay, and wait, for the same failure.
             _tried.put(thread, _identity(output), True)
-        return result
+            return result
+        return result.text
 
     def _steps_around(self, message: int, thread: ThreadView) -> tuple[str, str]:
         turns = thread.turns
@@ -102,12 +124,13 @@ class AgentDiet(Reviser, AsksModel):
         return clip(earlier, _STEPS_CHARACTERS // 4), clip(later, _STEPS_CHARACTERS * 3 // 4)
 
     def _judge(self, output: ToolOutput, goal: str, reply: str) -> Rewrite | Declined:
-        result = retold(output, reply, task=goal)
-        if isinstance(result, Rewrite):
-            kept = estimate_tokens(result.text)
-            if output.tokens - kept < self.min_saved_tokens and kept >= output.tokens * self.max_keep_ratio:
-                return rejected("too_little_saved")
-        return result
+        text = tagged(reply, "output")
+        if declined := fault(unframe(output.text).body, text, task=goal):
+            return declined
+        kept = estimate_tokens(retelling(output, text).text)
+        if output.tokens - kept < self.min_saved_tokens and kept >= output.tokens * self.max_keep_ratio:
+            return rejected("too_little_saved")
+        return Rewrite(text)
 
 
 def _identity(output: ToolOutput) -> Hashable:

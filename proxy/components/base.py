@@ -145,6 +145,8 @@ class Proposal:
     tokens_after: int
     write: Callable[[str], Rewrite | Declined]
     """Is given the marker for the target."""
+    agreed: bool = False
+    """The planner found that it pays on an earlier request, and the text has been paid for since."""
 
 
 class Component(BaseModel, ABC):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
-from proxy.components.acceptance import fault, tagged
-from proxy.components.base import Declined, Rewrite, ToolOutput
+from proxy.components.acceptance import tagged
+from proxy.components.base import Rewrite, ToolOutput
 from proxy.components.framing import unframe
 from proxy.components.lines import span, way_back
 
@@ -52,9 +52,6 @@ def excerpt(output: ToolOutput, keep: Collection[int]) -> Rewrite:
     return Rewrite(framed.around("\n".join(parts)))
 
 
-def retold(output: ToolOutput, reply: str, *, task: str, deletions_only: bool = False) -> Rewrite | Declined:
-    """The model's own text in place of the output's body, if it passes the acceptance check."""
-    framed, text = unframe(output.text), tagged(reply, "output")
-    return fault(framed.body, text, task=task, deletions_only=deletions_only) or Rewrite(
-        framed.around(f"{text}\n[shortened by a model; {way_back(output.marker)}]")
-    )
+def retelling(output: ToolOutput, text: str) -> Rewrite:
+    """A model's own text in place of the output's body."""
+    return Rewrite(unframe(output.text).around(f"{text}\n[shortened by a model; {way_back(output.marker)}]"))

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
-from proxy.components.acceptance import NO_USABLE_REPLY, essential_lines, rejected
+from proxy.components.acceptance import NO_USABLE_REPLY, essential_lines, fault, rejected, tagged
 from proxy.components.asking import AsksModel, Memory, reply_room, task
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.calls import Source
-from proxy.components.excerpts import TEXT_RULES, chosen_lines, excerpt, numbered, retold
+from proxy.components.excerpts import TEXT_RULES, chosen_lines, excerpt, numbered, retelling
 from proxy.components.framing import unframe
 from proxy.components.lines import holds_diff
 from proxy.components.trigger import Trigger
@@ -138,9 +138,11 @@ class ExtractLlm(Reducer, AsksModel):
         return Rewrite(result.text, event="economic_gate_advisory") if loss and isinstance(result, Rewrite) else result
 
     def _judge(self, output: ToolOutput, goal: str, essential: set[int], reply: str) -> Rewrite | Declined:
+        body = unframe(output.text).body
         if self.strategy == "single":
-            result = retold(output, reply, task=goal, deletions_only=not self.rewrite)
-        elif chosen := chosen_lines(reply, unframe(output.text).body.count("\n") + 1):
+            text = tagged(reply, "output")
+            result = fault(body, text, task=goal, deletions_only=not self.rewrite) or retelling(output, text)
+        elif chosen := chosen_lines(reply, body.count("\n") + 1):
             result = excerpt(output, chosen | essential)
         else:
             return NO_USABLE_REPLY

@@ -29,7 +29,8 @@ class _Job:
     """One summary, asked for in the background."""
 
     span: range
-    digest: bytes
+    digest: bytes = b""
+    began_cold: bool = False
     result: Rewrite | Declined = field(default=NO_USABLE_REPLY)
     done: threading.Event = field(default_factory=threading.Event)
 
@@ -80,7 +81,9 @@ class Summarize(Reviser, AsksModel):
             if isinstance(job.result, Declined):
                 covered = job.span.stop
             elif job.result.text not in turns[span.start].text:
-                return [Proposal(job.span, estimate_tokens(job.result.text), partial(self._finish, job, thread))]
+                # A cache that was cold is warm by now, so the change has yet to be shown to pay.
+                finish = partial(self._finish, job, thread)
+                return [Proposal(job.span, estimate_tokens(job.result.text), finish, agreed=not job.began_cold)]
         floor = self.min_tokens if covered == span.start else max(self.min_tokens, self.resummarize_tokens)
         if summaries.tokens(turns[covered : span.stop]) < floor:
             return Declined("summary_span_below_min_tokens")
@@ -109,11 +112,11 @@ class Summarize(Reviser, AsksModel):
         transcript = summaries.transcript(turns, self.include_tool_calls)
         room = summaries.tokens(turns) - estimate_tokens(summaries.message("", span, thread, marker))
         if room < self.min_tokens:
-            job = _Job(span, b"")
+            job = _Job(span)
             job.done.set()
             _jobs.put(thread, None, job)
             return Declined("summary_span_below_min_tokens")
-        job = _Job(span, _digest(before))
+        job = _Job(span, _digest(before), thread.cold)
         ask = partial(
             self.consult,
             thread,

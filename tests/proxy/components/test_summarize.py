@@ -40,9 +40,15 @@ def test_the_call_runs_in_the_background_and_a_later_turn_uses_it(provider, thre
     assert component.propose(thread.step("ok")) == Declined("summary_pending")
     pause.resume()
     wait_until(lambda: isinstance(component.propose(thread), list))
-    assert component.propose(thread)[0].target == range(1, 13)
+    assert [(proposal.target, proposal.agreed) for proposal in component.propose(thread)] == [(range(1, 13), True)]
     assert take(component, thread).text.endswith(f"{MARKER}\n{SUMMARY}")
     assert [(call.accepted, call.cost_usd) for call in thread.booked] == [(True, pytest.approx(provider.bill))]
+
+
+def test_a_summary_begun_on_a_cold_cache_has_yet_to_be_shown_to_pay(thread):
+    thread.cold = True
+    eager().propose(thread)[0].write(MARKER)
+    assert not eager().propose(thread)[0].agreed
 
 
 def test_the_opening_stays_however_many_messages_it_has(thread):
