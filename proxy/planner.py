@@ -66,6 +66,8 @@ class Planner:
         already_broken = self.record.revised_from is not None and self.record.revised_from <= first
         if not thread.cached or (thread.cold and reviser.cold_cache) or already_broken:
             return ""
+        if all(proposal.agreed for proposal in proposals):
+            return ""
         if rates is None:
             return "unpriced_model"
         saved = sum(self._size(proposal) - proposal.tokens_after for proposal in proposals)

@@ -183,3 +183,25 @@ def test_what_a_warm_cache_refuses_is_taken_at_once_on_a_cold_one(provider, chea
     cold = prepare()
     assert MARKER.search(cold.body.decode())
     assert [call.cold for call in cold.model_calls] == [True] * len(cheap.requests)
+
+
+def test_a_call_made_for_compact_is_paid_for_too(provider, cheap, product):
+    agent = Agent(provider)
+    agent.turn(bash("pytest"))
+    agent.answer(run_log(0))
+    headers = agent.headers | {"x-context-guru-pipeline": "extract_llm"}
+    assert MARKER.search(product.http.post("/compact?provider=anthropic", json=agent.body(), headers=headers).text)
+    [call] = wait_until(lambda: stored_calls(product, agent))
+    assert call["cost_usd"] == pytest.approx(cheap.bill)
+
+
+def test_stats_count_each_call_its_cost_and_how_it_failed(provider, cheap, product):
+    agent, before = start(provider, product, "extract_llm"), product.get("/stats")
+    cheap.override(BAD_ANSWERS["reply_truncated"], BAD_ANSWERS["error:529"])
+    for _ in range(3):
+        step(agent)
+    after = product.wait_for("/stats", lambda stats: stats["llm_calls"] == before["llm_calls"] + 3)
+    counted = {name: after[name] - before[name] for name in ("llm_truncated", "llm_errors", "llm_input_tokens")}
+    assert counted == {"llm_truncated": 1, "llm_errors": 1, "llm_input_tokens": cheap.usage.prompt}
+    spent = after["extract"]["extraction_cost_usd"] - before["extract"]["extraction_cost_usd"]
+    assert spent == pytest.approx(cheap.bill)
