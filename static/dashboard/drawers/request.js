@@ -1,6 +1,6 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
 import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles } from "../kit/index.js";
-import { CACHE_OUTCOMES, REASONS, explain } from "../kit/vocabulary.js";
+import { CACHE_OUTCOMES, PROMPT_CHANGES, REASONS, explain } from "../kit/vocabulary.js";
 import { gateSummary } from "../parts/gates.js";
 import { isTraffic, requestBadges } from "../parts/requests.js";
 
@@ -80,7 +80,7 @@ const tokens = (request) => panel({ title: "Tokens billed", level: 3 },
     ["Output", fmt.count(request.output_tokens)],
     unlessZero("Restored on request", request.expand_tokens, fmt.count),
     unlessZero("Pings before it", request.keepalive_pings, fmt.count)),
-  note(h("strong", "Cache: "), explained(CACHE_OUTCOMES, request.cache_miss_reason)));
+  note(h("strong", "Cache: "), explained(CACHE_OUTCOMES, request.cache_miss_reason), " ", PROMPT_CHANGES[request.cache_miss_detail]));
 
 const origin = (request) => panel({ title: "Where it came from", level: 3 },
   facts(
@@ -97,13 +97,18 @@ const origin = (request) => panel({ title: "Where it came from", level: 3 },
     ["Stop reason", request.stop_reason],
     ["First byte after", fmt.duration(request.ttfb_ms)]));
 
+function cacheMarks(request) {
+  const places = ["system", "tools", "messages", "blocks"].filter((place) => request[`cache_bp_${place}`]);
+  return places.map((place) => `${request[`cache_bp_${place}`]} on ${place}`).join(", ") || "none";
+}
+
 const parameters = (request) => panel({ title: "What the agent asked for", level: 3 },
   facts(
     ["Messages", request.messages],
     ["Tools", request.tools],
     ["Tool choice", request.tool_choice],
     ["System blocks", request.system_blocks],
-    ["Cache marks", `${request.cache_bp_system} system, ${request.cache_bp_tools} tools, ${request.cache_bp_messages} messages, ${request.cache_bp_blocks} blocks`],
+    ["Cache marks", cacheMarks(request)],
     ["Cache lifetime", { ephemeral_5m: "5 minutes", ephemeral_1h: "1 hour" }[request.cache_ttl] ?? request.cache_ttl],
     ["Reasoning effort", request.reasoning_effort],
     ["Thinking", request.thinking_mode],

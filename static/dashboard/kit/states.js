@@ -27,7 +27,8 @@ function refill(element, content) {
   fill(element, content);
   if (!focused) return;
   const controls = [...element.querySelectorAll(FOCUSABLE)].filter((control) => !control.disabled);
-  const twin = controls.find((control) => control.tagName === focused.tagName && control.textContent === focused.textContent);
+  const identity = (control) => [control.tagName, control.href, control.ariaLabel ?? control.textContent].join();
+  const twin = controls.find((control) => identity(control) === identity(focused));
   (twin ?? controls.at(-1))?.focus({ preventScroll: true });
 }
 

@@ -10,6 +10,15 @@ export const CACHE_OUTCOMES = {
   unknown: ["Unknown", "The provider's usage does not say."],
 };
 
+/** What it was that changed, when the prompt did. */
+export const PROMPT_CHANGES = {
+  tools_changed: "The agent changed its list of tools.",
+  system_changed: "The agent changed its system prompt.",
+  attribution_block: "Claude Code's attribution block changed, and this upstream does not ignore it. Set CLAUDE_CODE_ATTRIBUTION_HEADER=0 to leave it out.",
+  history_changed: "The agent changed its earlier messages, as it does when it compacts them.",
+  revision: "It was context-guru that revised earlier messages. What that cost is taken off the saving.",
+};
+
 export const REASONS = {
   compacted: ["Made smaller", "At least one step removed tokens."],
   bypassed: ["Bypassed", "The client asked for this request to be left alone."],

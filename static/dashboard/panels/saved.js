@@ -4,16 +4,17 @@ import { badge, basisBadge, copyable, empty, fmt, h, linkTo, live, noRequests, n
 
 const LEVERS = {
   cache: ["Cache strategy", "keepalive", "Keeps the cache warm through pauses. Whether to keep it on is a forecast: see the Cache strategy tab."],
-  preset: ["Your preset", "components", "Makes tool output smaller, less what that itself cost."],
+  preset: ["Your preset", "components", "Makes tool output smaller. The figure is net of what that costs."],
   tools: ["Tools and skills filter", "tools", "Stops sending the tools and skills that you switched off."],
 };
 
 const link = (tab, text, changes) => (linkTo(tab) ? h("a", { href: linkTo(tab, changes) }, text) : text);
 
-function lever({ key, usd, tokens, percent, basis }) {
+function lever({ key, usd, tokens, percent, basis }, stats) {
   const [title, tab, meaning] = LEVERS[key];
   const isIdle = !usd && !tokens;
-  const figures = [`${fmt.compact(tokens)} tokens`, percent !== null && `${fmt.percent(percent)} of what you spent`];
+  const counted = { cache: " kept warm", preset: ` gross, ${fmt.compact(stats.saved_unique)} unique`, tools: " not sent" }[key];
+  const figures = [`${fmt.compact(tokens)} tokens${counted}`, percent !== null && `${fmt.percent(percent)} of what you spent`];
   return h("li",
     h(".row", h("h3", link(tab, title)), basisBadge(basis)),
     h("span.amount", saving(usd)),
@@ -45,7 +46,7 @@ function caveats(stats) {
     stats.unpriced_requests > 0 && note(h("strong", "Partial. "), `${some(stats.unpriced_requests)} could not be priced, and no dollar figure here includes them. `, link("usage", "See which models", { dim: "model" }), "."),
     stats.subscription_requests > 0 && note(h("strong", "API-equivalent. "), `${some(stats.subscription_requests)} ran on a subscription, whose fee does not change. Their dollars are what the same tokens cost on the API; what you save is quota.`),
     stats.imported_requests > 0 && note(h("strong", "Imported. "), `${some(stats.imported_requests)} came from the agent's own transcripts and never passed through the proxy, so they count as spend and saved nothing.`),
-    note(h("strong", "How sure is this? "), "What you spent is the provider's own count of tokens. What you would have spent is modelled on the same requests, and assumes that the agent would have taken the same steps. The provider's own cache discount is not counted as a saving."));
+    note(h("strong", "How sure is this? "), "What you spent is priced from the provider's own token counts. What you would have spent is modelled on the same requests, and assumes that the agent would have taken the same steps. The provider's own cache discount is not counted as a saving."));
 }
 
 function observed(stats) {
@@ -67,7 +68,7 @@ export default function saved(view) {
     const period = [...new Set([stats.first_ts, stats.last_ts].map(fmt.day))].join(" to ");
     return panel({ title, summary: `${fmt.plural(stats.requests, "request")} in ${fmt.plural(stats.sessions, "session")}, ${period}` },
       stats.observed_requests > 0 && observed(stats),
-      h(".saved", stats.priced_requests ? headline(stats) : unpricedHeadline(), h("ul.levers", stats.savings.map(lever))),
+      h(".saved", stats.priced_requests ? headline(stats) : unpricedHeadline(), h("ul.levers", stats.savings.map((row) => lever(row, stats)))),
       caveats(stats));
   });
 }

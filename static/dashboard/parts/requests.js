@@ -2,7 +2,7 @@
 
 import { apiUrl } from "../kit/api.js";
 import { accountColumn, badge, clipped, exactSaving, fill, fmt, h, linkHere, part, table } from "../kit/index.js";
-import { ACCOUNTING, CACHE_OUTCOMES, REASONS, explain } from "../kit/vocabulary.js";
+import { ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, REASONS, explain } from "../kit/vocabulary.js";
 
 const FEED_PAUSE_MS = 1000;
 const KINDS = { ping: "ping", manual_ping: "manual ping", model_call: "model call" };
@@ -18,9 +18,9 @@ export const requestBadges = (request) => [
   request.token_accounting !== "complete" && badge(request.token_accounting, "warning", explain(ACCOUNTING, request.token_accounting)[1]),
 ];
 
-export function cacheBadge({ cache_miss_reason: outcome }) {
+function cacheOutcome({ cache_miss_reason: outcome, cache_miss_detail: detail }) {
   const [label, meaning] = explain(CACHE_OUTCOMES, outcome);
-  return h("span", { title: meaning, class: { ttl_expiry: "warning", prefix_change: "warning" }[outcome] ?? "muted" }, label);
+  return h("span", { title: PROMPT_CHANGES[detail] ?? meaning, class: { ttl_expiry: "warning", prefix_change: "warning" }[outcome] ?? "muted" }, label);
 }
 
 function removed(request) {
@@ -38,7 +38,7 @@ export const requestTable = (view, rows) => table({
     accountColumn(view),
     { label: "Session", cell: (request) => h("span.muted.short", clipped(request.session_id)) },
     { label: "Model", cell: (request) => h(".row", clipped(request.model), requestBadges(request)) },
-    { label: "Cache", cell: cacheBadge },
+    { label: "Cache", cell: cacheOutcome },
     { label: "Tokens", key: "tokens_before", format: fmt.count, hint: "Message text, as the agent sent it" },
     { label: "Removed", cell: removed, numeric: true, hint: "Tokens kept out of this request, or why there were none" },
     { label: "Cost", key: "cost_usd", format: fmt.usdExact },

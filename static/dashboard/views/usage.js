@@ -14,13 +14,13 @@ function groupTable({ dim, groups }) {
     sort: { key: "spent_usd" },
     columns: [
       { label: sentence(dim), key: "key", cell: name },
+      { label: "Spent", key: "spent_usd", format: fmt.usd },
+      { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
+      { label: "Share of spend", cell: (group) => h(".row", meter(group.spent_pct, 100), h("span.muted", fmt.percent(group.spent_pct))) },
       { label: "Requests", key: "requests", format: fmt.count },
       { label: "Sessions", key: "sessions", format: fmt.count },
       { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
       { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
-      { label: "Share of spend", cell: (group) => h(".row", meter(group.spent_pct, 100), h("span.muted", fmt.percent(group.spent_pct))) },
-      { label: "Spent", key: "spent_usd", format: fmt.usd },
-      { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
     ],
   });
 }
