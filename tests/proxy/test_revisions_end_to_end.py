@@ -196,7 +196,10 @@ def test_a_call_made_for_compact_is_paid_for_too(provider, cheap, product):
 
 
 def test_stats_count_each_call_its_cost_and_how_it_failed(provider, cheap, product):
-    agent, before = start(provider, product, "extract_llm"), product.get("/stats")
+    agent = start(provider, product, "extract_llm")
+    # Requests are accounted in order, so those of other tests are all in by now.
+    product.wait_for("/api/requests", lambda page: page["requests"], session=agent.session)
+    before = product.get("/stats")
     cheap.override(BAD_ANSWERS["reply_truncated"], BAD_ANSWERS["error:529"])
     for _ in range(3):
         step(agent)

@@ -69,4 +69,4 @@ def misbehave(provider, rejection):
     """Returns the options for a component that is to meet this fault."""
     provider.script = lambda request: NONSENSE
     provider.override(BAD_ANSWERS[rejection])
-    return {"timeout_seconds": 0.2} if rejection == "timeout" else {}
+    return {"timeout_seconds": 0.7} if rejection == "timeout" else {}

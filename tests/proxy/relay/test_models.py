@@ -47,12 +47,12 @@ def test_another_model_on_the_callers_endpoint_is_priced_at_its_own_rate(provide
 
 def test_a_trickling_reply_ends_at_the_deadline_with_an_unknown_cost(provider):
     provider.override(trickle)
-    call = ask(helper(provider), timeout=0.2).call
+    call = ask(helper(provider), timeout=0.7).call
     assert (call.rejection, call.cost_usd) == ("timeout", None)
 
 
 def test_the_servers_deadline_holds_for_its_component_however_long_that_would_wait(provider):
-    model = helper(provider, context_guru_summarize_timeout="200ms")
+    model = helper(provider, context_guru_summarize_timeout="700ms")
     provider.override(trickle)
     assert ask(model, "summarize", timeout=600).call.rejection == "timeout"
 
