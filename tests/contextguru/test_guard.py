@@ -22,9 +22,12 @@ def test_a_websocket_from_a_foreign_site_is_refused(served):
         "upgrade": "websocket",
         "sec-websocket-version": "13",
         "sec-websocket-key": "AAAAAAAAAAAAAAAAAAAAAA==",
-        "origin": "https://evil.test",
     }
-    assert served.http.get("/openai/v1/responses", headers=handshake).status_code == 403
+    refusal = served.http.get("/openai/v1/responses", headers=handshake | {"origin": "https://evil.test"})
+    assert refusal.status_code == 403
+    # daphne can turn a WebSocket down in one way only, so only uvicorn shows who did.
+    if served.server == "uvicorn":
+        assert served.http.get("/openai/v1/responses", headers=handshake).status_code == 426
 
 
 def test_only_our_own_names_are_served(served):

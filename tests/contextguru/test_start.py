@@ -7,6 +7,12 @@ from importlib.metadata import version
 import pytest
 
 from tests.support.product import Product, wait_until
+from tests.support.provider import PLAIN_MODEL
+
+
+def ask(product, key="key"):
+    body = {"model": PLAIN_MODEL, "max_tokens": 50, "messages": [{"role": "user", "content": "Hello"}]}
+    return product.http.post("/anthropic/v1/messages", json=body, headers={"x-api-key": key})
 
 
 def test_probes_are_answered(served):
@@ -18,6 +24,7 @@ def test_probes_are_answered(served):
 def test_the_start_says_where_to_look_and_how_to_connect(served):
     wait_until(lambda: f"OPENAI_BASE_URL={served.url}/openai/v1" in served.log)
     assert f"{served.url}/dashboard/" in served.log
+    assert served.http.get("/").headers["location"] == "/dashboard/"
     assert f"ANTHROPIC_BASE_URL={served.url}/anthropic" in served.log
 
 
@@ -38,10 +45,22 @@ def test_with_the_dashboard_off_nothing_of_it_exists():
         assert '"message": "These options have no effect: SESSION_STATE"' in product.log
 
 
-def test_an_unwritable_data_directory_leaves_a_proxy_that_only_observes(unstarted):
+def test_a_shared_proxy_swaps_its_token_for_its_key_and_can_keep_its_records_in_memory(provider):
+    env = {"ANTHROPIC_API_KEY": "the-server-key", "PROXY_TOKEN": "the-token"}
+    with Product("--server-keys", "--dashboard", "--dashboard-db=:memory:", upstream=provider.url, env=env) as product:
+        assert [ask(product, key).status_code for key in ("wrong", "the-token")] == [401, 200]
+        assert [request.headers["x-api-key"] for request in provider.requests] == ["the-server-key"]
+        product.wait_for("/api/stats", lambda stats: stats["output_tokens"])
+        assert not [*product.home.rglob("metrics*"), *product.home.rglob("*memory*")]
+
+
+def test_an_unwritable_data_directory_leaves_a_proxy_that_only_observes(unstarted, provider):
+    unstarted.env["ANTHROPIC_UPSTREAM"] = provider.url
     unstarted.data_dir.write_text("a file in the way")
     unstarted.restart("--dashboard")
-    wait_until(lambda: "observe mode" in unstarted.log)
+
+    ask(unstarted).raise_for_status()
+    assert unstarted.wait_for("/api/requests", lambda page: page["total"])["requests"][0]["mode"] == "observe"
     assert f"Cannot write to the data directory {unstarted.data_dir}" in unstarted.log
 
 
