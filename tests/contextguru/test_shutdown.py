@@ -1,10 +1,18 @@
 import socket
+import sqlite3
+from contextlib import closing
 
+from dashboard.models import Request
 from tests.support.product import PATIENCE, Product, wait_until
 from tests.support.provider import PLAIN_MODEL, Pause
 
 BODY = {"model": PLAIN_MODEL, "max_tokens": 50, "stream": True, "messages": [{"role": "user", "content": "Hello"}]}
 HEADERS = {"x-api-key": "key", "anthropic-version": "2023-06-01"}
+
+
+def recorded(product):
+    with closing(sqlite3.connect(product.data_dir / "metrics.db")) as database:
+        return database.execute(f"SELECT count(*) FROM {Request._meta.db_table}").fetchone()[0]
 
 
 def is_closed(port):
@@ -29,11 +37,11 @@ def test_a_stop_lets_a_stream_finish_and_records_it_but_does_not_wait_for_the_li
             assert product.process.wait(PATIENCE) == 0
 
         assert "ERROR" not in product.log
-        assert product.start().get("/api/stats")["requests"] == 1
+        assert recorded(product) == 1
 
 
 def test_daphne_too_writes_queued_records_before_it_ends(provider):
     with Product("--dashboard", upstream=provider.url, server="daphne") as product:
         product.http.post("/anthropic/v1/messages", json=BODY, headers=HEADERS).raise_for_status()
         assert product.stop() == 0
-        assert product.start().get("/api/stats")["requests"] == 1
+        assert recorded(product) == 1
