@@ -95,6 +95,7 @@ class Importer:
             if turn.copied:
                 continue
             rates, results = rates_for(self._prices, turn, usage), len(client.results(added))
+            cost = rates.cost(usage) if rates else 0.0
             yield Outcome(
                 ts=round(turn.at * 1000),
                 tenant_id=LOCAL_TENANT,
@@ -117,7 +118,7 @@ class Importer:
                 cache_ttl=ttl,
                 gap_ms=gap_ms,
                 usage=usage,
-                money=rates and Money(rates=rates, cost_usd=rates.cost(usage), baseline_cost_usd=rates.cost(usage)),
+                money=Money(rates=rates, cost_usd=cost, baseline_cost_usd=cost) if rates else None,
                 token_accounting="complete" if rates else "partial",
                 cache_miss_reason=miss,
                 uncompressed_reason="bypassed",

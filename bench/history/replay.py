@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from bench.history.conversation import Conversation
@@ -51,10 +51,8 @@ class Replayed:
     proxied: dict[str, Bill]
 
 
-def replay(
-    conversation: Conversation, configs: Mapping[str, Config], prices: Prices, tick: Callable[[], None] = lambda: None
-) -> Replayed:
-    """Raises `BrokenReply` if the conversation cannot be played even with no proxy. `tick` follows each request."""
+def replay(conversation: Conversation, configs: Mapping[str, Config], prices: Prices) -> Replayed:
+    """Raises `BrokenReply` if the conversation cannot be played even with no proxy."""
     rebuilt = reconstruct(conversation)
     turns = [turn for turn in conversation.turns if not turn.copied]
     replayed = Replayed(
@@ -64,7 +62,7 @@ def replay(
         first_at=turns[0].at,
         last_at=turns[-1].at,
         requests=len(turns),
-        direct=_bill(rebuilt, None, prices, tick),
+        direct=_bill(rebuilt, None, prices),
         proxied={},
     )
     for turn in turns:
@@ -75,14 +73,14 @@ def replay(
             replayed.recorded_usd += cost_of(prices, turn, turn.usage) or 0.0
     for name, config in configs.items():
         try:
-            replayed.proxied[name] = _bill(rebuilt, config, prices, tick)
+            replayed.proxied[name] = _bill(rebuilt, config, prices)
         except BrokenReply as error:
             log.debug("%s failed under %s: %s", conversation.name, name, error)
             replayed.proxied[name] = replace(replayed.direct, failed=True)
     return replayed
 
 
-def _bill(rebuilt: Reconstruction, config: Config | None, prices: Prices, tick: Callable[[], None]) -> Bill:
+def _bill(rebuilt: Reconstruction, config: Config | None, prices: Prices) -> Bill:
     clock = VirtualClock(0)
     provider = Provider(clock, PromptCache(token_scale=rebuilt.token_scale, automatic_lifetime=rebuilt.lifetime))
     route = (
@@ -99,7 +97,6 @@ def _bill(rebuilt: Reconstruction, config: Config | None, prices: Prices, tick: 
         played, previous = player.play(turn), clock.now()
         if not turn.copied:
             _add(bill, played, prices)
-        tick()
     return bill
 
 

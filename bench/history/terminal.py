@@ -88,8 +88,8 @@ def _costs(report: Report) -> Iterator[str]:
     if fit := report.fit:
         yield f"They cost {dollars(report.recorded_usd)}, by their recorded usage at list prices."
         yield (
-            f"Simulated with no proxy they cost {dollars(fit.simulated_usd)}: {fit.error_pct:+.1f}% in all, "
-            f"and {fit.median_session_error_pct:.1f}% off for the median session."
+            f"The simulation of that bill comes to {dollars(fit.simulated_usd)} ({fit.error_pct:+.1f}%; the median "
+            f"session is {fit.median_session_error_pct:.1f}% off). The savings below are against the simulated bill."
         )
     if report.requests_without_usage:
         requests = counted(report.requests_without_usage, "request")
@@ -126,7 +126,7 @@ def _warnings(report: Report) -> Iterator[str]:
 
 def _worst(name: str, result: PresetResult) -> Iterator[str]:
     if worst := result.worst_session:
-        where = ", ".join(printable(part) for part in (worst.agent, worst.project) if part)
+        where = ", ".join(printable(part) for part in dict.fromkeys((worst.agent, worst.project)) if part)
         change = f"{'saved' if worst.saved_usd >= 0 else 'lost'} {dollars(abs(worst.saved_usd))}"
         yield (
             f"The worst session under {name}, {printable(worst.session)} ({where}), {change} of "

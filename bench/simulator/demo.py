@@ -22,8 +22,8 @@ from proxy.pricing import Prices
 
 log = logging.getLogger(__name__)
 
-PAST_SESSIONS = 10
-HOURS_APART = 9
+PAST_SESSIONS = 8
+HOURS_APART = 11
 PACE_SECONDS = 2.0
 
 
@@ -35,13 +35,13 @@ def in_order(
     return heapq.merge(*(zip(player, itertools.repeat(player)) for player in players), key=lambda due: due[0].at)
 
 
-def past(config: Config, prices: Prices, now: float, sessions: int = PAST_SESSIONS) -> list[Outcome]:
+def past(config: Config, prices: Prices, now: float) -> list[Outcome]:
     """What the proxy would have reported of the last few days, from its real request path on a virtual clock."""
     outcomes: list[Outcome] = []
     provider = Provider(clock := VirtualClock())
     proxy = OfflineProxy(provider.answer, clock, config=config, prices=prices, sink=outcomes.append)
-    starts = [now - 3600 * (4 + HOURS_APART * age) for age in reversed(range(sessions))]
-    conversations = [each for seed, start in enumerate(starts) for each in session(seed, start)]
+    starts = [now - 3600 * (4 + HOURS_APART * age) for age in reversed(range(PAST_SESSIONS))]
+    conversations = [each for seed, start in enumerate(starts) for each in session(seed, start, tasks=2 + seed % 2)]
     for turn, player in in_order(conversations, provider, proxy.send, stream=False):
         if turn.at < now:
             proxy.wait_until(turn.at)

@@ -57,8 +57,8 @@ class Prompt:
 
     def prefixes(self, workspace: str) -> list[int]:
         """For each block, a digest of the prompt up to and including it."""
-        digests = [block.digest for block in self.blocks]
-        return list(accumulate(digests, lambda a, b: hash((a, b)), initial=hash((workspace, self.model))))[1:]
+        placed = enumerate([block.digest for block in self.blocks])
+        return list(accumulate(map(hash, placed), initial=hash((workspace, self.model))))[1:]
 
 
 # An agent resends its whole history on every turn, so nearly everything has been seen before. The keys are hashes, so

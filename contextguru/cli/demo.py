@@ -63,8 +63,8 @@ def _begin(provider: Provider, stop: threading.Event) -> None:
     from dashboard.capture.writer import write
 
     screen = console()
-    screen.print("This demo's sessions and provider are simulated. Ctrl-C ends it and deletes its data.", style="bold")
-    with screen.status("Playing the last four days"):
+    screen.print("The sessions and the provider are simulated. Ctrl-C deletes the demo's data.", style="bold")
+    with screen.status("Playing the last few days"):
         write(demo.past(settings.CONFIG, settings.PRICES, time.time()))
     arguments = (settings.SERVER.listen.url, provider, stop)
     threading.Thread(target=demo.play_live, args=arguments, name="demo-agent", daemon=True).start()

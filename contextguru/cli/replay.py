@@ -1,5 +1,6 @@
 """`context-guru replay`: what each preset would have saved on the user's own history."""
 
+import gc
 import json
 import os
 import sys
@@ -54,6 +55,8 @@ def main(arguments: list[str]) -> None:
     prices = Prices.load(from_environment(ProxyOptions, os.environ).model_prices)
     history = History(flags.paths)
 
+    # A replay makes millions of small objects and next to no cycles.
+    gc.set_threshold(100_000)
     replays: list[Replayed] = []
     interrupted = False
     try:

@@ -26,7 +26,9 @@ CODEX_TOOLS = {
 MCP_SERVERS = {
     "tracker": ("ticket", "comment", "sprint"),
     "browser": ("tab", "screenshot", "cookie"),
-    "warehouse": ("table", "saved_query"),
+    "warehouse": ("table", "saved_query", "dashboard"),
+    "calendar": ("event", "invitation"),
+    "wiki": ("page", "attachment", "space"),
 }
 SKILLS = {
     "commit": "Write a commit message in this repository's style. Use when the user asks to commit.",

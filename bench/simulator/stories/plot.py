@@ -26,10 +26,10 @@ def _investigate(writer: Writer, subject: Function) -> None:
         number = chance.randint(100, 999)
         ticket = [{"type": "text", "text": outputs.ticket(subject, number)}]
         writer.use("I'll read the ticket first.", "mcp__tracker__get_ticket", {"id": f"OPS-{number}"}, ticket)
-    if chance.random() < 0.7:
+    if chance.random() < 0.3:
         log = outputs.service_log(codebase, subject, chance)
         writer.run("The service's log should have the error.", "docker compose logs --tail 400 api", log)
-    if chance.random() < 0.6:
+    if chance.random() < 0.4:
         writer.run("", f"curl -s localhost:8000/api/{subject.thing}s | jq .", outputs.api_listing(subject, chance))
     word = f".{subject.field}"
     writer.run(f"Now to see where the {subject.field} is used.", f"grep -rnF '{word}' src", codebase.search(word))

@@ -13,6 +13,17 @@ from bench.simulator.replies import Call, Json, Part, Text, Thinking
 from bench.simulator.stories import declarations
 from bench.simulator.stories.codebase import Codebase
 
+THOUGHTS = (
+    "The report says what fails but not where, so I should check it against the code before I change anything.",
+    "An empty value could come from the import, from an old row, or from a client that leaves the field out.",
+    "If I guard only this one place, another caller may fail in the same way, so it is worth seeing who else uses it.",
+    "The smallest change is probably the right one here, and the tests should show whether it is enough.",
+    "Treating a missing value as a default would hide bad data, whereas skipping it and logging keeps it visible.",
+    "I should keep to the style of the module: early returns, the project's own errors, and no new dependency.",
+    "The other services were written from the same pattern, so what holds for this one may well hold for them.",
+    "Before I say that this is done I need to see the failing test pass, and the ones around it still passing.",
+)
+
 
 class Writer(ABC):
     agent: ClassVar[str]
@@ -40,7 +51,7 @@ class Writer(ABC):
 
     def reply(self, *parts: Part) -> None:
         self.conversation.turns.append(Turn(upto=len(self.client.messages), at=self.now, model=self.model))
-        thought = Thinking("I should check this against the code before I go on.", self._new_id("sig"))
+        thought = Thinking(" ".join(self.chance.sample(THOUGHTS, self.chance.randint(2, 8))), self._new_id("sig"))
         output = APIS[self.dialect].output([thought, *parts])
         if self.dialect == "anthropic":
             self.client.messages.append({"role": "assistant", "content": output})
