@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import logging
 import os
 import zlib
 from collections import Counter
@@ -20,6 +21,8 @@ from bench.history.readers.claude_code import ClaudeCodeTranscript
 from bench.history.readers.codex import CodexRollout
 from bench.history.readers.corpus import read_corpus_file
 from proxy.errors import BadOption
+
+log = logging.getLogger(__name__)
 
 ENDINGS = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json.gz")
 LONGEST_RECORD = 32 << 20
@@ -72,7 +75,8 @@ class History:
                             yield conversation
                         progress(done + min(file.tell(), stat.st_size))
                 self.skipped["files_without_requests"] += not found
-            except (OSError, EOFError, zlib.error, zstandard.ZstdError, *MALFORMED):
+            except (OSError, EOFError, zlib.error, zstandard.ZstdError, *MALFORMED) as error:
+                log.warning("Skipped %s: %s", path, error)
                 self.skipped["unreadable_files"] += 1
             done += stat.st_size
             progress(done)

@@ -31,7 +31,7 @@ class CorpusFile(msgspec.Struct):
 
 def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
     """The file has no dates, so its last request is placed at the time when it was written."""
-    file = msgspec.convert(json.loads(text), CorpusFile)
+    file = msgspec.convert(json.loads(text), CorpusFile, strict=False)
     identity = hashlib.sha256(text.encode()).hexdigest()[:32]
     usage = anthropic_usage if file.dialect == "anthropic" else openai_usage
     turns = [

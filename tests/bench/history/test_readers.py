@@ -160,7 +160,7 @@ def test_a_transcript_reads_the_same_however_it_was_saved(tmp_path, name, save):
     assert read(tmp_path / name) == read(clean)
 
 
-def test_what_cannot_be_read_is_counted_and_the_rest_is_kept(tmp_path, monkeypatch):
+def test_what_cannot_be_read_is_counted_and_the_rest_is_kept(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(readers, "LONGEST_RECORD", 2000)
     log = chat("m1")
     log.add("invented-next-year")
@@ -185,6 +185,7 @@ def test_what_cannot_be_read_is_counted_and_the_rest_is_kept(tmp_path, monkeypat
         "unreadable_files": 2,
         "empty_folders": 1,
     }
+    assert "other.json.gz: Expected `object`, got `array`" in caplog.text
 
 
 def test_a_transcript_is_never_held_whole(tmp_path, monkeypatch):

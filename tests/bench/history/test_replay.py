@@ -99,8 +99,6 @@ def test_a_conversation_that_fails_under_a_preset_saves_nothing(monkeypatch):
 @pytest.mark.parametrize("seed", [1, 2, 3], ids=["plain", "codex", "bound"])
 def test_the_proxys_own_claim_is_close_to_the_difference_between_the_two_bills(seed):
     conversation, outcomes, bills = session(seed, START, tasks=2)[0], [], []
-    # The proxy scales its counts to the whole prompt, and the two sides count tool definitions differently.
-    del conversation.tools[2:]
     for preset in ("off", "economy"):
         provider = Provider(clock := VirtualClock())
         proxy = OfflineProxy(provider.answer, clock, config=Config(preset=preset), prices=PRICES, sink=outcomes.append)
@@ -111,7 +109,8 @@ def test_the_proxys_own_claim_is_close_to_the_difference_between_the_two_bills(s
         bills.append(provider.bill)
     assert sum(outcome.money.cost_usd for outcome in outcomes) == pytest.approx(sum(bills))
     claimed = sum(outcome.money.baseline_cost_usd - outcome.money.cost_usd for outcome in outcomes)
-    assert claimed == pytest.approx(bills[0] - bills[1], rel=0.04)
+    # The proxy scales its counts to the whole prompt, of which the two sides count the tools differently.
+    assert claimed == pytest.approx(bills[0] - bills[1], rel=0.1)
 
 
 @pytest.fixture
