@@ -13,7 +13,7 @@ class Preset:
 
 
 _LOSSLESS = ("format", "textclean", "searchfold")
-_CONSERVATIVE = (*_LOSSLESS, "toon", "dedup", "cmdfilter", "extract")
+_CONSERVATIVE = ("format", "dedup", "toon", "cmdfilter", "searchfold", "textclean", "extract")
 _CODING = (*_LOSSLESS, "dedup", "failed_run", "cmdfilter")
 
 DEFAULT_PRESET = "conservative"
@@ -32,12 +32,12 @@ PRESETS = {
     ),
     "codesafe": Preset(
         "For coding agents: also cuts very long output and old failed runs. Calls no model.",
-        (*_CODING, "extract", "collapse", "linecap"),
+        (*_CODING, "extract", "collapse", "linecap", "cachesplit"),
         {"collapse": {"max_tokens": 3000}},
     ),
     "codesmart": Preset(
         "For coding agents: the cheap model trims large output, when that pays.",
-        (*_CODING, "extract_llm", "extract", "linecap"),
+        (*_CODING, "extract_llm", "extract", "linecap", "cachesplit"),
         {
             "extract": {"min_tokens": 400},
             "extract_llm": {
@@ -50,12 +50,13 @@ PRESETS = {
     ),
     "general": Preset(
         "For any agent: keeps only the newest outputs whole, and has a model trim large ones.",
-        (*_CODING, "mask", "extract", "extract_llm", "collapse", "linecap"),
+        (*_CODING, "mask", "extract", "extract_llm", "collapse", "linecap", "cachesplit"),
     ),
+    "cache": Preset("Shrinks nothing; lets sessions share the cached part of the system prompt.", ("cachesplit",)),
     "summarize": Preset("A model summarises the middle of a conversation that nears its window.", ("summarize",)),
     "agentdiet": Preset(
         "The cheap model shortens the results of earlier steps, when that pays.",
-        ("format", "agentdiet"),
+        ("format", "agentdiet", "cachesplit"),
         {"agentdiet": {"model": {"source": "config"}}},
     ),
 }

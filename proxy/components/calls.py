@@ -30,6 +30,7 @@ _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "target_file", "
 _SUBJECT_KEYS = ("pattern", "query", "url", "skill", "description")
 _RANGE_KEYS = ("offset", "limit", "view_range")
 _LONGEST_LABEL = 100
+_LONGEST_JAVASCRIPT = 100_000
 _LONGEST_REMEMBERED = 2000
 
 _JS_STRING = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?"""
@@ -132,7 +133,7 @@ class Call:
 
     @property
     def _javascript(self) -> str:
-        return self._first_string(("input", "code")) if self._tool == "exec" else ""
+        return self._first_string(("input", "code"))[:_LONGEST_JAVASCRIPT] if self._tool == "exec" else ""
 
     @cached_property
     def _script(self) -> Script:

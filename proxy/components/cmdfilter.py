@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_vali
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.filters import Filter, FilterDocument, encoded, matcher
 from proxy.components.framing import unframe
-from proxy.components.lines import holds_diff, way_back
+from proxy.components.lines import has_too_many_lines, holds_diff, way_back
 from proxy.components.terminal import without_escapes
 from proxy.documents import parse_yaml
 from proxy.errors import BadOption
@@ -74,6 +74,8 @@ class CmdFilter(Reducer, Offload):
             return Declined("empty")
         if len(output.text) < self.min_size:
             return Declined("below_min_size")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         framed, call = unframe(output.text), output.call
         library = _library(self.filters, self.disable_builtins, self.agent_filters)
         opening = _FILLED_LINE.findall(without_escapes(framed.body[:_SELECTOR_CHARACTERS]))[:_SELECTOR_LINES]
@@ -85,9 +87,10 @@ class CmdFilter(Reducer, Offload):
         if not matching:
             shape = f"$ {call.program}" if call.program else _NUMBER.sub("N", "".join(opening[:1]).strip()[:60])
             return Declined("no_filter_match", shape)
-        name, chosen, _ = matching[0]
+        name, chosen, is_builtin = matching[0]
         text, detail = chosen.applied(framed.body, failed=output.is_error or framed.failed), f"{chosen.family}/{name}"
-        if text == framed.body:
+        # Colour alone is no reason for a marker: textclean removes it without loss.
+        if text == (without_escapes(framed.body) if is_builtin else framed.body):
             return Declined("filter_matched_no_change")
         missing = framed.body.count("\n") - text.count("\n")
         done = f"{missing} routine lines left out" if missing > 1 else "Shortened"

@@ -2,6 +2,10 @@ from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.framing import unframe
+from proxy.components.searchfold import unfold
+from proxy.components.terminal import without_escapes
+
+_LARGEST_FRAME = 5000
 
 
 class Dedup(Reducer, Offload):
@@ -17,11 +21,18 @@ class Dedup(Reducer, Offload):
         framed = unframe(output.text)
         if estimate_tokens(framed.body) < self.min_tokens:
             return Declined("below_min_tokens")
-        # The frame may differ: agents put a time or a token count there.
-        size = len(framed.body)
         for earlier in reversed(thread.outputs):
-            if size <= len(earlier.text) <= size + 5000 and unframe(earlier.text).body == framed.body:
+            if _holds(earlier.text, framed.body) or (_holds(earlier.original, framed.body) and _sent_whole(earlier)):
                 kind = "error output" if output.is_error else "output"
                 pointer = f"[Same {kind} as the earlier {earlier.call.label or 'call'}] {output.marker}".rstrip()
-                return Rewrite(framed.around(pointer)) if len(pointer) < size else Declined("marker_no_win")
+                return Rewrite(framed.around(pointer)) if len(pointer) < len(framed.body) else Declined("marker_no_win")
         return Declined("no_earlier_identical_output")
+
+
+def _holds(text: str, body: str) -> bool:
+    """The frame may differ: agents put a time or a token count there."""
+    return 0 <= len(text) - len(body) <= _LARGEST_FRAME and unframe(text).body == body
+
+
+def _sent_whole(output: ToolOutput) -> bool:
+    return without_escapes(unfold(output.text)) == without_escapes(output.original)

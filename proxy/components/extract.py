@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
 from proxy.components.framing import unframe
 from proxy.components.json_text import is_json_shaped
-from proxy.components.lines import holds_diff, is_alarming, way_back
+from proxy.components.lines import has_too_many_lines, holds_diff, is_alarming, way_back
 from proxy.components.terminal import without_escapes
 from proxy.components.toon import is_table
 from proxy.components.trigger import Trigger
@@ -41,6 +41,8 @@ class Extract(Reducer, Offload):
             return Declined("below_output_floor")
         if not self.trigger.fires(thread, output):
             return Declined("request_trigger_not_fired")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         framed = unframe(output.text)
         body = framed.body
         if output.call.quotes_files or holds_diff(body) or is_json_shaped(body) or is_table(body):

@@ -145,8 +145,7 @@ class Filter(Options):
             if verdict := next((verdict for verdict in self.match_output if verdict.holds_for(whole)), None):
                 return verdict.message
         if self.strip_lines_matching or self.keep_lines_matching:
-            keep, hits = bool(self.keep_lines_matching), self._hits
-            lines = [line for line in lines if bool(hits(encoded(line.removesuffix("\r")))) == keep]
+            lines = list(filter(self._keeps, lines))
         if limit := self.truncate_lines_at:
             lines = [line if len(line) <= limit else line[: limit - 1] + "…" for line in lines]
         if self.head_lines is not None or self.tail_lines is not None:
@@ -156,6 +155,11 @@ class Filter(Options):
         if any(line.strip() for line in lines):
             return ending.join(lines)
         return text if failed else self.on_empty or ""
+
+    def _keeps(self, line: str) -> bool:
+        # An error can follow progress on the same line, after a carriage return.
+        hits = map(self._hits, encoded(line.strip("\r")).split(b"\r"))
+        return any(hits) if self.keep_lines_matching else not all(hits)
 
     @property
     def _most_lines(self) -> int | None:

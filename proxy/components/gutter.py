@@ -1,6 +1,7 @@
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.lines import has_too_many_lines
 from proxy.components.numbering import renumbered, thinned
 
 
@@ -18,6 +19,8 @@ class Gutter(Reducer):
             return Declined("not_a_numbered_read")
         if output.text.count("\n") + 1 < self.min_lines:
             return Declined("below_min_lines")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         text = thinned(output.text)
         if text == output.text:
             return Declined("not_a_numbered_read")

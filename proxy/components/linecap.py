@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
 from proxy.components.framing import unframe
 from proxy.components.json_text import is_json_shaped
-from proxy.components.lines import holds_diff, is_alarming, way_back
+from proxy.components.lines import has_too_many_lines, holds_diff, is_alarming, way_back
 from proxy.components.toon import is_table
 
 _WORTH_ITS_LENGTH = re.compile(
@@ -41,6 +41,8 @@ class LineCap(Reducer, Offload):
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
         if len(output.text) < self.min_size:
             return Declined("below_min_size")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         framed = unframe(output.text)
         body = framed.body
         if is_json_shaped(body) or is_table(body) or holds_diff(body):

@@ -12,6 +12,13 @@ _ALARM = re.compile(
 )
 _DIFF = re.compile(r"^(?:diff --git |@@ -\d+(?:,\d+)? \+\d)", re.MULTILINE)
 
+MOST_LINES = 30_000
+"""Work line by line on more than this would miss its deadline, and slow other requests meanwhile."""
+
+
+def has_too_many_lines(text: str) -> bool:
+    return len(text) > MOST_LINES and text.count("\n") > MOST_LINES
+
 
 def is_alarming(line: str) -> bool:
     """Whether it may report a failure. Errs towards yes."""

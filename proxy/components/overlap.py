@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from proxy.components.base import ToolOutput
+from proxy.components.lines import has_too_many_lines
 from proxy.components.numbering import file_lines, renumbered
 
 _SHINGLE = 3
@@ -80,11 +81,12 @@ def _index(source: ToolOutput) -> _Index:
     with _lock:
         if (index := _indexes.get(key)) is not None:
             return index
+    if has_too_many_lines(text):
+        text = ""
     lines, numbers = file_lines(renumbered(text).split("\n")) if numbered else (text.split("\n"), [])
     hashes = list(map(hash, lines))
     shingles = dict(zip(_shingles(hashes, _SHINGLE), range(0, len(hashes), _SHINGLE), strict=False))
     index = _Index(array("q", hashes), array("I", numbers or [0] * len(hashes)), shingles)
-    if len(hashes) < _REMEMBERED_LINES // 2:
-        with _lock:
-            _indexes[key] = index
+    with _lock:
+        _indexes[key] = index
     return index

@@ -5,7 +5,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.calls import Source
 from proxy.components.framing import unframe
-from proxy.components.lines import is_alarming, span
+from proxy.components.lines import has_too_many_lines, is_alarming, span
 from proxy.components.numbering import file_lines
 from proxy.components.overlap import SHORTEST_OVERLAP, Overlap, overlaps
 
@@ -36,6 +36,8 @@ class Reread(Reducer, Offload):
             return Declined("failed_read")
         if is_read and _asked_again(output, thread):
             return Declined("asked_again")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         framed = unframe(output.text)
         lines = framed.body.split("\n")
         contents, numbers = file_lines(lines) if output.call.numbers_lines else (lines, [0] * len(lines))

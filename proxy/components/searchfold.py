@@ -16,12 +16,13 @@ from os.path import commonprefix
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.lines import has_too_many_lines
 
 _PATH = r"(?:[A-Za-z]:)?[\w./\\~@][^\s:]{0,400}"
 _HIT = re.compile(rf"({_PATH}+):\d+:")
 _CONTEXT = re.compile(rf"({_PATH}?\.[A-Za-z]\w{{0,9}})-\d+-")
 _NAMES_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]|file$")
-_IN_DIRECTORY = re.compile(rf"({_PATH}[/\\])[^\s:/\\]++[/\\]?(?::.|\r?$)")
+_IN_DIRECTORY = re.compile(rf"({_PATH}[/\\])[^\s:/\\]++[/\\]?(?::[^:]|\r?$)")
 _FILE_HEADING = re.compile(rf"({_PATH}+):")
 _DIRECTORY_HEADING = re.compile(rf"{_PATH}[/\\]")
 _ROW = re.compile(r"\d+([:-])")
@@ -44,6 +45,8 @@ class SearchFold(Reducer):
             return Declined("below_min_tokens")
         if "\n" not in text or not any(sign in text for sign in ":/\\"):
             return Declined("no_path_shape")
+        if has_too_many_lines(output.text):
+            return Declined("over_max_lines")
         lines = text.split("\n")
         files = list(_fold_files(lines))
         folded = "\n".join(_fold_directories(files))

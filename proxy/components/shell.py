@@ -21,6 +21,7 @@ _QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,15}")
 _MOST_TOKENS = 2000
+_LONGEST_WORD = 20_000
 _DEEPEST = 3
 
 _PREFIXES = {"do", "then", "else", "if", "while", "{", "!"}
@@ -106,7 +107,7 @@ def _split(command: str) -> list[list[_Stage]]:
             break
         at, stage = token.end(), pipelines[-1][-1]
         if token["word"] and not naming_target:
-            stage.words.append(_QUOTED.sub(_unquote, token["word"]))
+            stage.words.append(_QUOTED.sub(_unquote, token["word"][:_LONGEST_WORD]))
         elif token["redirect"]:
             stage.redirected = True
         elif token["heredoc"]:

@@ -17,6 +17,7 @@ from proxy.components.json_text import (
     quoted,
     unquoted,
 )
+from proxy.components.lines import MOST_LINES
 
 _HEADER = re.compile(r"\[\d+\]\{([^\n{}]*+)\}:\n")
 _KEY = re.compile(r"[\w.@$ -]+")
@@ -43,6 +44,8 @@ class Toon(Reducer):
         framed = unframe(output.text)
         if not is_json_shaped(framed.body):
             return Declined("not_uniform_object_array")
+        if framed.body.count("{") > MOST_LINES:
+            return Declined("over_max_lines")
         if (document := minified(framed.body)) is None:
             return Declined("json_parse_failed")
         dense = _dense(document, _DEEPEST)

@@ -5,6 +5,7 @@ filters:
     family: tests
     priority: 40
     match: '^=+ test session starts =+$'
+    strip_ansi: true
     keep_lines_matching:
       - '^(E|>) '
       - '^(=+|_+|!+) .* (=+|_+|!+)$'

@@ -5,6 +5,7 @@ filters:
     family: tests
     priority: 30
     match: '^\$ .*(runtests\.py|manage\.py test)( |$)|^Testing against Django installed in '
+    strip_ansi: true
     strip_lines_matching:
       - '^(Creating|Cloning|Destroying|Using existing|Preserving) test database for alias '
       - '^(Testing against Django installed in|Importing application|System check identified no issues) '
@@ -18,6 +19,7 @@ filters:
     family: tests
     priority: 30
     match: '^\$ (.*[ /])?(pytest|py\.test)( |$)|^=+ test session starts =+$'
+    strip_ansi: true
     strip_lines_matching:
       - '^(cachedir|configfile|plugins|testpaths|asyncio|hypothesis profile|benchmark|django|metadata):? '
       - '^\S+::.* PASSED( +\[ *\d+%\])?$'
@@ -31,6 +33,7 @@ filters:
     family: pkg
     priority: 13
     match: '^\$ (.*[ /])?pip[\d.]* install |^(Collecting|Requirement already satisfied:) \S'
+    strip_ansi: true
     strip_lines_matching:
       - '^(Collecting \S|Requirement already satisfied: .* \(from )'
       - '^INFO: (pip is (still )?looking at multiple versions|This is taking longer than usual)'

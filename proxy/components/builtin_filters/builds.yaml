@@ -5,6 +5,7 @@ filters:
     family: builds
     priority: 20
     match: '^\$ (.*[ /])?cargo |^ +(Compiling|Checking|Downloaded) \S+ v\d'
+    strip_ansi: true
     strip_lines_matching:
       - '^ +(Compiling|Checking|Downloaded|Downloading|Fresh|Documenting) \S+ v\d'
       - '^ +(Downloading crates|Updating crates\.io index|Blocking waiting for file lock)'
@@ -16,6 +17,7 @@ filters:
     family: builds
     priority: 10
     match: '^\$ (.*[ /;])?(g?make|ninja|cmake --build)( |$)|^g?make(\[\d+\])?: '
+    strip_ansi: true
     strip_lines_matching:
       - '^g?make\[\d+\]: (Entering directory|Leaving directory|Nothing to be done)'
       - '^(libtool: compile: +)?(\S*/)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)? (.* )?-c( |$)'
@@ -27,6 +29,7 @@ filters:
     family: builds
     priority: 5
     match: '^\$ (.*[ /])?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(-\d+)? |^In file included from |^\S+: In (member )?function '
+    strip_ansi: true
     strip_lines_matching:
       - '^ +\| +[~^|][~^| ]*$'
       - '^ +from /usr/\S+:\d+[,:]$'
@@ -45,6 +48,7 @@ filters:
     family: builds
     priority: 10
     match: '^\$ (.*[ /])?gradlew? |^> Task :'
+    strip_ansi: true
     strip_lines_matching:
       - '^> Task \S+ (UP-TO-DATE|NO-SOURCE|FROM-CACHE|SKIPPED)$'
       - '^(Starting a Gradle Daemon|Download(ing)? https?://)'

@@ -4,6 +4,7 @@ filters:
     description: Drops the replies; keeps losses and the statistics.
     family: net
     match: '^PING \S+ '
+    strip_ansi: true
     strip_lines_matching:
       - '^\d+ bytes from .* time=[\d.]+ ms$'
 tests:

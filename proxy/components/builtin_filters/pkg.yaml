@@ -5,6 +5,7 @@ filters:
     family: pkg
     priority: 10
     match: '^\$ (.*[ /])?(npm|pnpm|yarn) (install|i|ci|add|update)( |$)|^npm (warn|WARN|http) '
+    strip_ansi: true
     strip_lines_matching:
       - '^npm (notice|timing|verb(ose)?|sill(y)?)( |$)'
       - '^npm http (cache |fetch GET [23]\d\d )'
@@ -17,6 +18,7 @@ filters:
     family: pkg
     priority: 12
     match: '^\$ (.*[ /])?pip[\d.]* install |^(Collecting|Requirement already satisfied:) \S'
+    strip_ansi: true
     strip_lines_matching:
       - '^(Collecting|Requirement already satisfied:) .* \(from [^-]'
       - '^ *(Downloading|Using cached) \S+ \([\d.]+ \w+\)$'
@@ -29,6 +31,7 @@ filters:
     family: pkg
     priority: 14
     match: '^\$ (.*[ /])?uv (sync|add|lock|pip (install|sync))( |$)|^Resolved \d+ packages? in '
+    strip_ansi: true
     strip_lines_matching:
       - '^ *(Downloading|Downloaded|Building|Built) [\w.-]+(==\S+| \([\d.]+\w+\))?$'
       - '^ \+ [\w.-]+==\S+$'
@@ -37,6 +40,7 @@ filters:
     family: pkg
     priority: 10
     match: '^\$ (.*[ /])?apt(-get)? (.* )?(install|update|upgrade)( |$)'
+    strip_ansi: true
     strip_lines_matching:
       - '^(Get|Hit):\d+ '
       - '^(Reading package lists|Building dependency tree|Reading state information|\(Reading database)'

@@ -5,6 +5,7 @@ filters:
     family: tests
     priority: 20
     match: '^\$ (.*[ /])?(pytest|py\.test)( |$)|^=+ test session starts =+$'
+    strip_ansi: true
     strip_lines_matching:
       - '^(cachedir|configfile|plugins|testpaths|asyncio|hypothesis profile|benchmark|django|metadata):? '
       - '^\S+::.* PASSED( +\[ *\d+%\])?$'
@@ -16,6 +17,7 @@ filters:
     family: tests
     priority: 20
     match: '^\$ (.*[ /])?(go (test|build|vet|mod|get|install)|gotestsum)( |$)|^(ok  |\?   )\t|^=== RUN   '
+    strip_ansi: true
     strip_lines_matching:
       - '^go: downloading '
       - '^\? +\t\S+\t\[no test files\]$'
@@ -27,6 +29,7 @@ filters:
     family: tests
     priority: 15
     match: '^\$ (.*[ /])?(jest|vitest|(npm|pnpm|yarn|bun)( run)? test)( |:|$)|^bun test v\d|^ RUN +v\d'
+    strip_ansi: true
     strip_lines_matching:
       - '^\s*(✓|√|\(pass\)) '
       - '^\s+at .*(\(|\s)(node:internal/|\S*node_modules/(jest-\w+|@jest|@vitest|vitest)/)'

@@ -4,6 +4,7 @@ filters:
     description: For commands that change or move commits, drops transfer progress and notes on line endings.
     family: vcs
     match: '^\$ (.*[ /])?git (-C \S+ )?(add|checkout|clone|commit|fetch|merge|pull|push|rebase|stash|submodule|switch|worktree)( |$)'
+    strip_ansi: true
     strip_lines_matching:
       - '^(remote: )?(Enumerating|Counting|Compressing|Receiving|Writing|Unpacking) objects: '
       - '^(remote: )?(Resolving deltas: |Updating files: |Delta compression using |Total \d+ \(delta )'

@@ -45,6 +45,15 @@ def test_noise_goes_and_an_unforeseen_failure_survives_with_its_status(command, 
     assert note.startswith("[40 routine lines left out") and MARKER in note
 
 
+def test_an_error_that_overwrote_progress_survives():
+    text = "Counting objects: 50% (1/2)\n" * 30 + "Receiving objects: 45%\rerror: RPC failed"
+    assert "error: RPC failed" in reduced(CmdFilter(), text, bash("git fetch"))
+
+
+def test_colour_hides_no_routine_line():
+    assert "PASSED" not in reduced(CmdFilter(), PASSING.replace("PASSED", "\x1b[32mPASSED\x1b[0m"), bash("pytest"))
+
+
 def test_what_a_search_asked_for_is_not_noise():
     assert reduced(CmdFilter(), PASSING, bash("grep PASSED -r pytest")) == "no_filter_match"
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from proxy.components.dedup import Dedup
+from proxy.components.searchfold import SearchFold
 from tests.support.history import MARKER, History, log
 from tests.support.reducing import CODEX_HEADER, REMINDER, reduced
 
@@ -23,6 +24,13 @@ def test_nothing_points_to_text_that_the_model_cannot_see():
         thread.outputs[0], text=f"{log(19)}\n[1 line left out, long enough to be as long] {MARKER}"
     )
     assert reduced(Dedup(), log(20), thread=thread) == "no_earlier_identical_output"
+
+
+def test_hits_that_were_sent_folded_are_in_view():
+    hits = "\n".join(f"src/shop/cart/totals.py:{number}:value" for number in range(40))
+    thread = History().step(hits)
+    thread.outputs[0] = replace(thread.outputs[0], text=reduced(SearchFold(), hits))
+    assert reduced(Dedup(), hits, thread=thread).startswith("[Same output")
 
 
 def test_a_short_repeat_stays():

@@ -50,6 +50,11 @@ def test_everyday_listings_are_left_alone(text):
     assert not [name for name in SMALL_FLOORS if isinstance(answer(components()[name](), text), Rewrite)]
 
 
+def test_an_output_of_very_many_lines_is_left_to_collapse():
+    text = "src/shop/cart/totals.py:1:a\n" * 40_000
+    assert [name for name in SMALL_FLOORS if isinstance(answer(components()[name](), text), Rewrite)] == ["collapse"]
+
+
 def test_only_reducers_that_keep_a_file_s_bytes_in_view_take_file_reads():
     assert {reducer.name for reducer in REDUCERS if reducer.takes_file_reads} == {"gutter", "reread"}
 

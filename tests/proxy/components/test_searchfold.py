@@ -30,6 +30,7 @@ def test_a_second_command_s_hits_are_never_put_under_the_first_s_file():
     [
         ("total 8\n-rw-r--r-- 1 dev dev 3 Jan 1 10:00 a.py\n-rw-r--r-- 1 dev dev 3 Jan 1 10:00 b.py", "no_path_shape"),
         ("2026-01-01T10:00:00 up\n" * 9, "no_path_shape"),
+        ("tests/shop/cart/test_a.py::test_sum PASSED\n" * 9, "no_path_shape"),
         ("a/x.py:1:one\nb/y.py:1:two", "no_repeated_prefix"),
     ],
 )
