@@ -128,5 +128,6 @@ def _library(documents: tuple[str, ...], disable_builtins: bool, agent_filters: 
 
 def _filter_names(source: str) -> list[str]:
     """As written: loading YAML silently keeps only the last of a repeated key."""
-    sections = yaml.compose(source, yaml.SafeLoader).value
+    root = yaml.compose(source, yaml.SafeLoader)
+    sections = root.value if root else []
     return [name.value for key, section in sections if key.value == "filters" for name, _ in section.value]
