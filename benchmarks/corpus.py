@@ -13,13 +13,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bench.history.conversation import Conversation
-from bench.history.player import Player, Send
+from bench.history.player import Player, Send, over_http
 from bench.history.readers import History
 from bench.history.reconstruction import Reconstruction, reconstruct
 from bench.simulator.apis.anthropic import THINKING, listed
 from bench.simulator.cache import PromptCache
 from bench.simulator.clients.base import BrokenReply
-from bench.simulator.demo import over_http
 from bench.simulator.provider import Provider
 from bench.simulator.ratecard import price_file
 from bench.simulator.server import ProviderServer

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import httpx
 import msgspec
 
 from bench.history.careful_model import EXPAND_TOOL, CarefulModel
@@ -15,6 +16,18 @@ from bench.simulator.replies import Json
 
 Send = Callable[[Request], Answer]
 """Takes an agent's request to the provider, directly or through a proxy."""
+
+
+def over_http(http: httpx.Client) -> Send:
+    """Sends to the proxy that is the client's base URL."""
+
+    def send(request: Request) -> Answer:
+        vendor = "anthropic" if request.dialect == "anthropic" else "openai"
+        response = http.post(f"/{vendor}{request.url}", content=request.raw, headers=request.headers)
+        streamed = response.headers.get("content-type", "").startswith("text/event-stream")
+        return Answer([response.content], response.status_code, streamed)
+
+    return send
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bench.simulator.provider import Provider
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.pricing import Prices
+from proxy.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -89,22 +90,25 @@ def _bill(rebuilt: Reconstruction, config: Config | None, prices: Prices) -> Bil
     player = Player(rebuilt.conversation, provider, route.send, cache_ttl=rebuilt.cache_ttl)
     bill, previous = Bill(), -math.inf
     for turn in player:
+        provider.charges.clear()
         route.wait_until(max(turn.at, previous))
+        idle = [charge.usage for charge in provider.charges]
         if neighbour := rebuilt.neighbour(turn, turn.at - previous):
             other = Player(neighbour, provider, route.send, cache_ttl=rebuilt.cache_ttl)
             other.play(next(iter(other)))
         # A copied turn is played, so that the cache and the ledger know it, and is not billed again.
         played, previous = player.play(turn), clock.now()
         if not turn.copied:
-            _add(bill, played, prices)
+            _add(bill, played, idle, prices)
     return bill
 
 
-def _add(bill: Bill, played: Played, prices: Prices) -> None:
+def _add(bill: Bill, played: Played, idle: list[Usage], prices: Prices) -> None:
+    """`idle` is what the proxy itself spent while it waited for this turn."""
     turn, (*hidden, visible) = played.turn, (charge.usage for charge in played.charges)
     if turn.usage:
         visible = replace(visible, output_tokens=turn.usage.output_tokens)
-    usd = sum(cost_of(prices, turn, usage) or 0.0 for usage in (*hidden, visible))
+    usd = sum(cost_of(prices, turn, usage) or 0.0 for usage in (*idle, *hidden, visible))
     bill.usd += usd
     bill.checkable_usd += usd if turn.usage else 0.0
     bill.recoveries += played.recoveries

@@ -6,8 +6,8 @@ import threading
 import time
 from pathlib import Path
 
+from bench import demo
 from bench.history.terminal import console
-from bench.simulator import demo
 from bench.simulator.provider import Provider
 from bench.simulator.ratecard import price_file
 from bench.simulator.server import ProviderServer
@@ -64,6 +64,7 @@ def _begin(provider: Provider, stop: threading.Event) -> None:
 
     screen = console()
     screen.print("The sessions and the provider are simulated. Ctrl-C deletes the demo's data.", style="bold")
+    screen.print("They save more than real ones do: `context-guru replay` gives your own figure.")
     with screen.status("Playing the last few days"):
         write(demo.past(settings.CONFIG, settings.PRICES, time.time()))
     arguments = (settings.SERVER.listen.url, provider, stop)

@@ -77,7 +77,7 @@ def _summary(totals: "Imported", history: History) -> Iterator[str]:
     yield f"Imported {counted(totals.added, 'request')}, which cost {dollars(totals.usd)} at list prices."
     if totals.already_imported or totals.already_proxied:
         yield f"Already there: {totals.already_imported:,} imported before, {totals.already_proxied:,} proxied."
-    yield "To see them, run `context-guru-proxy --dashboard` and widen the page's time range."
+    yield "To see them, run `context-guru-proxy --dashboard`."
 
 
 def _retention_warnings(totals: "Imported") -> Iterator[str]:

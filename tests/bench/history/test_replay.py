@@ -11,7 +11,7 @@ from bench.history.readers import History
 from bench.history.reconstruction import reconstruct
 from bench.history.replay import replay
 from bench.history.report import build_report
-from bench.simulator.exchange import Answer
+from bench.simulator.exchange import Answer, Request
 from bench.simulator.provider import Provider
 from bench.simulator.replies import Text
 from bench.simulator.stories import session
@@ -88,6 +88,18 @@ def test_an_edit_of_lines_that_cannot_be_got_back_is_counted_as_blind():
     configs = {"cut": Config(pipeline=("collapse",), components={"collapse": {"marker_mode": "off"}})}
     bill = replay(edits_a_line_from_a_long_output(ClaudeCodeWriter, "claude-sonnet-5"), configs, PRICES).proxied["cut"]
     assert (bill.recoveries, bill.blind_edits) == (0, 1)
+
+
+def test_what_a_proxy_spends_between_requests_is_on_its_bill(monkeypatch):
+    ping = b'{"model": "claude-sonnet-5", "max_tokens": 0, "messages": [{"role": "user", "content": "Hi"}]}'
+
+    def wait_until(self, moment):
+        self.clock.set(moment)
+        self.upstream(Request("/v1/messages", ping))
+
+    monkeypatch.setattr(OfflineProxy, "wait_until", wait_until)
+    replayed = replay(session(1, START, tasks=1)[0], {"off": Config(preset="off")}, PRICES)
+    assert replayed.proxied["off"].usd - replayed.direct.usd == pytest.approx(replayed.requests * 4 * 2e-6)
 
 
 def test_a_conversation_that_fails_under_a_preset_saves_nothing(monkeypatch):

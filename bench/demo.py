@@ -10,9 +10,8 @@ import httpx
 
 from bench.history.conversation import Conversation, Turn
 from bench.history.offline import OfflineProxy
-from bench.history.player import Player, Send
+from bench.history.player import Player, Send, over_http
 from bench.simulator.clients.base import BrokenReply
-from bench.simulator.exchange import Answer, Request
 from bench.simulator.provider import Provider
 from bench.simulator.stories import session
 from proxy.clock import VirtualClock
@@ -47,18 +46,6 @@ def past(config: Config, prices: Prices, now: float) -> list[Outcome]:
             proxy.wait_until(turn.at)
             player.play(turn)
     return outcomes
-
-
-def over_http(http: httpx.Client) -> Send:
-    """Sends to the proxy that is the client's base URL."""
-
-    def send(request: Request) -> Answer:
-        vendor = "anthropic" if request.dialect == "anthropic" else "openai"
-        response = http.post(f"/{vendor}{request.url}", content=request.raw, headers=request.headers)
-        streamed = response.headers.get("content-type", "").startswith("text/event-stream")
-        return Answer([response.content], response.status_code, streamed)
-
-    return send
 
 
 def play_live(proxy_url: str, provider: Provider, stop: threading.Event) -> None:
