@@ -90,6 +90,7 @@ class Selection:
     until: int | None = None
     values: dict[str, str] = field(default_factory=dict)
     """By dimension."""
+    condition: Q = field(default_factory=Q)
 
     @property
     def of_tenant(self) -> Q:
@@ -105,14 +106,17 @@ class Selection:
     def rows(self) -> QuerySet[Request]:
         """Of every kind."""
         conditions = [DIMENSIONS[name].condition(value) for name, value in self.values.items()]
-        return Request.objects.filter(self.of_tenant, self.in_window, *conditions)
+        return Request.objects.filter(self.of_tenant, self.in_window, self.condition, *conditions)
 
     def traffic(self) -> QuerySet[Request]:
         return self.rows().filter(kind="request")
 
-    def overhead(self) -> QuerySet[Request]:
-        """Pings and late model calls: spend that is not traffic."""
-        return self.rows().exclude(kind="request")
+    def eventful(self) -> QuerySet[Request]:
+        """The few rows that differ from `USUAL`, pings among them, through an index of their own."""
+        return self.rows().filter(eventful=True)
+
+    def narrowed(self, condition: Q) -> Self:
+        return replace(self, condition=self.condition & condition)
 
     def without(self, *names: str) -> Self:
         return replace(self, values={name: value for name, value in self.values.items() if name not in names})

@@ -169,9 +169,7 @@ async def _events(selection: Selection, wanted: Q, *, limit: int | None = None) 
 
     def read() -> dict[int, bytes]:
         rows = list(selection.rows().filter(wanted).order_by("-id")[:limit])
-        return {
-            row.id: f"event: request\nid: {row.id}\ndata: {RequestRow.from_orm(row).model_dump_json()}\n\n".encode()
-            for row in reversed(rows)
-        }
+        events = {row.id: RequestRow.model_validate(row).model_dump_json() for row in reversed(rows)}
+        return {row_id: f"event: request\nid: {row_id}\ndata: {data}\n\n".encode() for row_id, data in events.items()}
 
     return await _in_thread(read)

@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Q
 
 NAME_LENGTH = 200
+HOUR_MS = 3_600_000
 
 
 def name_field(help_text: str = "") -> "models.CharField[str, str]":
@@ -33,6 +34,22 @@ class CompressedTextField(models.TextField):
         return None if value is None else zlib.decompress(value).decode()
 
 
+USUAL: dict[str, object] = {
+    "kind": "request",
+    "token_accounting": "complete",
+    "cache_miss_reason": "hit",
+    "rebuild_cause": "",
+    "potential_saved_tokens": None,
+    "split_tail_moved": False,
+    **dict.fromkeys(("expands", "expand_tokens", "reverts", "cg_llm_cost_usd", "unpriced_model_calls"), 0),
+    **dict.fromkeys(("cachesplit_saved_usd", "keepalive_saved_usd", "rewrite_usd"), 0),
+}
+"""What nine requests in ten hold. Totals of these columns read only the other rows, which are marked `eventful`.
+
+A row with no price is one of those, because its dollars are NULL.
+"""
+
+
 class Request(models.Model):
     """One call upstream. Only rows of kind `request` are traffic.
 
@@ -40,6 +57,7 @@ class Request(models.Model):
     """
 
     ts = models.BigIntegerField()
+    hour = count_field("Hours since the epoch.")
     tenant_id = name_field()
     kind = name_field("`request`, `ping`, `manual_ping`, or `model_call` for calls that ended after their request.")
     session_key = models.BigIntegerField(help_text="A hash of tenant and session id, which is quick to group by.")
@@ -51,23 +69,29 @@ class Request(models.Model):
     cache_read = count_field()
     cache_write = count_field()
     output_tokens = count_field()
-    attempted_tokens = count_field("Tokens that components were allowed to change.")
-    frozen_tokens = count_field("Tokens left alone because they were cached.")
-    expands = count_field()
-    expand_tokens = count_field()
-    reverts = count_field()
-    filtered_decl_tokens = count_field("Tokens of tool declarations that were not sent.")
     cost_usd = usd_field("What the provider billed, hidden rounds included.")
     baseline_cost_usd = usd_field("What the client's own messages would have cost.")
-    cg_llm_cost_usd = models.FloatField(default=0, help_text="Our own model calls, as far as they are priced.")
-    cachesplit_saved_usd = usd_field()
     decl_filter_usd = usd_field()
-    keepalive_saved_usd = usd_field("Misses avoided by the cache strategy or, on a manual ping, by that ping.")
+    attempted_tokens = count_field("Tokens that components were allowed to change.")
+    frozen_tokens = count_field("Tokens left alone because they were cached.")
+    filtered_decl_tokens = count_field("Tokens of tool declarations that were not sent.")
     cg_latency_ms = models.FloatField(default=0)
     upstream_ms = models.FloatField(default=0)
-    token_accounting = name_field()
-    cache_miss_reason = name_field()
-    uncompressed_reason = name_field("Why nothing was removed; empty when something was.")
+
+    fresh_usd = usd_field()
+    cache_read_usd = usd_field()
+    cache_write_usd = usd_field()
+    output_usd = usd_field()
+    marker_usd = usd_field()
+    expand_tool_usd = usd_field()
+    recovery_usd = usd_field()
+    cache_saved_usd = usd_field("What the provider's own cache saved. Not ours.")
+    frozen_read_usd = usd_field()
+    frozen_write_risk_usd = usd_field("How much more the frozen tokens would have cost as cache writes.")
+    replay_projected_tokens = count_field("All that was removed from this thread's earlier requests.")
+    split_stable_tokens = count_field()
+    subscription = models.BooleanField(default=False, help_text="The caller pays a flat fee.")
+    imported = models.BooleanField(default=False)
 
     model = name_field()
     provider = name_field()
@@ -78,36 +102,36 @@ class Request(models.Model):
     reasoning_effort = name_field()
     thinking_mode = name_field()
     stop_reason = name_field()
+    uncompressed_reason = name_field("Why nothing was removed; empty when something was.")
     session_id = name_field()
     thread = name_field("Empty for a session's main thread, `a:<id>` for a sub-agent, `t:<id>` for any other.")
     components_run = models.TextField(blank=True, help_text="Their names, each between commas.")
 
-    fresh_usd = usd_field()
-    cache_read_usd = usd_field()
-    cache_write_usd = usd_field()
-    output_usd = usd_field()
-    marker_usd = usd_field()
-    expand_tool_usd = usd_field()
-    recovery_usd = usd_field()
+    eventful = models.BooleanField(default=False, help_text="Some column of USUAL has another value.")
+    token_accounting = name_field()
+    cache_miss_reason = name_field()
+    rebuild_cause = name_field("Why most of the prompt was written to the cache; empty if it was not.")
+    expands = count_field()
+    expand_tokens = count_field()
+    reverts = count_field()
+    cg_llm_cost_usd = models.FloatField(default=0, help_text="Our own model calls, as far as they are priced.")
+    unpriced_model_calls = count_field()
+    cachesplit_saved_usd = usd_field()
+    keepalive_saved_usd = usd_field("Misses avoided by the cache strategy or, on a manual ping, by that ping.")
     rewrite_usd = usd_field("Cache writes that our change of history forced.")
+    split_tail_moved = models.BooleanField(default=False)
+    potential_saved_tokens = models.IntegerField(null=True, blank=True, help_text="Null unless only observed.")
+    potential_saved_usd = usd_field()
+    potential_overhead_ms = models.FloatField(null=True, blank=True)
+
     input_rate = usd_field("Dollars per token.")
     output_rate = usd_field()
     cache_read_rate = usd_field()
     cache_write_rate = usd_field()
     cache_write_1h_rate = usd_field()
-    unpriced_model_calls = count_field()
-    replay_projected_tokens = count_field("All that was removed from this thread's earlier requests.")
-    split_stable_tokens = count_field()
-    split_tail_moved = models.BooleanField(default=False)
     mutated = models.BooleanField(default=False, help_text="A component changed something anew.")
     follows_mutation = models.BooleanField(default=False, help_text="The thread's previous request was `mutated`.")
-    rebuild_cause = name_field("Why most of the prompt was written to the cache; empty if it was not.")
-    subscription = models.BooleanField(default=False, help_text="The caller pays a flat fee.")
-    imported = models.BooleanField(default=False)
-    potential_saved_tokens = models.IntegerField(null=True, blank=True, help_text="Null unless only observed.")
-    potential_saved_usd = usd_field()
-    potential_overhead_ms = models.FloatField(null=True, blank=True)
-
+    cache_miss_detail = name_field("What changed, where a miss was a `prefix_change` and the cause is known.")
     route = name_field()
     status = count_field()
     response_id = name_field()
@@ -149,7 +173,15 @@ class Request(models.Model):
             models.Index(fields=["tenant_id", "ts"], name="request_by_tenant"),
             models.Index(fields=["session_id", "tenant_id", "ts"], name="request_by_session"),
             models.Index(fields=["session_key", "ts"], name="request_by_session_key"),
-            models.Index(fields=["tenant_id", "ts"], condition=~Q(kind="request"), name="request_not_traffic"),
+            models.Index(fields=["tenant_id", "hour"], name="request_by_hour"),
+            models.Index(fields=["tenant_id", "ts"], condition=Q(eventful=True), name="request_eventful"),
+            models.Index(
+                fields=["tenant_id", "ts", "kind", "uncompressed_reason"],
+                condition=Q(uncompressed_reason__gt=""),
+                name="request_passed_through",
+            ),
+            models.Index(fields=["cg_latency_ms", "ts", "tenant_id", "kind"], name="request_by_own_latency"),
+            models.Index(fields=["upstream_ms", "ts", "tenant_id", "kind"], name="request_by_upstream_latency"),
         ]
 
     def __str__(self) -> str:
@@ -197,7 +229,9 @@ class RunPattern(models.Model):
     mutated = models.BooleanField()
     reverted = models.BooleanField()
     skipped = models.BooleanField()
+    discarded = models.BooleanField()
     failed = models.BooleanField()
+    saves = models.BooleanField(help_text="False if all three of the run's savings are zero.")
     gates = models.JSONField(default=dict)
 
     def __str__(self) -> str:

@@ -4,12 +4,11 @@ import logging
 import threading
 from collections.abc import Iterator
 
-from django.apps import apps
-from django.db import connections, router, transaction
+from django.db import connections, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dashboard.archive import archive
-from dashboard.capture.writer import metrics_connection
+from dashboard.database import metrics_connection, shrink, stored_bytes, used_bytes
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern, SubscriptionUsage
 from dashboard.options import DashboardOptions
 from dashboard.signals import pruned
@@ -18,35 +17,6 @@ from proxy.clock import Clock
 log = logging.getLogger(__name__)
 
 INTERVAL_S = 60.0
-_PAGES_PER_STEP = 1000
-
-
-def stored_bytes() -> int:
-    """The size of the database, free space included."""
-    connection = metrics_connection()
-    if connection.vendor == "sqlite":
-        return _number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-    return sum(_number("SELECT pg_total_relation_size(%s)", table) for table in _tables())
-
-
-def _used_bytes() -> int:
-    """What falls as rows are deleted. PostgreSQL's files do not shrink, so there the rows themselves are weighed."""
-    if metrics_connection().vendor == "sqlite":
-        return stored_bytes() - _number(
-            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        )
-    return sum(_number(f'SELECT sum(pg_column_size(t.*)) FROM "{table}" t') for table in _tables())
-
-
-def _tables() -> list[str]:
-    alias = metrics_connection().alias
-    return [model._meta.db_table for model in apps.get_models() if router.db_for_write(model) == alias]
-
-
-def _number(sql: str, *parameters: str) -> int:
-    with metrics_connection().cursor() as cursor:
-        cursor.execute(sql, parameters)
-        return int(cursor.fetchone()[0] or 0)
 
 
 class Retention:
@@ -82,11 +52,13 @@ class Retention:
             self._fit(limit, Request.objects.filter(_has_text()), text_only=True)
             if self._fit(limit, Request.objects.all(), text_only=False):
                 self._drop_unused_patterns()
-        self._shrink_file()
+        for _ in shrink():
+            if self._stopping.wait(self._pause_s):
+                break
 
     def _fit(self, limit: int, rows: QuerySet[Request], *, text_only: bool) -> bool:
         """Prunes the oldest of `rows` while the database is too large, and says whether it had to."""
-        if (used := _used_bytes()) <= limit:
+        if (used := used_bytes()) <= limit:
             return False
         # Weighing can be slow, so it waits until about half of the excess is gone.
         count = rows.count()
@@ -94,7 +66,7 @@ class Retention:
         for deleted in self._prune(rows, text_only=text_only):
             count, due = count - deleted, due - deleted
             if due <= 0:
-                if (used := _used_bytes()) <= limit:
+                if (used := used_bytes()) <= limit:
                     return True
                 due = count * (used - limit) / used / 2
         if text_only and not self._stopping.is_set():
@@ -120,17 +92,6 @@ class Retention:
     def _drop_unused_patterns(self) -> None:
         unused = RunPattern.objects.exclude(Exists(RequestComponent.objects.filter(pattern=OuterRef("id"))))
         unused.delete()
-
-    def _shrink_file(self) -> None:
-        connection = metrics_connection()
-        if connection.vendor != "sqlite" or not (free := _number("PRAGMA freelist_count")):
-            return
-        for _ in range(0, free, _PAGES_PER_STEP):
-            # `execute` would free only one page.
-            connection.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
-            if self._stopping.wait(self._pause_s):
-                break
-        _number("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _has_text() -> Q:

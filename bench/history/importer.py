@@ -13,7 +13,8 @@ from bench.simulator.apis.anthropic import listed
 from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import PATHS
 from bench.simulator.replies import Json
-from dashboard.capture.writer import metrics_connection, write
+from dashboard.capture.writer import write
+from dashboard.database import metrics_connection
 from dashboard.models import Request
 from proxy.cache.terms import binds_thinking
 from proxy.caller import LOCAL_TENANT

@@ -81,7 +81,7 @@ def _summary(totals: "Imported", history: History) -> Iterator[str]:
 
 
 def _retention_warnings(totals: "Imported") -> Iterator[str]:
-    from dashboard.retention import stored_bytes
+    from dashboard.database import stored_bytes
 
     options = settings.DASHBOARD
     if totals.past_retention:

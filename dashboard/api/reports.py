@@ -8,6 +8,7 @@ from pydantic import Field
 
 from dashboard.access import Scope, ViewerRequest
 from dashboard.api.export import Format, csv_response
+from dashboard.database import snapshot
 from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
 from dashboard.reports.components import Component, Components, components
@@ -18,6 +19,7 @@ from dashboard.reports.stats import LeanStats, Stats, lean_stats, stats
 from proxy.clock import Clock
 
 router = Router(tags=["totals"])
+router.add_decorator(snapshot())
 
 
 @router.get("/stats", auth=Scope.TENANT, response=Stats | LeanStats)

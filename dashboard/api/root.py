@@ -8,6 +8,8 @@ from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
+from ninja.renderers import BaseRenderer
+from pydantic_core import to_json
 
 from dashboard.redaction import short
 
@@ -18,12 +20,20 @@ def _undeclared(request: HttpRequest) -> None:
     raise HttpError(403, "this route declares no scope")
 
 
+class _Renderer(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: object, *, response_status: int) -> bytes:
+        return to_json(data, inf_nan_mode="null")
+
+
 api = NinjaAPI(
     title="context-guru",
     version=version("context-guru"),
     description='Times are epoch milliseconds. A null dollar figure is unknown. Errors are `{"error": text}`.',
     urls_namespace="api",
     auth=_undeclared,
+    renderer=_Renderer(),
 )
 
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from dashboard.access import Scope, ViewerRequest
 from dashboard.api.export import Format, csv_response
+from dashboard.database import snapshot
 from dashboard.filters import Filters, Selection, Text
 from dashboard.reports.detail import RequestView, request_view
 from dashboard.reports.requests import RequestPage, RequestRow, all_requests, request_page
@@ -20,6 +21,7 @@ Limit = Annotated[int, Field(ge=1), AfterValidator(lambda limit: min(limit, MAX_
 Position = Annotated[int, Field(ge=0, lt=2**62), BeforeValidator(lambda value: value or 0)]
 
 router = Router(tags=["traffic"])
+router.add_decorator(snapshot())
 
 
 class RequestsQuery(Filters):

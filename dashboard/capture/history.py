@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dashboard.models import Request
+from dashboard.redaction import short
 
 CACHE_LIFETIME_MS = {"ephemeral_5m": 300_000, "ephemeral_1h": 3_600_000}
 DEFAULT_LIFETIME_MS = 300_000
@@ -33,7 +34,7 @@ class History:
         thread = row.session_key, row.thread
         previous = self._latest.get(thread)
         if previous is None or previous.ts > row.ts:
-            previous = _stored_turn(row, thread=row.thread)
+            previous = _stored_turn(row, thread=short(row.thread))
         row.rebuild_cause = _rebuild_cause(row, previous)
         if row.kind != "request":
             return

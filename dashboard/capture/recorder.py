@@ -11,7 +11,8 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connections
 
 from dashboard.capture.rows import trimmed
-from dashboard.capture.writer import metrics_connection, write
+from dashboard.capture.writer import write
+from dashboard.database import metrics_connection
 from proxy.outcome import Change, ModelCall, Outcome
 
 log = logging.getLogger(__name__)

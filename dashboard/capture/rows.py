@@ -3,21 +3,23 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
+from functools import lru_cache
 from typing import Any
 
 from django.db import models
 
-from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
+from dashboard.models import HOUR_MS, Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
 from proxy.outcome import ComponentRun, Money, Outcome
-from proxy.usage import Usage
+from proxy.usage import Rates, Usage
 
 MAX_CHANGES = 24
 MAX_TOOLS_CALLED = 64
-_MAX_INTEGER = 2**31 - 1
 _COLUMNS = {field.name for field in Request._meta.concrete_fields}
 _COPIED = [field.name for field in fields(Outcome) if field.name in _COLUMNS]
+_USAGE = [field.name for field in fields(Usage)]
+_RATES = [field.name for field in fields(Rates)]
 _MONEY = [field.name for field in fields(Money) if field.name in _COLUMNS]
 
 
@@ -49,9 +51,9 @@ def trimmed(outcome: Outcome, cap: int, *, text: bool) -> Outcome:
 
 def request_row(outcome: Outcome) -> Request:
     values: dict[str, Any] = {name: getattr(outcome, name) for name in _COPIED}
-    values |= asdict(outcome.usage) | vars(outcome.parameters)
+    values |= {name: getattr(outcome.usage, name) for name in _USAGE} | vars(outcome.parameters)
     if outcome.money:
-        values |= _dollars(outcome.money, outcome.usage)
+        values |= _dollars(outcome.money, outcome.usage, outcome.frozen_tokens)
     if outcome.kind != "request":
         # Without us there would have been no such call.
         values["baseline_cost_usd"] = 0.0
@@ -63,6 +65,7 @@ def request_row(outcome: Outcome) -> Request:
         }
     names = dict.fromkeys(short(run.component) for run, _ in _runs(outcome))
     values |= {
+        "hour": outcome.ts // HOUR_MS,
         "session_key": stable_key(outcome.tenant_id, outcome.session_id),
         "components_run": f",{','.join(names)}," if names else "",
         "tools_called": [short(name) for name in outcome.tools_called[:MAX_TOOLS_CALLED]],
@@ -74,18 +77,22 @@ def request_row(outcome: Outcome) -> Request:
     return Request(**values)
 
 
-def _dollars(money: Money, usage: Usage) -> dict[str, float]:
-    rates = money.rates
-    return (
-        {name: getattr(money, name) for name in _MONEY}
-        | {f"{tier}_rate": rate for tier, rate in asdict(rates).items()}
-        | {
-            "fresh_usd": usage.fresh_input * rates.input,
-            "cache_read_usd": usage.cache_read * rates.cache_read,
-            "cache_write_usd": rates.write_cost(usage),
-            "output_usd": usage.output_tokens * rates.output,
-        }
-    )
+def _dollars(money: Money, usage: Usage, frozen_tokens: int) -> dict[str, float]:
+    rates, frozen = money.rates, min(frozen_tokens, usage.cache_read)
+    input_usd = {
+        "fresh_usd": usage.fresh_input * rates.input,
+        "cache_read_usd": usage.cache_read * rates.cache_read,
+        "cache_write_usd": rates.write_cost(usage),
+    }
+    return {
+        **{name: getattr(money, name) for name in _MONEY},
+        **{f"{tier}_rate": getattr(rates, tier) for tier in _RATES},
+        **input_usd,
+        "output_usd": usage.output_tokens * rates.output,
+        "cache_saved_usd": usage.prompt * rates.input - sum(input_usd.values()),
+        "frozen_read_usd": frozen * rates.cache_read,
+        "frozen_write_risk_usd": frozen * (max(rates.cache_write, rates.input) - rates.cache_read),
+    }
 
 
 def _runs(outcome: Outcome) -> Iterator[tuple[ComponentRun, bool]]:
@@ -145,29 +152,23 @@ def side_rows(outcome: Outcome, request_id: int, *, cap: int) -> Iterator[models
 
 
 def _pattern(run: ComponentRun, tenant_id: str, observed: bool) -> RunPattern:
-    values = {
-        "tenant_id": tenant_id,
-        "observed": observed,
-        "component": run.component,
-        "kind": run.kind,
-        "acted": run.acted,
-        "mutated": run.mutated,
-        "reverted": run.reverted,
-        "skipped": run.skipped,
-        "failed": bool(run.err),
-        "gates": {short(gate): count for gate, count in run.gates.items()},
-    }
-    return RunPattern(id=stable_key(*values.values()), **values)
+    return _shared_pattern(
+        tuple(run.gates.items()),
+        tenant_id=tenant_id,
+        observed=observed,
+        component=run.component,
+        kind=run.kind,
+        acted=run.acted,
+        mutated=run.mutated,
+        reverted=run.reverted,
+        skipped=run.skipped,
+        discarded=run.discarded,
+        failed=bool(run.err),
+        saves=bool(run.saved_gross or run.saved_unique or run.saved_usd),
+    )
 
 
-def storable(field: "models.Field[Any, Any]", value: Any) -> Any:
-    """A value as its column can hold it: a client may send any number, and a key in place of any name."""
-    if value is None:
-        return None
-    if isinstance(field, models.CharField):
-        return short(value)
-    if type(field) is models.IntegerField:
-        return max(-_MAX_INTEGER, min(value, _MAX_INTEGER))
-    if isinstance(field, models.FloatField) and not abs(value) < 1e300:
-        return None if field.null else 0.0
-    return value
+@lru_cache(maxsize=4096)
+def _shared_pattern(gates: tuple[tuple[str, int], ...], **values: Any) -> RunPattern:
+    values["gates"] = {short(gate): count for gate, count in gates}
+    return RunPattern(id=stable_key(values), **values)

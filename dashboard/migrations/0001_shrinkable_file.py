@@ -3,14 +3,16 @@ from typing import Any
 from django.db import migrations
 
 
-def let_the_file_shrink(apps: Any, schema_editor: Any) -> None:
-    """SQLite gives pages back only in this mode, and changing to it rewrites the file: so it comes first."""
+def format_file(apps: Any, schema_editor: Any) -> None:
+    """Lets SQLite give pages back, and makes them large for quick scans. Both rewrite the file, so this comes first."""
     if schema_editor.connection.vendor == "sqlite":
         with schema_editor.connection.cursor() as cursor:
-            cursor.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            for setting in ("journal_mode = DELETE", "page_size = 16384", "auto_vacuum = INCREMENTAL"):
+                cursor.execute(f"PRAGMA {setting}")
             cursor.execute("VACUUM")
+            cursor.execute("PRAGMA journal_mode = WAL")
 
 
 class Migration(migrations.Migration):
     atomic = False
-    operations = [migrations.RunPython(let_the_file_shrink, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(format_file, migrations.RunPython.noop)]

@@ -32,7 +32,9 @@ class Migration(migrations.Migration):
                 ("mutated", models.BooleanField()),
                 ("reverted", models.BooleanField()),
                 ("skipped", models.BooleanField()),
+                ("discarded", models.BooleanField()),
                 ("failed", models.BooleanField()),
+                ("saves", models.BooleanField(help_text="False if all three of the run's savings are zero.")),
                 ("gates", models.JSONField(default=dict)),
             ],
         ),
@@ -49,6 +51,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("ts", models.BigIntegerField()),
+                ("hour", models.IntegerField(default=0, help_text="Hours since the epoch.")),
                 ("tenant_id", models.CharField(blank=True, default="", max_length=200)),
                 (
                     "kind",
@@ -74,21 +77,6 @@ class Migration(migrations.Migration):
                 ("cache_write", models.IntegerField(default=0)),
                 ("output_tokens", models.IntegerField(default=0)),
                 (
-                    "attempted_tokens",
-                    models.IntegerField(default=0, help_text="Tokens that components were allowed to change."),
-                ),
-                (
-                    "frozen_tokens",
-                    models.IntegerField(default=0, help_text="Tokens left alone because they were cached."),
-                ),
-                ("expands", models.IntegerField(default=0)),
-                ("expand_tokens", models.IntegerField(default=0)),
-                ("reverts", models.IntegerField(default=0)),
-                (
-                    "filtered_decl_tokens",
-                    models.IntegerField(default=0, help_text="Tokens of tool declarations that were not sent."),
-                ),
-                (
                     "cost_usd",
                     models.FloatField(
                         blank=True, help_text="What the provider billed, hidden rounds included.", null=True
@@ -100,33 +88,52 @@ class Migration(migrations.Migration):
                         blank=True, help_text="What the client's own messages would have cost.", null=True
                     ),
                 ),
-                (
-                    "cg_llm_cost_usd",
-                    models.FloatField(default=0, help_text="Our own model calls, as far as they are priced."),
-                ),
-                ("cachesplit_saved_usd", models.FloatField(blank=True, null=True)),
                 ("decl_filter_usd", models.FloatField(blank=True, null=True)),
                 (
-                    "keepalive_saved_usd",
-                    models.FloatField(
-                        blank=True,
-                        help_text="Misses avoided by the cache strategy or, on a manual ping, by that ping.",
-                        null=True,
-                    ),
+                    "attempted_tokens",
+                    models.IntegerField(default=0, help_text="Tokens that components were allowed to change."),
+                ),
+                (
+                    "frozen_tokens",
+                    models.IntegerField(default=0, help_text="Tokens left alone because they were cached."),
+                ),
+                (
+                    "filtered_decl_tokens",
+                    models.IntegerField(default=0, help_text="Tokens of tool declarations that were not sent."),
                 ),
                 ("cg_latency_ms", models.FloatField(default=0)),
                 ("upstream_ms", models.FloatField(default=0)),
-                ("token_accounting", models.CharField(blank=True, default="", max_length=200)),
-                ("cache_miss_reason", models.CharField(blank=True, default="", max_length=200)),
+                ("fresh_usd", models.FloatField(blank=True, null=True)),
+                ("cache_read_usd", models.FloatField(blank=True, null=True)),
+                ("cache_write_usd", models.FloatField(blank=True, null=True)),
+                ("output_usd", models.FloatField(blank=True, null=True)),
+                ("marker_usd", models.FloatField(blank=True, null=True)),
+                ("expand_tool_usd", models.FloatField(blank=True, null=True)),
+                ("recovery_usd", models.FloatField(blank=True, null=True)),
                 (
-                    "uncompressed_reason",
-                    models.CharField(
-                        blank=True,
-                        default="",
-                        help_text="Why nothing was removed; empty when something was.",
-                        max_length=200,
+                    "cache_saved_usd",
+                    models.FloatField(
+                        blank=True, help_text="What the provider's own cache saved. Not ours.", null=True
                     ),
                 ),
+                ("frozen_read_usd", models.FloatField(blank=True, null=True)),
+                (
+                    "frozen_write_risk_usd",
+                    models.FloatField(
+                        blank=True,
+                        help_text="How much more the frozen tokens would have cost as cache writes.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "replay_projected_tokens",
+                    models.IntegerField(
+                        default=0, help_text="All that was removed from this thread's earlier requests."
+                    ),
+                ),
+                ("split_stable_tokens", models.IntegerField(default=0)),
+                ("subscription", models.BooleanField(default=False, help_text="The caller pays a flat fee.")),
+                ("imported", models.BooleanField(default=False)),
                 ("model", models.CharField(blank=True, default="", max_length=200)),
                 ("provider", models.CharField(blank=True, default="", max_length=200)),
                 ("agent", models.CharField(blank=True, default="", max_length=200)),
@@ -136,6 +143,15 @@ class Migration(migrations.Migration):
                 ("reasoning_effort", models.CharField(blank=True, default="", max_length=200)),
                 ("thinking_mode", models.CharField(blank=True, default="", max_length=200)),
                 ("stop_reason", models.CharField(blank=True, default="", max_length=200)),
+                (
+                    "uncompressed_reason",
+                    models.CharField(
+                        blank=True,
+                        default="",
+                        help_text="Why nothing was removed; empty when something was.",
+                        max_length=200,
+                    ),
+                ),
                 ("session_id", models.CharField(blank=True, default="", max_length=200)),
                 (
                     "thread",
@@ -147,38 +163,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("components_run", models.TextField(blank=True, help_text="Their names, each between commas.")),
-                ("fresh_usd", models.FloatField(blank=True, null=True)),
-                ("cache_read_usd", models.FloatField(blank=True, null=True)),
-                ("cache_write_usd", models.FloatField(blank=True, null=True)),
-                ("output_usd", models.FloatField(blank=True, null=True)),
-                ("marker_usd", models.FloatField(blank=True, null=True)),
-                ("expand_tool_usd", models.FloatField(blank=True, null=True)),
-                ("recovery_usd", models.FloatField(blank=True, null=True)),
-                (
-                    "rewrite_usd",
-                    models.FloatField(
-                        blank=True, help_text="Cache writes that our change of history forced.", null=True
-                    ),
-                ),
-                ("input_rate", models.FloatField(blank=True, help_text="Dollars per token.", null=True)),
-                ("output_rate", models.FloatField(blank=True, null=True)),
-                ("cache_read_rate", models.FloatField(blank=True, null=True)),
-                ("cache_write_rate", models.FloatField(blank=True, null=True)),
-                ("cache_write_1h_rate", models.FloatField(blank=True, null=True)),
-                ("unpriced_model_calls", models.IntegerField(default=0)),
-                (
-                    "replay_projected_tokens",
-                    models.IntegerField(
-                        default=0, help_text="All that was removed from this thread's earlier requests."
-                    ),
-                ),
-                ("split_stable_tokens", models.IntegerField(default=0)),
-                ("split_tail_moved", models.BooleanField(default=False)),
-                ("mutated", models.BooleanField(default=False, help_text="A component changed something anew.")),
-                (
-                    "follows_mutation",
-                    models.BooleanField(default=False, help_text="The thread's previous request was `mutated`."),
-                ),
+                ("eventful", models.BooleanField(default=False, help_text="Some column of USUAL has another value.")),
+                ("token_accounting", models.CharField(blank=True, default="", max_length=200)),
+                ("cache_miss_reason", models.CharField(blank=True, default="", max_length=200)),
                 (
                     "rebuild_cause",
                     models.CharField(
@@ -188,14 +175,55 @@ class Migration(migrations.Migration):
                         max_length=200,
                     ),
                 ),
-                ("subscription", models.BooleanField(default=False, help_text="The caller pays a flat fee.")),
-                ("imported", models.BooleanField(default=False)),
+                ("expands", models.IntegerField(default=0)),
+                ("expand_tokens", models.IntegerField(default=0)),
+                ("reverts", models.IntegerField(default=0)),
+                (
+                    "cg_llm_cost_usd",
+                    models.FloatField(default=0, help_text="Our own model calls, as far as they are priced."),
+                ),
+                ("unpriced_model_calls", models.IntegerField(default=0)),
+                ("cachesplit_saved_usd", models.FloatField(blank=True, null=True)),
+                (
+                    "keepalive_saved_usd",
+                    models.FloatField(
+                        blank=True,
+                        help_text="Misses avoided by the cache strategy or, on a manual ping, by that ping.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "rewrite_usd",
+                    models.FloatField(
+                        blank=True, help_text="Cache writes that our change of history forced.", null=True
+                    ),
+                ),
+                ("split_tail_moved", models.BooleanField(default=False)),
                 (
                     "potential_saved_tokens",
                     models.IntegerField(blank=True, help_text="Null unless only observed.", null=True),
                 ),
                 ("potential_saved_usd", models.FloatField(blank=True, null=True)),
                 ("potential_overhead_ms", models.FloatField(blank=True, null=True)),
+                ("input_rate", models.FloatField(blank=True, help_text="Dollars per token.", null=True)),
+                ("output_rate", models.FloatField(blank=True, null=True)),
+                ("cache_read_rate", models.FloatField(blank=True, null=True)),
+                ("cache_write_rate", models.FloatField(blank=True, null=True)),
+                ("cache_write_1h_rate", models.FloatField(blank=True, null=True)),
+                ("mutated", models.BooleanField(default=False, help_text="A component changed something anew.")),
+                (
+                    "follows_mutation",
+                    models.BooleanField(default=False, help_text="The thread's previous request was `mutated`."),
+                ),
+                (
+                    "cache_miss_detail",
+                    models.CharField(
+                        blank=True,
+                        default="",
+                        help_text="What changed, where a miss was a `prefix_change` and the cause is known.",
+                        max_length=200,
+                    ),
+                ),
                 ("route", models.CharField(blank=True, default="", max_length=200)),
                 ("status", models.IntegerField(default=0)),
                 ("response_id", models.CharField(blank=True, default="", max_length=200)),
@@ -245,11 +273,17 @@ class Migration(migrations.Migration):
                     models.Index(fields=["tenant_id", "ts"], name="request_by_tenant"),
                     models.Index(fields=["session_id", "tenant_id", "ts"], name="request_by_session"),
                     models.Index(fields=["session_key", "ts"], name="request_by_session_key"),
+                    models.Index(fields=["tenant_id", "hour"], name="request_by_hour"),
                     models.Index(
-                        condition=models.Q(("kind", "request"), _negated=True),
-                        fields=["tenant_id", "ts"],
-                        name="request_not_traffic",
+                        condition=models.Q(("eventful", True)), fields=["tenant_id", "ts"], name="request_eventful"
                     ),
+                    models.Index(
+                        condition=models.Q(("uncompressed_reason__gt", "")),
+                        fields=["tenant_id", "ts", "kind", "uncompressed_reason"],
+                        name="request_passed_through",
+                    ),
+                    models.Index(fields=["cg_latency_ms", "ts", "tenant_id", "kind"], name="request_by_own_latency"),
+                    models.Index(fields=["upstream_ms", "ts", "tenant_id", "kind"], name="request_by_upstream_latency"),
                 ],
             },
         ),

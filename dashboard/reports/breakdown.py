@@ -1,10 +1,10 @@
 """Totals by one property of the request."""
 
-from django.db.models import Count, Expression, F
+from django.db.models import Expression, F
 from ninja.errors import HttpError
 
 from dashboard.filters import Selection
-from dashboard.reports.totals import Report, Totals, percent, totals_by
+from dashboard.reports.totals import SESSIONS, TOTALS, Report, Totals, percent
 
 _BREAKPOINTS = F("cache_bp_system") + F("cache_bp_tools") + F("cache_bp_messages") + F("cache_bp_blocks")
 _GROUPINGS: dict[str, tuple[Expression | F, str]] = {
@@ -44,7 +44,7 @@ def breakdown(selection: Selection, dim: str) -> Breakdown:
     if dim not in _GROUPINGS:
         raise HttpError(400, f"unknown dim {dim!r}; choose from {', '.join(_GROUPINGS)}")
     expression, meaning = _GROUPINGS[dim]
-    found = totals_by(selection, expression, {"sessions": Count("session_key", distinct=True)})
+    found = (TOTALS | SESSIONS).by(selection, expression)
     groups = [Group(key=str(key).lower() if dim == "stream" else str(key), **sums) for key, sums in found.items()]
     groups.sort(key=lambda group: (-(group.spent_usd or 0.0), -group.requests, group.key))
     spent = sum(group.spent_usd or 0.0 for group in groups)

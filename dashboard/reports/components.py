@@ -2,15 +2,16 @@
 
 # mypy: disable-error-code="prop-decorator"
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Literal
 
-from django.db.models import Count, F, Sum
+from django.db.models import Count, F, QuerySet, Sum
 from pydantic import Field, computed_field
 
 from dashboard.filters import Selection
 from dashboard.models import RequestComponent, RequestModelCall, RunPattern
-from dashboard.reports.totals import Measures, Report, Sums, measure_by, ratio, sums
+from dashboard.reports.measures import Measures, Sums, measure_by, sums
+from dashboard.reports.totals import Report, ratio
 
 Verdict = Literal["earning", "underwater", "unpriced", "structural", "failing", "costly_inert", "inert"]
 COSTLY_MS = 5.0
@@ -23,7 +24,8 @@ _VERDICTS: dict[Verdict, str] = {
     "costly_inert": "Costly and inert",
     "inert": "Inert on this traffic",
 }
-_RUNS: Measures = {"runs": Count("*"), **sums("duration_ms", "saved_gross", "saved_unique", "saved_usd")}
+_RUNS: Measures = {"runs": Count("*"), "duration_ms_total": Sum("duration_ms")}
+_SAVINGS: Measures = {"priced_saving": Sum("saved_usd"), **sums("saved_gross", "saved_unique")}
 _CALLS: Measures = {
     "llm_calls": Count("*"),
     "priced_calls": Count("cost_usd"),
@@ -45,6 +47,8 @@ class Component(Report):
     mutated: int = 0
     reverted: int = 0
     skipped: int = 0
+    discarded: int = 0
+    """Runs that made an edit which was not sent."""
     errors: int = 0
     saved_gross: int = 0
     saved_unique: int = 0
@@ -118,15 +122,12 @@ class Components(Report):
 
 def components(selection: Selection) -> Components:
     patterns = RunPattern.objects.filter(selection.of_tenant)
-    runs = RequestComponent.objects.filter(selection.in_window, pattern__in=patterns)
-    if selection.values:
-        runs = runs.filter(request__in=selection.rows())
-    by_pattern = measure_by(runs, F("pattern_id"), _RUNS)
+    by_pattern = _sums_by_pattern(selection, patterns)
     tallies: dict[tuple[bool, str], _Tally] = {}
     for pattern in patterns:
         if pattern.id in by_pattern:
             tallies.setdefault((pattern.observed, pattern.component), _Tally()).add(pattern, by_pattern[pattern.id])
-    calls = measure_by(RequestModelCall.objects.filter(request__in=selection.rows()), F("component"), _CALLS)
+    calls = measure_by(RequestModelCall.objects.filter(request__in=selection.eventful()), F("component"), _CALLS)
     for name, found in calls.items():
         # A model call is real spend even in observe mode.
         tallies.setdefault((False, name), _Tally()).sums.update(found)
@@ -138,32 +139,46 @@ def components(selection: Selection) -> Components:
     return Components(components=listed(False), potential=listed(True))
 
 
+def _sums_by_pattern(selection: Selection, patterns: QuerySet[RunPattern]) -> dict[int, Sums]:
+    if "session" in selection.values:
+        runs = RequestComponent.objects.filter(request__in=selection.rows())
+        return measure_by(runs, F("pattern_id"), {**_RUNS, **_SAVINGS})
+    # Naming the patterns makes the database walk their index, in which the runs are already grouped.
+    runs = RequestComponent.objects.filter(selection.in_window)
+    if selection.values:
+        runs = runs.filter(request__in=selection.rows())
+    idle = measure_by(runs.filter(pattern__in=patterns.filter(saves=False)), F("pattern_id"), _RUNS)
+    saving = runs.filter(pattern__in=patterns.filter(saves=True))
+    return idle | measure_by(saving, F("pattern_id"), {**_RUNS, **_SAVINGS})
+
+
 class _Tally:
     def __init__(self) -> None:
         self.kind = ""
         self.saving_is_priced = False
-        self.sums: Counter[str] = Counter()
+        self.sums: dict[str, float] = defaultdict(int)
         self.gates: Counter[str] = Counter()
 
     def add(self, pattern: RunPattern, found: Sums) -> None:
         runs = found["runs"]
         self.kind = pattern.kind
-        self.saving_is_priced |= pattern.acted and "saved_usd" in found
-        self.gates.update({gate: count * runs for gate, count in pattern.gates.items()})
-        self.sums.update(
-            runs=runs,
-            acted=runs * (pattern.acted or pattern.mutated),
-            acted_tokens=runs * pattern.acted,
-            acted_structural=runs * (pattern.mutated and not pattern.acted),
-            mutated=runs * pattern.mutated,
-            reverted=runs * pattern.reverted,
-            skipped=runs * pattern.skipped,
-            errors=runs * pattern.failed,
-            saved_gross=found["saved_gross"],
-            saved_unique=found["saved_unique"],
-            priced_saving=found.get("saved_usd", 0.0),
-            duration_ms_total=found["duration_ms"],
-        )
+        self.saving_is_priced |= pattern.saves and "priced_saving" in found
+        for gate, count in pattern.gates.items():
+            self.gates[gate] += count * runs
+        for name, value in found.items():
+            self.sums[name] += value
+        counted = {
+            "acted": pattern.acted or pattern.mutated,
+            "acted_tokens": pattern.acted,
+            "acted_structural": pattern.mutated and not pattern.acted,
+            "mutated": pattern.mutated,
+            "reverted": pattern.reverted,
+            "skipped": pattern.skipped,
+            "discarded": pattern.discarded,
+            "errors": pattern.failed,
+        }
+        for name, holds in counted.items():
+            self.sums[name] += runs * holds
 
     def row(self, name: str) -> Component:
         named = {"component": name, "kind": self.kind, "saving_is_priced": self.saving_is_priced}

@@ -22,6 +22,8 @@ class Run(Report):
     mutated: bool
     reverted: bool
     skipped: bool
+    discarded: bool
+    """It made an edit that was not sent."""
     saved_gross: int
     saved_unique: int
     saved_usd: float | None
@@ -117,7 +119,7 @@ def details(rows: Iterable[Request], *, text: bool) -> list[RequestDetail]:
 
 
 def _detail(row: Request, text: bool) -> RequestDetail:
-    detail = RequestDetail.model_construct(**dict(RequestRow.from_orm(row)))
+    detail = RequestDetail.model_validate(row)
     for run in row.runs.all():
         runs = detail.potential_components if run.pattern.observed else detail.components
         runs.append(Run.model_validate(vars(run.pattern) | vars(run)))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from dashboard.reports.totals import Report, Totals, percent
+from dashboard.reports.totals import Activity, Report, percent
 
 
 class Saving(Report):
@@ -85,7 +85,7 @@ _STEPS = {
 }
 
 
-def savings(total: Totals, *, kept_warm_tokens: int) -> list[Saving]:
+def savings(total: Activity, *, kept_warm_tokens: int) -> list[Saving]:
     def row(key: Literal["cache", "preset", "tools"], usd: float, tokens: int) -> Saving:
         known = None if total.total_saved_usd is None else usd
         label, description = _SAVINGS[key]
@@ -106,7 +106,7 @@ def savings(total: Totals, *, kept_warm_tokens: int) -> list[Saving]:
     ]
 
 
-def denominators(total: Totals) -> list[Denominator]:
+def denominators(total: Activity) -> list[Denominator]:
     billed_anew = total.fresh_input + total.cache_write
     fractions = {
         "attempted": (total.saved, total.attempted_tokens),
@@ -129,7 +129,7 @@ def denominators(total: Totals) -> list[Denominator]:
     ]
 
 
-def waterfall(total: Totals, *, own_costs: dict[str, float], self_removed_usd: float) -> list[Step]:
+def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd: float) -> list[Step]:
     """From the baseline down to the net cost; then from the net saving up to the total."""
     saved = total.total_saved_usd or 0.0
     steps = [

@@ -2,14 +2,17 @@
 
 # mypy: disable-error-code="prop-decorator"
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Literal
 
-from django.db.models import F
+from django.db.models import F, Q
 from ninja.errors import HttpError
 from pydantic import computed_field
 
-from dashboard.filters import Selection
-from dashboard.reports.totals import Report, Totals, percent, totals_by
+from dashboard.filters import MAX_TIME_MS, Selection
+from dashboard.reports.measures import Sums, measure_by
+from dashboard.reports.totals import ACTIVITY, Activity, Report, percent
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 MAX_BUCKETS = 50_000
@@ -20,10 +23,10 @@ _ROUND_WIDTHS = (
     *(count * DAY for count in (1, 2, 7, 14, 30, 90, 365)),
 )
 _AUTO_BUCKETS = 60
-_DEFAULT_BUCKETS = 500
+_DEFAULT_BUCKETS = 240
 
 
-class Bucket(Totals):
+class Bucket(Activity):
     ts: int
     """Its start."""
     cumulative_saved_usd: float = 0.0
@@ -45,13 +48,25 @@ class Series(Report):
 
 def series(selection: Selection, bucket: int | Literal["auto"] | None) -> Series:
     width = _width(bucket, _span(selection))
-    found = totals_by(selection, F("ts") / width)
+    found = ACTIVITY.by(selection, F("ts") / width) if width % HOUR else _from_hours(selection, width // HOUR)
     buckets = [Bucket(ts=index * width, **found[index]) for index in sorted(found)]
     saved = 0.0
     for each in buckets:
         saved += each.total_saved_usd or 0.0
         each.cumulative_saved_usd = saved
     return Series(bucket_ms=width, buckets=buckets)
+
+
+def _from_hours(selection: Selection, hours: int) -> Mapping[int, Sums]:
+    """An index has the rows in the order of their hours, which spares the database from sorting them all."""
+    bounds = Q(hour__gte=(selection.since or 0) // HOUR, hour__lte=(selection.until or MAX_TIME_MS) // HOUR)
+    by_hour = measure_by(selection.narrowed(bounds).traffic(), F("hour"), ACTIVITY.traffic)
+    found = defaultdict(dict, measure_by(selection.eventful(), F("hour") / hours, ACTIVITY.eventful))
+    for hour, sums in by_hour.items():
+        bucket = found[hour // hours]
+        for name, value in sums.items():
+            bucket[name] = bucket.get(name, 0) + value
+    return found
 
 
 def _span(selection: Selection) -> int:

@@ -10,12 +10,11 @@ from pydantic import ConfigDict
 
 from dashboard.access import Viewer
 from dashboard.capture.recorder import recorder
-from dashboard.capture.writer import metrics_connection
+from dashboard.database import metrics_connection, stored_bytes
 from dashboard.live import Events
 from dashboard.models import SubscriptionUsage
 from dashboard.redaction import REDACTED, is_secret_name, redact
 from dashboard.reports.totals import Report
-from dashboard.retention import stored_bytes
 
 queues: dict[str, Callable[[], Mapping[str, int]]] = {}
 """Counters that the request path lends to /api/capture. It reads `observe`."""

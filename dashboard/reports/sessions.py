@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from django.db.models import Count, F, Max, Min, Q, QuerySet, Sum
+from django.db.models import F, Max, Min, Q, Sum
 from django.db.models.functions import Coalesce
 
 from dashboard.capture.history import lifetime_ms
 from dashboard.filters import Selection
-from dashboard.reports.totals import Report, Totals, totals_by
+from dashboard.reports.totals import ACTIVITY, Activity, Report
 
 Order = Literal["newest", "costliest"]
 _NAMES = {"models": "model", "providers": "provider", "agents": "agent", "presets": "preset", "projects": "project"}
 _EXPORT_PAGE = 200
 
 
-class Session(Totals):
+class Session(Activity):
     session_id: str
     tenant_id: str
     turns: int
@@ -38,31 +38,30 @@ class SessionPage(Report):
 
 def session_page(selection: Selection, *, order: Order, descending: bool, page: slice, now_ms: int) -> SessionPage:
     ranking = _ranking(selection, order, descending)
-    total = selection.rows().aggregate(total=Count("session_key", distinct=True))["total"]
-    return SessionPage(sessions=_sessions(selection, list(ranking[page]), now_ms), total=total)
+    return SessionPage(sessions=_sessions(selection, ranking[page], now_ms), total=len(ranking))
 
 
 def all_sessions(selection: Selection, *, order: Order, descending: bool, now_ms: int) -> Iterator[list[Session]]:
-    keys = list(_ranking(selection, order, descending))
+    keys = _ranking(selection, order, descending)
     for start in range(0, len(keys), _EXPORT_PAGE):
         yield _sessions(selection, keys[start : start + _EXPORT_PAGE], now_ms)
 
 
-def _ranking(selection: Selection, order: Order, descending: bool) -> QuerySet[Any, int]:
+def _ranking(selection: Selection, order: Order, descending: bool) -> list[int]:
     """Only the one figure that decides the order is summed for every session."""
     rank = Max("ts") if order == "newest" else Sum(Coalesce("cost_usd", 0.0) + F("cg_llm_cost_usd"))
     ranked = selection.rows().values("session_key").annotate(rank=rank)
-    return ranked.order_by("-rank" if descending else "rank", "session_key").values_list("session_key", flat=True)
+    return [row["session_key"] for row in ranked.order_by("-rank" if descending else "rank", "session_key")]
 
 
 def _sessions(selection: Selection, keys: Sequence[int], now_ms: int) -> list[Session]:
-    listed = Q(session_key__in=keys)
-    found = totals_by(selection, F("session_key"), None, listed)
+    listed = selection.narrowed(Q(session_key__in=keys))
+    found = ACTIVITY.by(listed, F("session_key"))
     spans: dict[int, list[dict[str, Any]]] = defaultdict(list)
     columns = "session_key", "session_id", "tenant_id", "cache_ttl", *_NAMES.values()
-    for span in selection.rows().filter(listed).values(*columns).annotate(start=Min("ts"), end=Max("ts")):
+    for span in listed.rows().values(*columns).annotate(start=Min("ts"), end=Max("ts")):
         spans[span["session_key"]].append(span)
-    # Retention may have removed a session since it was ranked.
+    # During a long export, retention may remove a session that was ranked.
     return [_session(found[key], spans[key], now_ms) for key in keys if key in found and key in spans]
 
 

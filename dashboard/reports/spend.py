@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, Value, When
+from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, TextField, Value, When
 
 from dashboard.capture.history import CACHE_LIFETIME_MS, lifetime_ms
 from dashboard.filters import Selection
 from dashboard.models import Request
+from dashboard.reports.measures import Measures, Sums, measure, measure_by, sums
 from dashboard.reports.series import DAY, HOUR, MINUTE
-from dashboard.reports.totals import OVERHEAD, Measures, Report, Sums, measure, measure_by, ratio, sums
+from dashboard.reports.totals import TOTALS, Report, Totals, ratio
 
 CAUSES = ("cold_start", "new_thread", "idle_expiry", "history_rewrite", "prefix_change")
 _BANDS = {"5-10m": 10 * MINUTE, "10-30m": 30 * MINUTE, "30-60m": HOUR, "1-4h": 4 * HOUR}
@@ -25,12 +26,17 @@ _TIERS = {
 _RATES = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 _CONTEXT = F("fresh_input") + F("cache_read") + F("cache_write")
 _EXCESS = F("cache_write_usd") - F("cache_write") * F("cache_read_rate")
+_REWRITES: Measures = {
+    "n": Count("*"),
+    "tokens": Sum("cache_write"),
+    "usd": Sum(_EXCESS),
+    "write_usd": Sum("cache_write_usd"),
+}
 _SPEND: Measures = {
     "requests": Count("*"),
-    "priced": Count("cost_usd"),
     "last_id": Max("id", filter=Q(cost_usd__isnull=False)),
     "usd": Sum("cost_usd"),
-    **sums(*_TIERS.values(), "baseline_cost_usd", "keepalive_saved_usd", "cg_llm_cost_usd"),
+    **sums(*_TIERS.values(), "baseline_cost_usd"),
 }
 
 
@@ -142,29 +148,30 @@ class _Cell(NamedTuple):
 
 
 def explain_spend(selection: Selection, *, tz: int, now_ms: int, top: int) -> Spend:
-    billed = selection.rows().exclude(kind="model_call")
-    cells = _cells(billed, tz)
+    cells = _cells(selection.rows().exclude(kind="model_call"), tz)
     by_model = _folded(cells, lambda cell: cell.model)
     total = {name: sum(cell.sums[name] or 0 for cell in cells) for name in _SPEND}
     costliest = _costliest(_folded(cells, lambda cell: cell.session_key))[:top]
-    listed = billed.filter(session_key__in=[key for key, _ in costliest])
+    listed = selection.rows().filter(session_key__in=[key for key, _ in costliest])
     names = dict(listed.values_list("session_key", "session_id").distinct())
     session_days = _folded((cell for cell in cells if cell.session_key in names), lambda cell: cell[:2])
     tiers = {name: total[column] for name, column in _TIERS.items()}
-    rewrites = billed.exclude(rebuild_cause="")
+    rare = Totals(**measure(selection.eventful(), TOTALS.eventful))
+    unpriced = rare.unpriced_requests + rare.unpriced_pings
+    rewrites = selection.eventful().exclude(rebuild_cause="")
     by_cause, idle_gaps = _rewrites(rewrites)
     return Spend(
         window=Window(since=selection.since, until=selection.until, now=now_ms, tz=tz),
         requests=total["requests"],
-        priced_requests=total["priced"],
-        unpriced_requests=total["requests"] - total["priced"],
+        priced_requests=total["requests"] - unpriced,
+        unpriced_requests=unpriced,
         stored_cost_usd=total["usd"],
         usd=Tiers(**tiers, total=sum(tiers.values())),
         rewrites=by_cause,
         idle_gaps=idle_gaps,
         top_rewrites=_top_rewrites(rewrites, top),
         models=[ModelShare(model=model, **share) for model, share in _costliest(by_model)],
-        sessions=[SessionShare(session=names[key], **share) for key, share in costliest if key in names],
+        sessions=[SessionShare(session=names[key], **share) for key, share in costliest],
         daily=[DayShare(day=_date(day), **share) for day, share in sorted(_folded(cells, lambda c: c.day).items())],
         session_days=[
             SessionDayShare(day=_date(day), session=names[key], **share)
@@ -172,7 +179,7 @@ def explain_spend(selection: Selection, *, tz: int, now_ms: int, top: int) -> Sp
         ],
         live=_live(selection, now_ms),
         rates=_rates(cells),
-        ledger=_ledger(selection, total),
+        ledger=_ledger(total, rare),
     )
 
 
@@ -203,13 +210,16 @@ def _date(day: int) -> str:
 
 
 def _rewrites(rewrites: QuerySet[Request]) -> tuple[dict[str, Rewrites], list[IdleBand]]:
-    measures = {"n": Count("*"), "tokens": Sum("cache_write"), "usd": Sum(_EXCESS), "write_usd": Sum("cache_write_usd")}
-    by_cause = measure_by(rewrites, F("rebuild_cause"), measures)
     band = Case(*(When(gap_ms__lt=ms, then=Value(name)) for name, ms in _BANDS.items()), default=Value(_LAST_BAND))
-    by_band = measure_by(rewrites.filter(rebuild_cause="idle_expiry"), band, measures)
+    cause_or_band = Case(
+        When(rebuild_cause="idle_expiry", then=band), default=F("rebuild_cause"), output_field=TextField()
+    )
+    found = measure_by(rewrites, cause_or_band, _REWRITES)
+    bands = {name: found[name] for name in (*_BANDS, _LAST_BAND) if name in found}
+    found["idle_expiry"] = {name: sum(each.get(name, 0) for each in bands.values()) for name in _REWRITES}
     return (
-        {cause: Rewrites(**by_cause.get(cause, {})) for cause in CAUSES},
-        [IdleBand(band=name, **by_band[name]) for name in (*_BANDS, _LAST_BAND) if name in by_band],
+        {cause: Rewrites(**found.get(cause, {})) for cause in CAUSES},
+        [IdleBand(band=name, **each) for name, each in bands.items()],
     )
 
 
@@ -241,13 +251,11 @@ def _rates(cells: list[_Cell]) -> dict[str, dict[str, float]]:
     }
 
 
-def _ledger(selection: Selection, total: Sums) -> Ledger:
-    overhead = measure(selection.overhead(), OVERHEAD)
-    ping_usd = overhead.get("keepalive_ping_usd", 0.0) + overhead.get("manual_ping_usd", 0.0)
-    late = measure(selection.overhead().filter(kind="model_call"), sums("cg_llm_cost_usd"))
+def _ledger(total: Sums, rare: Totals) -> Ledger:
+    ping_usd = rare.keepalive_ping_usd + rare.manual_ping_usd
     return Ledger(
         gross_saved_usd=total["baseline_cost_usd"] - (total["usd"] - ping_usd),
-        cg_llm_usd=total["cg_llm_cost_usd"] + late.get("cg_llm_cost_usd", 0.0),
+        cg_llm_usd=rare.cg_llm_cost_usd,
         ping_usd=ping_usd,
-        ping_saved_usd=total["keepalive_saved_usd"],
+        ping_saved_usd=rare.keepalive_saved_usd + rare.manual_ping_avoided_usd,
     )

@@ -1,53 +1,50 @@
 """The Overview's figures."""
 
-from collections.abc import Iterable
-from typing import Any, get_args
+from typing import get_args
 
 from django.conf import settings
-from django.db.models import Count, F, Max, Min, Q, Sum
-from django.db.models.functions import Least
+from django.db.models import Count, Q, Sum
 from django.utils.module_loading import import_string
 
 from dashboard.filters import Selection
+from dashboard.models import USUAL
 from dashboard.reports import explanations
 from dashboard.reports.explanations import Denominator, Saving, Step
-from dashboard.reports.totals import Measures, Report, Sums, Totals, count_of, percent, ratio, sums, totals
-from proxy.outcome import Accounting, CacheMiss, Uncompressed
+from dashboard.reports.measures import IS_TRAFFIC, Query, Sums, count_of, sums, traffic_sums
+from dashboard.reports.totals import ACTIVITY, SESSIONS, Activity, Report, percent, ratio
+from proxy.outcome import Accounting, CacheMiss
 
-_FROZEN_AND_READ = Least("frozen_tokens", "cache_read")
-_PREFIX_CHANGED = Q(cache_miss_reason="prefix_change")
-_COUNTED = {
-    "accounting": ("token_accounting", get_args(Accounting)),
-    "cache_miss": ("cache_miss_reason", get_args(CacheMiss)),
-    "uncompressed": ("uncompressed_reason", [reason for reason in get_args(Uncompressed) if reason]),
-}
-_MEASURES: Measures = {
-    "sessions": Count("session_key", distinct=True),
-    "first_ts": Min("ts"),
-    "last_ts": Max("ts"),
-    **sums("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "replay_projected_tokens"),
-    **sums("marker_usd", "expand_tool_usd", "recovery_usd", "rewrite_usd", "unpriced_model_calls"),
-    **sums("potential_saved_tokens", "potential_saved_usd"),
-    "observed_requests": Count("potential_saved_tokens"),
-    "subscription_requests": count_of(subscription=True),
-    "imported_requests": count_of(imported=True),
-    "input_at_list_price": Sum((F("fresh_input") + F("cache_read") + F("cache_write")) * F("input_rate")),
-    "frozen_read_usd": Sum(_FROZEN_AND_READ * F("cache_read_rate")),
-    "frozen_write_usd": Sum(_FROZEN_AND_READ * F("cache_write_rate")),
-    "split_requests": count_of(split_stable_tokens__gt=0),
-    "split_tail_moved": count_of(split_stable_tokens__gt=0, split_tail_moved=True),
-    "split_credited": count_of(cachesplit_saved_usd__gt=0),
-    "keepalive_misses_avoided": count_of(keepalive_saved_usd__gt=0),
-    "keepalive_tokens": Sum("cache_read", filter=Q(keepalive_saved_usd__gt=0)),
-    "prefix_change_cost_all_usd": Sum("cost_usd", filter=_PREFIX_CHANGED),
-    "prefix_change_cost_usd": Sum("cost_usd", filter=_PREFIX_CHANGED & Q(follows_mutation=True)),
-    "prefix_change_after_mutation": count_of(_PREFIX_CHANGED, follows_mutation=True),
-    **{
-        f"{name}_{value}": count_of(Q((column, value)))
-        for name, (column, values) in _COUNTED.items()
-        for value in values
+_PREFIX_CHANGED = IS_TRAFFIC & Q(cache_miss_reason="prefix_change")
+_KEPT_WARM = IS_TRAFFIC & Q(keepalive_saved_usd__gt=0)
+_COUNTED = {"token_accounting": get_args(Accounting), "cache_miss_reason": get_args(CacheMiss)}
+_DIAGNOSTICS = Query(
+    {
+        **sums("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "cache_saved_usd"),
+        **sums("marker_usd", "expand_tool_usd", "recovery_usd", "frozen_read_usd", "frozen_write_risk_usd"),
+        **sums("replay_projected_tokens"),
+        "subscription_requests": count_of(subscription=True),
+        "imported_requests": count_of(imported=True),
+        "split_requests": count_of(split_stable_tokens__gt=0),
     },
-}
+    {
+        **traffic_sums("rewrite_usd", "potential_saved_tokens", "potential_saved_usd"),
+        **sums("unpriced_model_calls"),
+        "observed_requests": count_of(IS_TRAFFIC, potential_saved_tokens__isnull=False),
+        "split_tail_moved": count_of(IS_TRAFFIC, split_stable_tokens__gt=0, split_tail_moved=True),
+        "split_credited": count_of(IS_TRAFFIC, cachesplit_saved_usd__gt=0),
+        "keepalive_misses_avoided": count_of(_KEPT_WARM),
+        "kept_warm_tokens": Sum("cache_read", filter=_KEPT_WARM),
+        "prefix_change_cost_all_usd": Sum("cost_usd", filter=_PREFIX_CHANGED),
+        "prefix_change_cost_usd": Sum("cost_usd", filter=_PREFIX_CHANGED & Q(follows_mutation=True)),
+        "prefix_change_after_mutation": count_of(_PREFIX_CHANGED, follows_mutation=True),
+        **{
+            f"{column}_{value}": count_of(Q((column, value)), IS_TRAFFIC)
+            for column, values in _COUNTED.items()
+            for value in values
+            if value != USUAL[column]
+        },
+    },
+)
 
 
 class TierCosts(Report):
@@ -84,7 +81,7 @@ class SafetyCost(Report):
     cg_latency_ms_avg: float
 
 
-class LeanStats(Totals):
+class LeanStats(Activity):
     since: int | None
     until: int | None
 
@@ -127,7 +124,7 @@ class Stats(LeanStats):
     total_reduced_usd: float | None
     addressable_saved_pct: float | None
     """`total_saved_usd`, of what the input side would have cost."""
-    cache_saved_usd: float
+    cache_saved_usd: float = 0.0
     """What the provider's own cache saved. Not ours, and part of no total."""
 
     split_requests: int = 0
@@ -154,19 +151,25 @@ class Stats(LeanStats):
 
 
 def lean_stats(selection: Selection) -> LeanStats:
-    return LeanStats(since=selection.since, until=selection.until, **totals(selection))
+    return LeanStats(since=selection.since, until=selection.until, **ACTIVITY.total(selection))
 
 
 def stats(selection: Selection) -> Stats:
-    found = totals(selection, _MEASURES)
-    total, tiers, self_removed = Totals(**found), _tier_costs(found), _self_removed_usd(selection)
+    found = (ACTIVITY | SESSIONS | _DIAGNOSTICS).total(selection)
+    total, tiers, self_removed = Activity(**found), _tier_costs(found), _self_removed_usd(selection)
     safety = _safety_cost(total, found)
-    counts: dict[str, Any] = {name: _counts(found, name, values) for name, (_, values) in _COUNTED.items()}
+    passed = selection.traffic().filter(uncompressed_reason__gt="").values_list("uncompressed_reason")
+    uncompressed = dict(passed.annotate(Count("ts")))
+    times = selection.traffic().order_by("ts").values_list("ts", flat=True)
     replay = max(total.saved - total.saved_unique, 0)
     saved = total.total_saved_usd
     return Stats(
         **found,
-        **counts,
+        accounting=_counts(found, "token_accounting"),
+        cache_miss=_counts(found, "cache_miss_reason"),
+        uncompressed=uncompressed,
+        first_ts=times.first() if total.requests else None,
+        last_ts=times.last() if total.requests else None,
         since=selection.since,
         until=selection.until,
         potential_saved_pct=percent(found.get("potential_saved_usd"), total.spent_usd),
@@ -176,16 +179,15 @@ def stats(selection: Selection) -> Stats:
         replay_tokens=replay,
         replay_realized_pct=percent(replay, found.get("replay_projected_tokens")),
         expand_rate=ratio(total.expands, total.requests),
-        passthroughs=sum(counts["uncompressed"].values()),
+        passthroughs=sum(uncompressed.values()),
         cache_hit_pct=percent(total.cache_read, total.fresh_input + total.cache_read + total.cache_write),
         self_removed_usd=self_removed,
         total_reduced_usd=None if saved is None else saved + self_removed,
         addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd),
-        cache_saved_usd=found.get("input_at_list_price", 0.0) - tiers.addressable_usd,
-        prefix_change_requests=found["cache_miss_prefix_change"],
+        prefix_change_requests=found["cache_miss_reason_prefix_change"],
         cg_latency_ms_p95=_p95(selection, "cg_latency_ms", total.requests),
         upstream_ms_p95=_p95(selection, "upstream_ms", total.requests),
-        savings=explanations.savings(total, kept_warm_tokens=found.get("keepalive_tokens", 0)),
+        savings=explanations.savings(total, kept_warm_tokens=found.get("kept_warm_tokens", 0)),
         denominators=explanations.denominators(total),
         waterfall=explanations.waterfall(total, own_costs=_own_costs(found), self_removed_usd=self_removed),
         tier_costs=tiers,
@@ -193,13 +195,17 @@ def stats(selection: Selection) -> Stats:
     )
 
 
-def _counts(found: Sums, name: str, values: Iterable[str]) -> dict[str, int]:
-    return {value: count for value in values if (count := found[f"{name}_{value}"])}
+def _counts(found: Sums, column: str) -> dict[str, int]:
+    counts = {value: found.get(f"{column}_{value}", 0) for value in _COUNTED[column]}
+    counts[str(USUAL[column])] = found["requests"] - sum(counts.values())
+    return {value: count for value, count in counts.items() if count}
 
 
 def _p95(selection: Selection, column: str, requests: int) -> float:
+    if not requests:
+        return 0.0
     slowest = selection.traffic().order_by(f"-{column}").values_list(column, flat=True)
-    return next(iter(slowest[requests // 20 : requests // 20 + 1]), 0.0)
+    return float(slowest[requests // 20])
 
 
 def _self_removed_usd(selection: Selection) -> float:
@@ -224,13 +230,13 @@ def _own_costs(found: Sums) -> dict[str, float]:
     return {name: found.get(name, 0.0) for name in ("marker_usd", "expand_tool_usd", "recovery_usd", "rewrite_usd")}
 
 
-def _safety_cost(total: Totals, found: Sums) -> SafetyCost:
+def _safety_cost(total: Activity, found: Sums) -> SafetyCost:
     read, own = found.get("frozen_read_usd"), _own_costs(found)
     return SafetyCost(
         **own,
         frozen_tokens=total.frozen_tokens,
         frozen_read_usd=read,
-        frozen_write_risk_usd=None if read is None else max(found["frozen_write_usd"] - read, 0.0),
+        frozen_write_risk_usd=found.get("frozen_write_risk_usd"),
         priced=read is not None,
         restored_tokens=total.expand_tokens,
         reverted_runs=total.reverts,

@@ -2,16 +2,10 @@
 
 # mypy: disable-error-code="prop-decorator"
 
-from collections.abc import Mapping
-from typing import Any
-
-from django.db.models import Aggregate, Count, Expression, F, Q, QuerySet, Sum
+from django.db.models import Count, Q, Sum
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from dashboard.filters import Selection
-
-Measures = Mapping[str, Aggregate]
-Sums = dict[str, Any]
+from dashboard.reports.measures import IS_TRAFFIC, Query, count_of, sums, traffic_sums
 
 
 class Report(BaseModel):
@@ -26,67 +20,37 @@ def percent(part: float | None, whole: float | None) -> float | None:
     return ratio(part, whole, 100)
 
 
-def sums(*columns: str) -> Measures:
-    return {column: Sum(column) for column in columns}
-
-
-def count_of(*conditions: Q, **lookups: Any) -> Count:
-    return Count("ts", filter=Q(*conditions, **lookups))
-
-
-def measure(rows: QuerySet[Any], measures: Measures) -> Sums:
-    """A sum over no known value is left out."""
-    found = rows.aggregate(**{f"m_{name}": aggregate for name, aggregate in measures.items()})
-    return {name: value for name, value in zip(measures, found.values(), strict=True) if value is not None}
-
-
-def measure_by(rows: QuerySet[Any], key: Expression | F, measures: Measures) -> dict[Any, Sums]:
-    aliased = {f"m_{name}": aggregate for name, aggregate in measures.items()}
-    groups = rows.values(group=key).annotate(**aliased).order_by().values_list("group", *aliased)
-    return {
-        group: {name: value for name, value in zip(measures, values, strict=True) if value is not None}
-        for group, *values in groups
-    }
-
-
-TRAFFIC: Measures = {
-    "requests": Count("*"),
-    "priced_requests": Count("cost_usd"),
-    "incomplete_rows": count_of(~Q(token_accounting="complete")),
-    "cache_misses": count_of(~Q(cache_miss_reason__in=("hit", "unknown"))),
-    "billed": Sum("cost_usd"),
-    "baseline": Sum("baseline_cost_usd"),
-    **sums("tokens_before", "tokens_after", "saved_unique", "fresh_input", "cache_read", "cache_write"),
-    **sums("output_tokens", "attempted_tokens", "frozen_tokens", "expands", "expand_tokens", "reverts"),
-    **sums("cg_llm_cost_usd", "cachesplit_saved_usd", "decl_filter_usd", "keepalive_saved_usd"),
-    **sums("filtered_decl_tokens", "cg_latency_ms", "upstream_ms"),
-}
-OVERHEAD: Measures = {
-    "keepalive_pings": count_of(kind="ping"),
-    "keepalive_ping_usd": Sum("cost_usd", filter=Q(kind="ping")),
-    "manual_ping_count": count_of(kind="manual_ping"),
-    "manual_ping_usd": Sum("cost_usd", filter=Q(kind="manual_ping")),
-    "manual_ping_avoided_usd": Sum("keepalive_saved_usd", filter=Q(kind="manual_ping")),
-    "unpriced_pings": count_of(~Q(kind="model_call"), cost_usd=None),
-    "late_model_calls_usd": Sum("cg_llm_cost_usd"),
-}
-
-
-def totals(selection: Selection, more: Measures | None = None) -> Sums:
-    """The fields of `Totals`, and any further sums over traffic."""
-    traffic = measure(selection.traffic(), {**TRAFFIC, **(more or {})})
-    return _joined(traffic, measure(selection.overhead(), OVERHEAD))
-
-
-def totals_by(selection: Selection, key: Expression | F, more: Measures | None = None, *only: Q) -> dict[Any, Sums]:
-    traffic = measure_by(selection.traffic().filter(*only), key, {**TRAFFIC, **(more or {})})
-    overhead = measure_by(selection.overhead().filter(*only), key, OVERHEAD)
-    return {group: _joined(traffic.get(group, {}), overhead.get(group, {})) for group in traffic | overhead}
-
-
-def _joined(traffic: Sums, overhead: Sums) -> Sums:
-    model_calls = traffic.get("cg_llm_cost_usd", 0.0) + overhead.get("late_model_calls_usd", 0.0)
-    return traffic | overhead | {"cg_llm_cost_usd": model_calls}
+SESSIONS = Query({"sessions": Count("session_key", distinct=True)})
+TOTALS = Query(
+    {
+        "requests": Count("*"),
+        "billed": Sum("cost_usd"),
+        "baseline": Sum("baseline_cost_usd"),
+        **sums("tokens_before", "tokens_after", "saved_unique", "decl_filter_usd"),
+        **sums("fresh_input", "cache_read", "cache_write", "output_tokens"),
+    },
+    {
+        "unpriced_requests": count_of(IS_TRAFFIC, cost_usd=None),
+        "incomplete_rows": count_of(IS_TRAFFIC, ~Q(token_accounting="complete")),
+        **sums("cg_llm_cost_usd"),
+        **traffic_sums("cachesplit_saved_usd", "keepalive_saved_usd"),
+        "keepalive_pings": count_of(kind="ping"),
+        "keepalive_ping_usd": Sum("cost_usd", filter=Q(kind="ping")),
+        "manual_ping_count": count_of(kind="manual_ping"),
+        "manual_ping_usd": Sum("cost_usd", filter=Q(kind="manual_ping")),
+        "manual_ping_avoided_usd": Sum("keepalive_saved_usd", filter=Q(kind="manual_ping")),
+        "unpriced_pings": count_of(kind__in=("ping", "manual_ping"), cost_usd=None),
+    },
+)
+"""The fields of `Totals`."""
+ACTIVITY = TOTALS | Query(
+    sums("attempted_tokens", "frozen_tokens", "filtered_decl_tokens", "cg_latency_ms", "upstream_ms"),
+    {
+        "cache_misses": count_of(IS_TRAFFIC, ~Q(cache_miss_reason__in=("hit", "unknown"))),
+        **traffic_sums("expands", "expand_tokens", "reverts"),
+    },
+)
+"""The fields of `Activity`."""
 
 
 class ManualPings(Report):
@@ -100,10 +64,9 @@ class Totals(Report):
     """Dollars cover the priced requests. Where there are requests and none is priced, they are null."""
 
     requests: int = 0
-    priced_requests: int = 0
+    unpriced_requests: int = 0
     incomplete_rows: int = 0
     """Requests whose `token_accounting` is not `complete`."""
-    cache_misses: int = 0
     tokens_before: int = 0
     tokens_after: int = 0
     saved_unique: int = 0
@@ -111,12 +74,6 @@ class Totals(Report):
     cache_read: int = 0
     cache_write: int = 0
     output_tokens: int = 0
-    attempted_tokens: int = 0
-    frozen_tokens: int = 0
-    expands: int = 0
-    expand_tokens: int = 0
-    reverts: int = 0
-    filtered_decl_tokens: int = 0
     cg_llm_cost_usd: float = 0.0
     cachesplit_saved_usd: float = 0.0
     decl_filter_usd: float = 0.0
@@ -127,8 +84,6 @@ class Totals(Report):
 
     billed: float = Field(0.0, exclude=True)
     baseline: float = Field(0.0, exclude=True)
-    cg_latency_ms: float = Field(0.0, exclude=True)
-    upstream_ms: float = Field(0.0, exclude=True)
     manual_ping_count: int = Field(0, exclude=True)
     manual_ping_usd: float = Field(0.0, exclude=True)
     manual_ping_avoided_usd: float = Field(0.0, exclude=True)
@@ -138,8 +93,8 @@ class Totals(Report):
 
     @computed_field
     @property
-    def unpriced_requests(self) -> int:
-        return self.requests - self.priced_requests
+    def priced_requests(self) -> int:
+        return self.requests - self.unpriced_requests
 
     @computed_field
     @property
@@ -222,6 +177,20 @@ class Totals(Report):
     def total_saved_pct(self) -> float | None:
         """Of `without_usd`."""
         return percent(self.total_saved_usd, self.without_usd)
+
+
+class Activity(Totals):
+    """Totals, with what the pipeline did and how long it took."""
+
+    attempted_tokens: int = 0
+    frozen_tokens: int = 0
+    filtered_decl_tokens: int = 0
+    cache_misses: int = 0
+    expands: int = 0
+    expand_tokens: int = 0
+    reverts: int = 0
+    cg_latency_ms: float = Field(0.0, exclude=True)
+    upstream_ms: float = Field(0.0, exclude=True)
 
     @computed_field
     @property

@@ -124,19 +124,22 @@ def observed(**fields):
     return outcome(mode="observe", components=(), potential=potential, **fields)
 
 
-def traffic(*, sessions=8, turns=12, seed=1, end=None, hours=48, content=True, **fields):
-    """Sessions spread over the hours before `end`, oldest row first. Every eighth is on a model with no price."""
+def traffic(*, sessions=8, turns=12, seed=1, end=None, hours=48, content=True, trouble=0.1, **fields):
+    """Sessions spread over the hours before `end`, oldest row first. Every eighth is on a model with no price.
+
+    `trouble` is each turn's chance of an expired cache, and half of it that of a ping, a sweep or a recovery.
+    """
     rng, end = random.Random(seed), end or now_ms()
     rows = []
     for number in range(sessions):
         model = "in-house-model" if number % 8 == 7 else list(MODELS)[number % 3]
-        played = list(_session(rng, f"session-{seed}-{number}", model, turns, content, fields))
+        played = list(_session(rng, f"session-{seed}-{number}", model, turns, content, trouble, fields))
         shift = end - hours * 3_600_000 * (sessions - 1 - number) // sessions - played[-1].ts
         rows += [replace(row, ts=row.ts + shift) for row in played]
     return sorted(rows, key=lambda row: row.ts)
 
 
-def _session(rng, session_id, model, turns, content, fields):
+def _session(rng, session_id, model, turns, content, trouble, fields):
     provider, agent, rates = MODELS[model]
     shared = {
         "session_id": session_id,
@@ -160,7 +163,7 @@ def _session(rng, session_id, model, turns, content, fields):
     } | fields
     ts, context, gone, filtered = 0, 0, 0, rng.choice([0, 3000])
     for turn in range(turns):
-        event = rng.choices(["", "expired", "pinged", "swept"], [17, 1, 1, 1])[0] if turn else "first"
+        event = rng.choices(["", "expired", "pinged", "swept"], [1 / trouble - 2, 1, 0.5, 0.5])[0] if turn else "first"
         gap = rng.randint(400_000, 520_000) if event in ("expired", "pinged") else rng.randint(4000, 60_000)
         if event == "pinged":
             yield ping(ts=ts + 240_000, prefix=context, **shared)
@@ -168,7 +171,7 @@ def _session(rng, session_id, model, turns, content, fields):
         removed = rng.randint(800, 4000) if turn and rng.random() < 0.4 else 0
         read = 0 if event in ("first", "expired", "swept") else context
         usage = Usage(rng.randint(3, 40), read, context + added - read, output_tokens=rng.randint(40, 600))
-        expands = int(gone > 0 and rng.random() < 0.05)
+        expands = int(gone > 0 and rng.random() < trouble / 2)
         dollars = rates and {
             "marker_usd": 30 * rates.cache_write * bool(removed),
             "expand_tool_usd": 90 * rates.cache_read,

@@ -1,0 +1,67 @@
+"""Inserts model instances with plain SQL.
+
+`bulk_create` is several times as slow, and its SQL-building would compete with the request path for the interpreter.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Any
+
+from django.db import models
+from django.db.backends.utils import CursorWrapper
+
+from dashboard.models import CompressedTextField
+from dashboard.redaction import short
+
+_MAX_INTEGER = 2**31 - 1
+
+
+def _integer(value: int) -> int:
+    return value if -_MAX_INTEGER <= value <= _MAX_INTEGER else _MAX_INTEGER if value > 0 else -_MAX_INTEGER
+
+
+def _finite(value: float) -> float | None:
+    return value if abs(value) < 1e300 else None
+
+
+_CLEANERS: dict[type, Callable[[Any], Any]] = {
+    models.CharField: short,
+    models.IntegerField: _integer,
+    models.FloatField: _finite,
+}
+
+
+class Table:
+    def __init__(self, model: type[models.Model]) -> None:
+        fields = [field for field in model._meta.concrete_fields if not isinstance(field, models.AutoField)]
+        columns = ", ".join(f'"{field.column}"' for field in fields)
+        self._sql = f'INSERT INTO "{model._meta.db_table}" ({columns}) VALUES ({", ".join(["%s"] * len(fields))})'
+        self._names = [field.attname for field in fields]
+        self._cleaners = [(field.attname, _CLEANERS[type(field)]) for field in fields if type(field) in _CLEANERS]
+        self._encoded = [
+            (index, field)
+            for index, field in enumerate(fields)
+            if isinstance(field, models.JSONField | CompressedTextField)
+        ]
+
+    def insert(self, cursor: CursorWrapper, row: models.Model) -> None:
+        """Gives the row its id."""
+        cursor.execute(f"{self._sql} RETURNING id", self._parameters(cursor, row))
+        [(row.pk,)], row._state.adding = cursor.fetchall(), False
+
+    def insert_missing(self, cursor: CursorWrapper, rows: Iterable[models.Model]) -> None:
+        cursor.executemany(f"{self._sql} ON CONFLICT DO NOTHING", [self._parameters(cursor, row) for row in rows])
+
+    def _parameters(self, cursor: CursorWrapper, row: models.Model) -> list[Any]:
+        """Makes each value fit its column: a client may send any number, and a key in place of any name."""
+        values = vars(row)
+        for name, clean in self._cleaners:
+            if value := values[name]:
+                values[name] = clean(value)
+        parameters = [values[name] for name in self._names]
+        for index, field in self._encoded:
+            parameters[index] = field.get_db_prep_save(parameters[index], cursor.db)
+        return parameters
+
+
+table = cache(Table)
