@@ -3,7 +3,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browser import Dashboard
+from tests.support.agent import Agent, bash, long_log, prose
+from tests.support.browser import MARKUP, Dashboard, new_page
+from tests.support.product import Product
+from tests.support.provider import FakeProvider, write_prices
 
 expect.set_options(timeout=30_000)
 
@@ -16,16 +19,66 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@pytest.fixture(scope="package")
+def shared_page(browser):
+    return new_page(browser)
+
+
 @pytest.fixture
-def visit(browser):
-    """Opens a product's dashboard. The test fails if the page logs an error or asks another origin for anything."""
+def visit(browser, shared_page):
+    """Opens a product's dashboard. The test fails if the page logs an error or asks another origin for anything.
+
+    A new browser context takes seconds, so only a second visit, or one with options for its context, gets its own.
+    """
     opened = []
 
     def visit(product, **context):
-        opened.append(Dashboard(browser, product.url, **context))
+        opened.append(Dashboard(new_page(browser, **context) if context or opened else shared_page, product.url))
         return opened[-1]
 
     yield visit
     for dashboard in opened:
-        dashboard.page.context.close()
+        if dashboard.page is shared_page:
+            dashboard.leave()
+        else:
+            dashboard.page.context.close()
     assert [problem for dashboard in opened for problem in dashboard.problems] == []
+
+
+@pytest.fixture(scope="package")
+def upstream():
+    with FakeProvider() as provider:
+        yield provider
+
+
+@pytest.fixture(scope="package")
+def busy(upstream, tmp_path_factory):
+    """A proxy that has recorded three sessions. Tests may add requests to a session of their own."""
+    flags = "--dashboard", "--dashboard-content", "--preset", "general"
+    prices = write_prices(tmp_path_factory.mktemp("prices"))
+    with Product(*flags, upstream=upstream.url, env={"MODEL_PRICES": prices}) as product:
+        for session, dialect, outputs in (
+            ("long", "anthropic", [long_log(400, seed) for seed in range(12)] + ["ok"] * 40),
+            ("marked:up", "anthropic", [f"{MARKUP}\n{long_log(400)}"]),
+            ("short", "responses", ["ok"]),
+        ):
+            system = f"Working directory: /src/{MARKUP}\n{prose(1500)}"
+            agent = Agent(upstream, product.url, dialect, system=system, headers={"x-context-guru-session": session})
+            for output in outputs:
+                agent.turn(bash("make"))
+                agent.answer(output)
+            agent.turn("Done.")
+        product.wait_for("/api/stats", lambda stats: stats["requests"] == len(upstream.requests))
+        yield product
+
+
+@pytest.fixture(scope="package")
+def blank():
+    """A proxy that has seen no request."""
+    with Product("--dashboard") as product:
+        yield product
+
+
+@pytest.fixture
+def dashboard(visit, busy):
+    return visit(busy)

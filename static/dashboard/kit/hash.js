@@ -19,10 +19,12 @@ function relativeToken(ms) {
   return `now-${Math.ceil(ms / UNIT_MS[unit])}${unit}`;
 }
 
-function resolveTab(path, tabs) {
+function resolveTab(path, tabs, isOpen) {
   const segments = path.split("/").filter(Boolean).map((name) => OLD_NAMES.get(name) ?? name);
   const named = tabs.find((tab) => tab.id === segments.at(-1));
-  return named ?? tabs.find((tab) => segments.includes(tab.group)) ?? tabs[0];
+  const groups = named ? [named.group] : segments;
+  const open = tabs.filter(isOpen);
+  return open.find((tab) => tab === named) ?? open.find((tab) => groups.includes(tab.group)) ?? open[0];
 }
 
 function normalise(query) {
@@ -36,10 +38,10 @@ function normalise(query) {
   return params;
 }
 
-/** Any hash as `{tab, params}`. The last segment names the view; the group counts only when that is unknown. */
-export function parseHash(hash, tabs) {
+/** Any hash as `{tab, params}`. The last segment names the view; one that is unknown or closed gives way to its group. */
+export function parseHash(hash, tabs, isOpen = () => true) {
   const [, path, query] = /^#?([^?]*)\??(.*)$/s.exec(hash);
-  return { tab: resolveTab(path, tabs), params: normalise(query) };
+  return { tab: resolveTab(path, tabs, isOpen), params: normalise(query) };
 }
 
 export function formatHash({ tab, params }) {

@@ -1,7 +1,7 @@
 // Where the viewer is, and links to elsewhere. The hash is the only state.
 
 import { DRAWER_KEYS, formatHash, parseHash } from "./hash.js";
-import { isDrawnByServer, layout, openTabs } from "./layout.js";
+import { access, isDrawnByServer, layout, openTabs } from "./layout.js";
 
 export const FILTERS = layout.filters.map((filter) => filter.name);
 
@@ -10,7 +10,7 @@ export const omit = (params, names) => Object.fromEntries(Object.entries(params)
 
 /** `{tab, params}`. `params` holds the filters, `from`, `to`, the drawer's key and any keys of the view's own. */
 export function currentRoute() {
-  const route = parseHash(location.hash, openTabs());
+  const route = parseHash(location.hash, layout.tabs, (tab) => access(tab) === "open");
   return isDrawnByServer ? { ...route, tab: layout.tabs.find((tab) => tab.id === layout.page) } : route;
 }
 
