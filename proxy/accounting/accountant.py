@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from cachetools import LRUCache
-
 from proxy.accounting import reasons
 from proxy.accounting.baseline import Bill, reach_of, settle
 from proxy.accounting.differences import MARKERS, Sizes, measure
+from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.dialects.replies import Reply
 from proxy.exchange import Exchange
@@ -18,7 +17,6 @@ from proxy.pricing import Prices
 from proxy.tokens import count_tokens
 from proxy.usage import Rates, Usage
 
-_PLAUSIBLE_SCALE = (0.5, 2.0)
 _LARGEST_WINDOW = 1_000_000
 
 
@@ -70,7 +68,7 @@ class Accountant:
 
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
-        self._scales: LRUCache[str, float] = LRUCache(256)
+        self.scales = Scales()
 
     def outcome(self, report: Report) -> Outcome:
         exchange = report.exchange
@@ -158,7 +156,7 @@ class Accountant:
             difference.at for difference in sizes.differences if 0 <= difference.at < new_from and difference.tokens > 0
         }
         attempted = sum(sizes.client[new_from:]) + sum(sizes.client[index] for index in edited)
-        shaped.entry.billed_prompt = first.prompt if first else 0
+        shaped.entry.billed = first
         return replace(
             outcome,
             tokens_after=outcome.tokens_before - removed,
@@ -169,19 +167,10 @@ class Accountant:
             changes=changes(shaped) if outcome.capture_content else (),
         )
 
-    def scale(self, shaped: Shaped, counted: int, usage: Usage) -> float:
-        """Thinking and images are billed but cannot be counted, so the scale is learnt from requests without them."""
-        conversation = shaped.conversation
-        own = min(max(usage.prompt / max(1, counted), _PLAUSIBLE_SCALE[0]), _PLAUSIBLE_SCALE[1])
-        uncountable = conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages)
-        if not uncountable:
-            self._scales[conversation.model] = own
-        return min(own, self._scales.get(conversation.model, own))
-
     def _bill(self, report: Report, shaped: Shaped, sizes: Sizes, billed: Money) -> Bill:
         prepared, replies = report.exchange.prepared, report.exchange.replies
         first, last = replies[0].usage or Usage(), replies[-1].usage or Usage()
-        scale = self.scale(shaped, sizes.total, first)
+        scale = self.scales.learn(shaped, sizes, first)
         more = scale * sum(difference.tokens for difference in sizes.differences)
         window = self._prices.window(shaped.conversation.model) or _LARGEST_WINDOW
         if first.prompt > window or "context-1m" in prepared.request.headers.get("anthropic-beta", ""):
@@ -220,7 +209,7 @@ def _with_split(outcome: Outcome, shaped: Shaped, usage: Usage, bill: Bill) -> O
         return outcome
     stable, previous = round(count_tokens(shaped.split_stable) * bill.scale), shaped.entry.parent
     moved = not previous or previous.record.preamble.split_tail != shaped.entry.record.preamble.split_tail
-    credited = moved and not shaped.entry.billed_prompt and usage.cache_read >= stable > usage.cache_write
+    credited = moved and not shaped.entry.billed and usage.cache_read >= stable > usage.cache_write
     saved = stable * (max(bill.rates.cache_write, bill.rates.input) - bill.rates.cache_read) if credited else 0.0
     money = replace(outcome.money, cachesplit_saved_usd=saved)
     return replace(outcome, split_stable_tokens=stable, split_tail_moved=moved, money=money)

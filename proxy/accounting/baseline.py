@@ -42,7 +42,7 @@ def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
     known, record = previous.record.length, shaped.entry.record
     if record.revised_from is not None and messages < known and _was_warm(shaped):
         return Reach(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
-    expected = previous.billed_prompt or ratio * (sizes.preamble + sum(sizes.sent[:known]))
+    expected = previous.billed.prompt if previous.billed else ratio * (sizes.preamble + sum(sizes.sent[:known]))
     hit = usage.cache_read >= _NEARLY_ALL * expected or messages >= known
     return Reach(max(messages, known) if hit else messages, hit)
 

@@ -38,7 +38,7 @@ class Observer:
         saved = None
         if replies and (usage := replies[0].usage) and (rates := self._accountant.rates(real, replies[0])):
             reach, unread = reach_of(real.shaped, sent, usage), unread_rate(usage, rates)
-            scale = self._accountant.scale(real.shaped, sent.total, usage)
+            scale = self._accountant.scales.learn(real.shaped, sent, usage)
             dollars = price_differences(sizes, reach, scale=scale, read=rates.cache_read, unread=unread)
             first_changed = shaped.entry.record.revised_from
             rewritten = 0 if first_changed is None else sum(sizes.sent[first_changed : max(0, reach.messages)])

@@ -27,7 +27,7 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
     gross: Counter[str] = Counter()
     unique: Counter[str] = Counter()
     by_detail: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-    first_time = prepared.shaped is not None and not prepared.shaped.entry.billed_prompt
+    first_time = prepared.shaped is not None and not prepared.shaped.entry.billed
     for difference in sizes.differences if sizes else ():
         if difference.line not in OUR_COSTS:
             gross[difference.line] += difference.tokens

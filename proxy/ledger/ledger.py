@@ -11,6 +11,7 @@ from cryptography.exceptions import InvalidTag
 from proxy.ledger.records import Note, Record
 from proxy.ledger.sealing import row_id, seal, unseal
 from proxy.ledger.store import LedgerUnavailable, Row, Store
+from proxy.usage import Usage
 
 _DAY = 86400
 _BOUND_RETENTION = 365 * _DAY
@@ -30,8 +31,8 @@ class Entry:
     size: int
     unsaved: Row | None = None
     """Held until the store can be written again."""
-    billed_prompt: int = 0
-    """The prompt size that the provider reported, where this process saw it."""
+    billed: Usage | None = None
+    """What the provider reported for the request, where this process saw it."""
 
     def path(self) -> list["Entry"]:
         entries: list[Entry] = []

@@ -33,10 +33,14 @@ def replay(shaped: Shaped) -> None:
 
 def _replay_head(shaped: Shaped) -> None:
     conversation, head, draft = shaped.conversation, shaped.entry.record.head, shaped.draft
-    if head.expand and conversation.tools.declared and EXPAND_TOOL not in conversation.tools.names:
+    if (
+        head.expand
+        and conversation.dialect.can_hide_rounds(conversation)
+        and EXPAND_TOOL not in conversation.tools.names
+    ):
         draft.tools = conversation.dialect.with_expand_tool(conversation.tools.raw)
         shaped.expand_tool = conversation.dialect.expand_tool
-        shaped.hides_rounds = conversation.dialect.can_hide_rounds(conversation)
+        shaped.hides_rounds = True
     if (
         head.split
         and conversation.system.marks

@@ -129,3 +129,8 @@ class Product:
     def wait_for(self, path, check, **params):
         """Polls the JSON at a path until `check` accepts it, and returns it."""
         return wait_until(lambda: [found] if check(found := self.get(path, **params)) else None)[0]
+
+    def rows(self, session, count=1):
+        """A session's requests, oldest first, once the dashboard has that many."""
+        page = self.wait_for("/api/requests", lambda page: len(page["requests"]) >= count, session=session)
+        return page["requests"][::-1]
