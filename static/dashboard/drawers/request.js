@@ -39,6 +39,7 @@ function changes(detail) {
 function outcomeOf(step) {
   if (step.err) return badge("error", "bad");
   if (step.reverted) return badge("reverted", "warning");
+  if (step.discarded) return badge("discarded", "warning", "Its edit was not sent: the ledger could not record it, or already held another.");
   if (step.mutated) return badge("edited", "good");
   return step.acted ? badge("replayed", "info", "An edit from an earlier turn was applied again.") : badge(step.skipped ? "nothing offered" : "declined");
 }

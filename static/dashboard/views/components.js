@@ -19,6 +19,7 @@ const columnsOf = (more) => [
     { label: "Gross", key: "saved_gross", format: fmt.compact, hint: "Tokens removed, recounted on each later turn" },
     { label: "Re-earned", key: "overcount_ratio", format: (ratio, step) => (step.saved_unique ? fmt.times(ratio) : ""), hint: "Gross ÷ unique" },
     { label: "Reverted", key: "reverted", format: fmt.count },
+    { label: "Discarded", key: "discarded", format: fmt.count, hint: "Edits that were made but not sent" },
     { label: "Errors", key: "errors", format: fmt.count },
     { label: "LLM calls", key: "llm_calls", format: ifCalled(fmt.count) },
     { label: "Total time", key: "duration_ms_total", format: fmt.duration },
