@@ -26,6 +26,7 @@ from rich.table import Table
 from proxy.outcome import ComponentRun, Outcome
 from tests.support.outcomes import RATES, now_ms, traffic
 from tests.support.product import Product
+from tests.support.provider import FakeProvider
 
 DAY_MS = 86_400_000
 SESSIONS, TURNS = 40, 50
@@ -35,7 +36,6 @@ GATES = ("below_min_tokens", "no_match", "file_read")
 ROUTES = (
     "stats",
     "series",
-    "series?bucket=auto",
     "requests",
     "requests?limit=500&reason=compacted",
     "sessions",
@@ -155,6 +155,27 @@ def measure(path: Path, requests: int, repeats: int) -> dict[tuple[str, int], li
         }
 
 
+def while_pruning(path: Path) -> None:
+    """The same traffic and page, first in peace and then while retention deletes two thirds of the history."""
+    body = {"model": "claude-sonnet-4-5", "max_tokens": 10, "messages": [{"role": "user", "content": "hello"}]}
+    for title, retention in (("At rest", "0"), ("While pruning", "30d")):
+        flags = "--dashboard", "--dashboard-db", path, "--dashboard-max-bytes", 0, "--dashboard-retention", retention
+        with FakeProvider() as provider, Product(*flags, upstream=provider.url) as product:
+            stored, started, proxied = product.get("/api/requests", limit=1)["total"], time.perf_counter(), []
+            for _ in range(200):
+                reply = product.http.post("/anthropic/v1/messages", json=body, headers={"x-api-key": "k"})
+                proxied.append(1000 * reply.raise_for_status().elapsed.total_seconds())
+                time.sleep(0.05)
+            wall, _ = timed(product, f"/api/stats?since={now_ms() - DAY_MS}", 5)
+            gone = stored + len(proxied) - product.get("/api/requests", limit=1)["total"]
+            print(
+                f"{title}: a proxied request takes {statistics.median(proxied):.1f} ms p50, "
+                f"{statistics.quantiles(proxied, n=20)[-1]:.1f} p95; the last day's stats {wall:.0f} ms; "
+                f"{gone / (time.perf_counter() - started):,.0f} requests pruned a second; "
+                f"{product.get('/api/capture')['capture']['dropped']} dropped"
+            )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--requests", type=int, nargs="+", default=[100_000, 1_000_000])
@@ -167,6 +188,8 @@ def main() -> int:
             path = build(Path(folder), requests)
             print(f"{requests:,} requests take {path.stat().st_size / 1e6:,.0f} MB")
             columns |= measure(path, requests, options.repeats)
+            if requests == max(options.requests):
+                while_pruning(path)
             path.unlink()
     table = Table("Route: wall (CPU) ms", *(f"{title}\nlimit {limit}" for title, limit in columns))
     for route, *times in zip(ROUTES, *columns.values(), strict=True):

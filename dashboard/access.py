@@ -13,6 +13,7 @@ from ninja.errors import HttpError
 from proxy.caller import LOCAL_TENANT
 
 BlockedBy = Literal["", "operator", "tenant"]
+_FORWARDING = ("x-forwarded-", "forwarded", "x-real-ip", "via")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +53,7 @@ def local_viewer(request: HttpRequest) -> Viewer:
 
 
 def is_trusted(request: HttpRequest) -> bool:
-    """Whether the peer is on a trusted network, or is on this machine and passes nobody's request on."""
+    """Whether the peer is on a trusted network, or is on this machine and not passing someone else's request on."""
     try:
         address = ip_address(request.META.get("REMOTE_ADDR", ""))
     except ValueError:
@@ -61,10 +62,7 @@ def is_trusted(request: HttpRequest) -> bool:
         address = address.ipv4_mapped
     if any(address in network for network in settings.DASHBOARD.dashboard_trusted_cidrs):
         return True
-    forwarded = any(
-        name.lower().startswith(("x-forwarded-", "forwarded", "x-real-ip", "via")) for name in request.headers
-    )
-    return address.is_loopback and not forwarded
+    return address.is_loopback and not any(name.lower().startswith(_FORWARDING) for name in request.headers)
 
 
 def resolve_viewer(request: HttpRequest) -> Viewer:

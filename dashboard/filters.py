@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, Field, create_model
 from dashboard.access import Viewer
 from dashboard.models import Request
 
-MAX_TIME_MS = 2**53
+MAX_TIME_MS = 253_402_300_800_000
+"""The year 10000."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ def _storable(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_storable), Field(max_length=1000)]
 """A query parameter that any database can compare."""
-Instant = Annotated[int | None, BeforeValidator(lambda value: value or None), Field(ge=0, le=MAX_TIME_MS)]
+Instant = Annotated[int, Field(ge=0, le=MAX_TIME_MS), BeforeValidator(lambda value: value or 0)]
+"""Epoch milliseconds. Empty and 0 mean that none was given."""
 
 if TYPE_CHECKING:
     _Dimensions = BaseModel
@@ -140,8 +142,8 @@ else:
 class Filters(_Dimensions):
     """A route takes `filters: Query[Filters]`, and reads `filters.select(request.auth)`."""
 
-    since: Instant = Field(None, description="Epoch milliseconds, inclusive.")
-    until: Instant = Field(None, description="Epoch milliseconds, exclusive.")
+    since: Instant = Field(0, description="Epoch milliseconds, inclusive.")
+    until: Instant = Field(0, description="Epoch milliseconds, exclusive.")
 
     def select(self, viewer: Viewer) -> Selection:
         values = {name: value for name in DIMENSIONS if (value := getattr(self, name))}

@@ -55,13 +55,13 @@ _RULES = tuple(
         rf"(\b|\\[nrt]|_)(?:{'|'.join(_TOKENS)})",
         rf"""(?i)(authorization(?:{_QUOTE})?[ \t]*[:=][ \t]*(?:{_QUOTE})?(?:[a-z]+ )?)[^\s"'\\\[]{{4,}}""",
         r"(?i)(\bbearer[ \t]+)[\w.~+/=-]{16,}",
-        rf"""(?i)(\bcookie(?:{_QUOTE})?:[ \t]*(?:{_QUOTE})?)[\w.-]+=[^\r\n"']+""",
+        rf"""(?i)(\bcookie(?:{_QUOTE})?:[ \t]*(?:{_QUOTE})?)[\w.-]+=[^\r\n"'\\]+""",
         r"(?i)(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/)[\w/-]+",
-        r"""(?i)([?&](?:key|sig|signature|code|x-amz-signature|x-goog-signature)=)[^\s&"'\[]{8,}""",
+        r"""(?i)([?&](?:key|sig|signature|code|x-amz-signature|x-goog-signature)=)[^\s&"'\\\[]{8,}""",
         rf"""(?i)((?:{_SECRET_NAME}|"auth)(?:{_QUOTE})?[ \t]*(?::=|=>|[:=])[ \t]*{_QUOTE})[^\r\n"']{{3,}}[^\r\n"'\\]""",
         rf"""(?i)({_SECRET_NAME}(?:=|[ \t]+=[ \t]*|:[ \t]*))[^\s"'=&,;\\\[][^\s"'&,;\\]{{5,}}""",
-        r"""(?i)(--(?:password|token|api-key|secret)[ \t]+| (?:-u|--user) ["']?[\w.@-]*[a-z][\w.@-]*:)[^\s"']{6,}""",
-        r"(?i)(\blogin[ \t]+\S+\s+password[ \t]+|<(?:password|secret|token|apikey)>)[^\s<]+",
+        r"""(?i)(--(?:password|token|api-key|secret)[ \t]+| (?:-u|--user) ["']?[\w.@-]*[a-z][\w.@-]*:)[^\s"'\\]{6,}""",
+        r"(?i)(\blogin[ \t]+\S+\s+password[ \t]+|<(?:password|secret|token|apikey)>)[^\s<\\]+",
     )
 )
 _URL_PASSWORD = re2.compile(rb"(://[^\s/:@]*:)[^\s/]+@")
@@ -100,7 +100,3 @@ def _short(text: str) -> str:
         return text
     digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
     return f"{clean[: NAME_LENGTH - 10]} #{digest}"
-
-
-def is_secret_name(name: str) -> bool:
-    return re.search(rf"(?:{_SECRET_NAME}|^key|^auth|authorization)$", name, re.IGNORECASE) is not None

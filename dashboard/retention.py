@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 
 from django.db import connections, transaction
@@ -16,7 +17,7 @@ from proxy.clock import Clock
 
 log = logging.getLogger(__name__)
 
-INTERVAL_S = 60.0
+MIN_REST_S, MAX_REST_S = 2.0, 60.0
 
 
 class Retention:
@@ -34,12 +35,15 @@ class Retention:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
+            started = time.monotonic()
             try:
                 self.enforce()
             except Exception:
                 log.exception("Old requests could not be pruned; will retry")
+                self._stopping.wait(MAX_REST_S)
             connections.close_all()
-            self._stopping.wait(INTERVAL_S)
+            # A pass with nothing to do takes milliseconds. After a costly one there is a longer rest.
+            self._stopping.wait(min(MIN_REST_S + 20 * (time.monotonic() - started), MAX_REST_S))
 
     def enforce(self) -> None:
         """One pass: by age; then by size, all captured text before any request."""
@@ -82,9 +86,8 @@ class Retention:
             doomed = Request.objects.filter(id__in=[row_id for _, row_id in batch])
             ids = list(cold.release(doomed, text_only=text_only).values_list("id", flat=True))
             _delete(ids, text_only=text_only)
-            if oldest := rows.order_by("ts").values_list("ts", flat=True).first() if len(ids) < len(batch) else None:
-                last_ts = min(last_ts, oldest - 1)
-            pruned.send_robust(Request, before=last_ts + 1, text_only=text_only)
+            oldest_kept = rows.order_by("ts").values_list("ts", flat=True).first()
+            pruned.send_robust(Request, before=min(last_ts + 1, oldest_kept or last_ts + 1), text_only=text_only)
             yield len(ids)
             if self._stopping.wait(self._pause_s):
                 return

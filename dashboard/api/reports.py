@@ -71,7 +71,7 @@ def get_facets(request: ViewerRequest, filters: Query[Filters]) -> dict[str, lis
 
 class SpendQuery(Filters):
     tz: int = Field(0, ge=-14 * 60, le=14 * 60, description="Minutes east of UTC, for the days.")
-    now: Instant = Field(None, description="The instant at which to judge which caches are warm.")
+    now: Instant = Field(0, description="The instant at which to judge which caches are warm.")
     top: int = Field(8, ge=1, le=500, description="How many rewrites and sessions to list.")
 
 

@@ -13,6 +13,7 @@ from pydantic import computed_field
 from dashboard.filters import MAX_TIME_MS, Selection
 from dashboard.reports.measures import Sums, measure_by
 from dashboard.reports.totals import ACTIVITY, Activity, Report, percent
+from proxy.clock import Clock
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 MAX_BUCKETS = 50_000
@@ -70,11 +71,11 @@ def _from_hours(selection: Selection, hours: int) -> Mapping[int, Sums]:
 
 
 def _span(selection: Selection) -> int:
-    """The range that was asked for. An open end stops at the first or last row."""
-    times = selection.rows().values_list("ts", flat=True)
-    start = selection.since or times.order_by("ts").first()
-    end = selection.until or times.order_by("ts").last()
-    return 0 if start is None or end is None else end - start
+    """The range that was asked for. An open start is the first row; an open end the last row, or now if none."""
+    times = selection.rows().order_by("ts").values_list("ts", flat=True)
+    start = selection.since or times.first()
+    end = selection.until or times.last() or int(Clock().now() * 1000)
+    return 0 if start is None else end - start
 
 
 def _width(bucket: int | Literal["auto"] | None, span: int) -> int:

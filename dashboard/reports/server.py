@@ -13,7 +13,7 @@ from dashboard.capture.recorder import recorder
 from dashboard.database import metrics_connection, stored_bytes
 from dashboard.live import Events
 from dashboard.models import SubscriptionUsage
-from dashboard.redaction import REDACTED, is_secret_name, redact
+from dashboard.redaction import redact
 from dashboard.reports.totals import Report
 
 queues: dict[str, Callable[[], Mapping[str, int]]] = {}
@@ -105,10 +105,7 @@ def configuration() -> Configuration:
 
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
-        return {
-            key: REDACTED if each and isinstance(each, str) and is_secret_name(key) else _without_secrets(each)
-            for key, each in value.items()
-        }
+        return {key: _without_secrets(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_without_secrets(each) for each in value]
     return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,189 @@
+import math
+import random
+import sqlite3
+import threading
+from contextlib import closing
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+from django.db import connections
+
+from dashboard.capture.recorder import Recorder
+from dashboard.capture.writer import write
+from dashboard.models import Request, RequestContent, RequestModelCall
+from dashboard.signals import batch_written
+from proxy.outcome import ComponentRun, Money, Outcome, Parameters
+from tests.support.api import configure, get, metrics_db
+from tests.support.outcomes import change, model_call, outcome, traffic
+from tests.support.product import wait_until
+
+KEY = "sk-ant-api03-" + "Zq7Kx2Lm9P" * 4
+committed = pytest.mark.django_db(databases=["metrics"], transaction=True)
+
+
+@pytest.fixture
+def recorder():
+    recorder = Recorder(50, retry_s=0.02)
+    yield recorder
+    recorder.stop()
+
+
+def test_every_field_of_an_outcome_has_a_column_or_a_table():
+    columns = {field.name for field in Request._meta.fields}
+    elsewhere = {"limits", "parameters", "usage", "money", "rates", "potential"}
+    elsewhere |= {"components", "changes", "capture_content", "model_calls"}
+
+    assert {field.name for kind in (Outcome, Money, Parameters) for field in fields(kind)} - columns == elsewhere
+
+
+@metrics_db
+def test_text_is_stored_only_with_consent():
+    write([outcome(changes=(change(),), model_calls=(model_call(),))])
+
+    assert not RequestContent.objects.exists()
+    assert list(RequestModelCall.objects.values_list("before", "summary", "cost_usd")) == [("", "", 0.00375)]
+
+
+@metrics_db
+def test_content_is_redacted_and_capped(settings):
+    configure(settings, dashboard_content_cap=100)
+    leaky = change(before=f"key {KEY} " + "é" * 500, after="short")
+    write([outcome(capture_content=True, changes=(leaky,) * 30, model_calls=(model_call(summary=KEY),))])
+
+    stored = RequestContent.objects.all()
+
+    assert len(stored) == 24
+    assert (stored[0].before, stored[0].after, stored[0].truncated) == ("key [REDACTED] " + "é" * 42, "short", True)
+    assert RequestModelCall.objects.get().summary == "[REDACTED]"
+
+
+@committed
+def test_a_key_in_any_short_field_never_reaches_the_disk():
+    names = dict.fromkeys(["session_id", "thread", "model", "agent", "project", "route", "stop_reason"], KEY)
+    run = ComponentRun(component="c", err=f"401 for {KEY}", gates={KEY: 1}, details={KEY: 1})
+    asked = Parameters(reasoning_effort=KEY, thinking_mode=KEY, tool_choice=KEY)
+    more = {"tools_called": (KEY,), "limits": {"x": KEY}, "model_calls": (model_call(rejection=KEY),)}
+    write([outcome(**names, **more, components=(run,), parameters=asked)])
+
+    path = Path(connections["metrics"].settings_dict["NAME"])
+    if connections["metrics"].vendor == "sqlite":
+        on_disk = b"".join(file.read_bytes() for file in path.parent.glob(f"{path.name}*"))
+        assert b"401 for [REDACTED]" in on_disk
+        assert KEY[13:].encode() not in on_disk
+    assert KEY[13:] not in str(get(f"requests/{Request.objects.get().id}"))
+
+
+@metrics_db
+def test_absurd_names_and_numbers_are_stored_and_served():
+    asked = Parameters(max_tokens=10**30, thinking_budget=-(10**30), temperature=math.inf, top_p=math.nan)
+    write([outcome(model="m\0\ud83d" + "x" * 5000, parameters=asked), outcome(parameters=Parameters(temperature=0))])
+
+    plain, absurd = get("requests")["requests"]
+
+    assert absurd["model"].startswith("m\ufffd\ufffdxxx")
+    assert (absurd["max_tokens"], absurd["temperature"], absurd["top_p"]) == (2**31 - 1, None, None)
+    assert (plain["temperature"], plain["top_p"]) == (0, None)
+    assert get("stats", model=absurd["model"])["requests"] == 1
+
+
+@metrics_db
+def test_receivers_get_each_outcome_with_its_row_and_cannot_break_the_write():
+    seen, outcomes = [], traffic(sessions=1, turns=3)
+
+    def receiver(batch, **_):
+        seen.extend(batch)
+        raise RuntimeError("a faulty receiver")
+
+    batch_written.connect(receiver)
+    try:
+        write(outcomes)
+    finally:
+        batch_written.disconnect(receiver)
+
+    assert seen == list(zip(outcomes, Request.objects.order_by("id"), strict=True))
+
+
+def test_a_full_queue_drops_and_counts_and_never_blocks():
+    released, written = threading.Event(), []
+    recorder = Recorder(3, write=lambda batch: released.wait() and written.extend(batch))
+    recorder.start()
+
+    for number in range(10):
+        recorder.record(outcome(ts=number))
+    held = recorder.counters
+    released.set()
+    recorder.stop()
+
+    assert (held.captured, held.queued, held.dropped, held.written) == (10, 3, 7, 0)
+    assert [each.ts for each in written] == [0, 1, 2]
+
+
+def test_the_queue_holds_no_more_text_than_will_be_stored():
+    written = []
+    recorder = Recorder(3, write=written.extend)
+    recorder.record(outcome(capture_content=True, changes=(change(before="x" * 5_000_000),) * 40))
+    recorder.start()
+    recorder.stop()
+
+    assert sum(len(each.before) for each in written[0].changes) < 1_000_000
+
+
+@committed
+def test_stopping_writes_what_is_queued(recorder):
+    recorder.start()
+    for each in traffic(sessions=2):
+        recorder.record(each)
+
+    recorder.stop()
+
+    assert Request.objects.count() == recorder.counters.captured == recorder.counters.written
+
+
+@committed
+def test_an_outcome_that_cannot_be_stored_loses_only_itself(recorder):
+    for messages in (1, "many", 3):
+        recorder.record(outcome(messages=messages))
+    recorder.start()
+
+    assert recorder.flush()
+    assert list(Request.objects.order_by("id").values_list("messages", flat=True)) == [1, 3]
+    assert (recorder.counters.dropped, recorder.counters.errors) == (1, 1)
+
+
+@pytest.fixture
+def sqlite_options(monkeypatch):
+    """The options of connections that are opened from now on."""
+    if connections["metrics"].vendor != "sqlite":
+        pytest.skip("these faults are SQLite's")
+    options = dict(connections["metrics"].settings_dict["OPTIONS"])
+    monkeypatch.setitem(connections.settings["metrics"], "OPTIONS", options)
+    return options
+
+
+@committed
+def test_requests_wait_out_a_locked_database(sqlite_options, recorder):
+    sqlite_options["timeout"] = 0.01
+    with closing(sqlite3.connect(connections["metrics"].settings_dict["NAME"])) as other:
+        other.execute("BEGIN IMMEDIATE")
+        recorder.start()
+        recorder.record(outcome())
+        wait_until(lambda: recorder.counters.errors >= 2)
+
+    assert recorder.flush()
+    assert (Request.objects.count(), recorder.counters.dropped) == (1, 0)
+
+
+@committed
+def test_requests_wait_out_a_full_disk(sqlite_options, recorder, settings):
+    configure(settings, dashboard_content_cap=4_000_000)
+    roomy = sqlite_options["init_command"]
+    sqlite_options["init_command"] += "; PRAGMA incremental_vacuum; PRAGMA max_page_count=1"
+    recorder.start()
+    recorder.record(outcome(capture_content=True, changes=(change(before=random.Random(1).randbytes(10**6).hex()),)))
+    wait_until(lambda: recorder.counters.errors >= 2)
+
+    sqlite_options["init_command"] = roomy
+
+    assert recorder.flush()
+    assert (Request.objects.count(), RequestContent.objects.count(), recorder.counters.dropped) == (1, 1, 0)
