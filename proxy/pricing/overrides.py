@@ -11,6 +11,7 @@ from proxy.usage import Rates
 MILLION = 1_000_000
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _ANTHROPIC_FAMILY = re.compile("anthropic|claude|opus|sonnet|haiku", re.IGNORECASE)
+_SAME_MODEL = re.compile(r"(?:[-@](?:\d{8}|\d{4}-\d\d-\d\d|latest))?(?:-v\d+)?(?::\d+)?")
 
 
 def spellings(model: str) -> tuple[str, ...]:
@@ -38,7 +39,10 @@ class Override(Options):
     def covers(self, name: str) -> bool:
         if self.match.endswith("*"):
             return name.startswith(self.match[:-1])
-        return ("/" in self.match or "." in self.match) and self.match in name
+        if not ("/" in self.match or "." in self.match) or self.match not in name:
+            return False
+        # `gpt-5.4` covers its dated and hosted forms, but `gpt-5.4-mini` is another model.
+        return self.match.endswith(("/", ".")) or bool(_SAME_MODEL.fullmatch(name.partition(self.match)[2]))
 
 
 class PriceFile(Options):

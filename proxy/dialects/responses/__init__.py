@@ -78,7 +78,9 @@ class Responses(Dialect):
 
     def join(self, replies: Sequence[Reply], notice: str) -> Json:
         output = [item for reply in replies for item in reply.visible]
-        return replies[-1].document | {"output": [*output, notice_item(notice)] if notice else output}
+        # The SDK insists that a response keeps the id and the time with which its stream opened.
+        identity = {name: replies[0].document.get(name) for name in ("id", "created_at")}
+        return replies[-1].document | identity | {"output": [*output, notice_item(notice)] if notice else output}
 
     def as_history(self, document: Json) -> list[Json]:
         return list(document.get("output") or [])

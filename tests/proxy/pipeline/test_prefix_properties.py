@@ -68,7 +68,9 @@ class World:
 
     def turn(self, action, number):
         client, self.turns = self.branch.client, self.turns + 1
-        call = Call("Bash", {"command": "make"}, "call_0") if action == "reused id" else bash("make")
+        # Anthropic wants ids unique within a thread, so there they repeat only across branches.
+        reused = f"call_{len(client.messages) if client.dialect == 'anthropic' else 0}"
+        call = Call("Bash", {"command": "make"}, reused) if action == "reused id" else bash("make")
         replies, original = [[f"Step {self.turns}.", *([] if action == "chat" else [call])]], None
         offered = EXPAND_TOOL in str((self.branch.forwarded or {}).get("tools"))
         if action.startswith("recover") and offered and (markers := MARKER.findall(str(self.branch.forwarded))):
