@@ -27,9 +27,15 @@ class Parser(argparse.ArgumentParser):
         return flags
 
 
-def add_flags(parser: argparse.ArgumentParser, groups: Mapping[str, type[Options]] = GROUPS) -> None:
+def add_flags(
+    parser: argparse.ArgumentParser,
+    groups: Mapping[str, type[Options]] = GROUPS,
+    *,
+    helps: Mapping[str, str] | None = None,
+) -> None:
+    """With `helps`, --help lists only the flags of those variables, in those words."""
     for title, model in groups.items():
-        group = parser.add_argument_group(title)
+        group = parser if helps else parser.add_argument_group(title)
         for name, field in model.model_fields.items():
             if flag := flag_of(model, name):
                 variable = variable_of(model, name)
@@ -40,7 +46,7 @@ def add_flags(parser: argparse.ArgumentParser, groups: Mapping[str, type[Options
                     nargs="?" if switch else None,
                     const="true" if switch else None,
                     default=argparse.SUPPRESS,
-                    help=_help(field).replace("%", "%%"),
+                    help=helps.get(variable, argparse.SUPPRESS) if helps else _help(field).replace("%", "%%"),
                 )
     for variable in NEEDLESS_SWITCHES:
         flag = "--" + variable.lower().replace("_", "-")

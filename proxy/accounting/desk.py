@@ -57,6 +57,9 @@ class Desk:
     def observe_queue(self) -> dict[str, int]:
         return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
 
+    def backlog(self) -> dict[str, int]:
+        return {"bytes": self._bytes_in - self._bytes_out}
+
     def book_late_call(self, prepared: Prepared, call: ModelCall) -> None:
         self._jobs.put((partial(late_call, prepared, call), 0))
 
