@@ -1,0 +1,80 @@
+"""What `--upstreams` adds to the settings. A local proxy loads none of these apps."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from contextguru.logs import configure_logs
+from contextguru.options import LogOptions, from_environment, secrets_in
+from proxy.errors import BadOption
+from tenants.options import MailOptions
+from tenants.upstreams import Upstreams
+
+APPS = [
+    "tenants",
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+]
+ROUTERS = ["tenants.api.signin.router", "tenants.api.me.router", "tenants.api.managers.router"]
+_LOCAL_ONLY = ("IDLE_EXIT", "CONTEXT_GURU_DUMP", "CONTEXT_GURU_CAPTURE", "SERVER_KEYS", "PROXY_TOKEN")
+
+
+def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that differ from a local proxy's."""
+    for name in _LOCAL_ONLY:
+        if os.environ.get(name, "").strip().lower() not in ("", "0", "0s", "false", "off", "no"):
+            raise BadOption(f"{name} is for a local proxy, and cannot be used with --upstreams")
+    if local["DATA_DIR"] is None:
+        raise BadOption("a hosted service needs a data directory that it can write to; choose one with --data-dir")
+    upstreams = Upstreams(local["HOSTED"], os.environ)
+    hidden = [*secrets_in(os.environ), *(key for key in upstreams.keys if len(key) >= 8)]
+    configure_logs(from_environment(LogOptions, os.environ), hidden)
+    return {
+        "UPSTREAMS": upstreams,
+        "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
+        "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
+        **account_settings(local),
+        **_mail_settings(from_environment(MailOptions, os.environ)),
+    }
+
+
+def account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
+    [templates] = local["TEMPLATES"]
+    processors = [
+        *templates["OPTIONS"]["context_processors"],
+        "django.contrib.auth.context_processors.auth",
+        "django.contrib.messages.context_processors.messages",
+    ]
+    return {
+        "INSTALLED_APPS": [*local["INSTALLED_APPS"], *APPS],
+        "MIDDLEWARE": [
+            *local["MIDDLEWARE"],
+            "tenants.middleware.HostedMiddleware",
+            "django.contrib.sessions.middleware.SessionMiddleware",
+            "django.middleware.csrf.CsrfViewMiddleware",
+            "django.contrib.auth.middleware.AuthenticationMiddleware",
+            "django.contrib.messages.middleware.MessageMiddleware",
+            "django.middleware.clickjacking.XFrameOptionsMiddleware",
+        ],
+        "TEMPLATES": [templates | {"OPTIONS": templates["OPTIONS"] | {"context_processors": processors}}],
+        "AUTH_USER_MODEL": "tenants.Tenant",
+        "AUTH_PASSWORD_VALIDATORS": [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}],
+        "PASSWORD_HASHERS": ["tenants.hashers.Argon2idHasher"],
+        "LOGIN_URL": "sign-in",
+        "SESSION_ENGINE": "tenants.sessions",
+        "SESSION_COOKIE_NAME": "cg_dash",
+        "SESSION_COOKIE_AGE": 30 * 86400,
+        "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https"),
+        "DATA_UPLOAD_MAX_MEMORY_SIZE": 256 << 10,
+    }
+
+
+def _mail_settings(mail: MailOptions) -> dict[str, Any]:
+    return {
+        "MAIL": mail,
+        "EMAIL_BACKEND": "tenants.mail.SmtpBackend" if mail.cg_smtp_host else "tenants.mail.SinkBackend",
+        "EMAIL_TIMEOUT": 10,
+        "DEFAULT_FROM_EMAIL": mail.cg_smtp_from,
+    }

@@ -1,0 +1,31 @@
+"""Where a browser's request came from, and where it went."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from django.http import HttpRequest
+
+
+def _parsed(text: str) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(text.strip())
+    except ValueError:
+        return None
+    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+
+
+def client_address(request: HttpRequest) -> str:
+    """Only a proxy on this machine is believed, and only about its own peer."""
+    peer = _parsed(request.META.get("REMOTE_ADDR", ""))
+    if peer and peer.is_loopback:
+        peer = _parsed(request.headers.get("x-forwarded-for", "").rpartition(",")[2]) or peer
+    return str(peer or "")
+
+
+def client_network(request: HttpRequest) -> str:
+    """What limits count by. One IPv6 subscriber has a whole /64."""
+    address = client_address(request)
+    return str(ip_network((address.partition("%")[0], 64), strict=False)) if ":" in address else address
+
+
+def base_url(request: HttpRequest) -> str:
+    return f"{request.scheme}://{request.get_host()}"

@@ -1,0 +1,105 @@
+"""Accounts as the API shows them. Times are epoch milliseconds, and 0 is never."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from django.db.models import Count, QuerySet
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from tenants.models import Service, Tenant
+from tenants.services import configs
+from tenants.services.spend import with_spend
+
+
+def milliseconds(moment: datetime | int | None) -> int:
+    return int(moment.timestamp() * 1000) if isinstance(moment, datetime) else moment or 0
+
+
+Instant = Annotated[int, BeforeValidator(milliseconds)]
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+
+class Done(Document):
+    status: str = "ok"
+
+
+class TenantDocument(Document):
+    id: str
+    email: str
+    label: str
+    role: str
+    disabled: bool
+    disabled_reason: str
+    up_anthropic: str
+    up_openai: str
+    capture_content: bool
+    keepalive_opt_out: bool
+    keepalive_subscription: bool
+    holdout: float
+    max_rows: int
+    config_yaml: str
+    effective_config_yaml: str
+    config_inherited: bool
+    preset: str
+    cache_strategy: str
+    has_password: bool
+    created_at: Instant
+    last_seen_at: Instant
+    agent_keys: int
+    requests: int
+    """Month to date, as are the next three."""
+    unpriced_requests: int
+    spent_usd: float
+    saved_usd: float
+
+
+class TokenDocument(Document):
+    prefix: str
+    label: str
+    created_at: Instant
+    last_used_at: Instant
+    revoked_at: Instant
+
+
+class OneTenant(Document):
+    tenant: TenantDocument
+
+
+class OwnAccount(OneTenant):
+    tokens: list[TokenDocument]
+
+
+class NewToken(Document):
+    token: str
+    """Shown only now."""
+
+
+def tenant_documents(tenants: QuerySet[Tenant]) -> list[TenantDocument]:
+    default = Service.current().default_config
+    rows = with_spend(tenants).annotate(key_count=Count("agent_keys")).order_by("email")
+    return [_document(row, default) for row in rows]
+
+
+def _document(row: Any, default: str) -> TenantDocument:
+    config = configs.in_force(row.config_yaml, default)
+    derived = {
+        "effective_config_yaml": configs.effective_yaml(row.config_yaml, default),
+        "config_inherited": not row.config_yaml.strip(),
+        "preset": "custom" if config.pipeline else config.preset,
+        "cache_strategy": "none" if row.keepalive_opt_out else config.cache.strategy,
+        "has_password": row.has_usable_password(),
+        "agent_keys": row.key_count,
+    }
+    return TenantDocument.model_validate(vars(row) | derived)
+
+
+def tenant_document(tenant: Tenant) -> TenantDocument:
+    return tenant_documents(Tenant.objects.filter(pk=tenant.pk))[0]
+
+
+def own_account(tenant: Tenant) -> OwnAccount:
+    tokens = [TokenDocument.model_validate(token) for token in tenant.tokens.all()]
+    return OwnAccount(tenant=tenant_document(tenant), tokens=tokens)

@@ -1,0 +1,115 @@
+"""What managers do to other accounts and to the service."""
+
+from typing import Any
+
+from ninja import Router, Status
+
+from dashboard.access import Scope
+from tenants.api.documents import (
+    Document,
+    Done,
+    Instant,
+    NewToken,
+    OneTenant,
+    TenantDocument,
+    tenant_document,
+    tenant_documents,
+)
+from tenants.api.me import TokenRequest
+from tenants.models import Feedback, Service, Tenant
+from tenants.services import accounts, configs, feedback, purge, signin, tokens
+from tenants.services.fields import Input
+from tenants.viewer import AccountRequest
+
+router = Router(tags=["managers"], auth=Scope.MANAGER)
+
+_NEWEST_FEEDBACK = 500
+
+
+class Tenants(Document):
+    tenants: list[TenantDocument]
+
+
+class Confirmation(Input):
+    confirm: str
+    """The account's address or id."""
+
+
+class Removed(Done):
+    email: str
+    purged: dict[str, int]
+
+
+class DefaultConfig(Input):
+    config_yaml: accounts.ConfigText
+
+
+class FeedbackDocument(Document):
+    id: int
+    tenant_id: str
+    email: str
+    agent: str
+    scores: dict[str, int]
+    comment: str
+    created_at: Instant
+    mailed_at: Instant
+
+
+class AllFeedback(Document):
+    submissions: list[FeedbackDocument]
+    questions: dict[str, str] = feedback.QUESTIONS
+    agents: dict[str, str] = feedback.AGENTS
+    summary: dict[str, Any]
+
+
+@router.get("/tenants", response=Tenants)
+def get_tenants(request: AccountRequest) -> Tenants:
+    return Tenants(tenants=tenant_documents(Tenant.objects.all()))
+
+
+@router.patch("/tenants/{id}", response=OneTenant)
+def patch_tenant(request: AccountRequest, id: str, changes: accounts.Changes) -> OneTenant:
+    return OneTenant(tenant=tenant_document(accounts.update(request.auth.owner, accounts.find(id), changes)))
+
+
+@router.delete("/tenants/{id}", response=Removed)
+def delete_tenant(request: AccountRequest, id: str, given: Confirmation) -> Removed:
+    """Purges the account, and removes it. Its audit entries stay."""
+    purge.require_confirmation(target := accounts.find(id), given.confirm)
+    return Removed(status="deleted", email=target.email, purged=purge.delete(request.auth.owner, target))
+
+
+@router.post("/tenants/{id}/purge", response=Removed)
+def purge_tenant(request: AccountRequest, id: str, given: Confirmation) -> Removed:
+    """Removes all of the account's data. After a 502, some is still in cold storage: send it again."""
+    purge.require_confirmation(target := accounts.find(id), given.confirm)
+    return Removed(status="purged", email=target.email, purged=purge.purge(request.auth.owner, target))
+
+
+@router.post("/tenants/{id}/tokens", response={201: NewToken})
+def issue_tenant_token(request: AccountRequest, id: str, given: TokenRequest | None = None) -> Status[NewToken]:
+    token = tokens.issue(request.auth.owner, accounts.find(id), given.label if given else "")
+    return Status(201, NewToken(token=token))
+
+
+@router.post("/tenants/{id}/password-reset", response=Done)
+def send_password_reset(request: AccountRequest, id: str) -> Done:
+    """Mails the owner a code."""
+    signin.send_reset(request.auth.owner, accounts.find(id))
+    return Done()
+
+
+@router.put("/default-config", response=DefaultConfig)
+def put_default_config(request: AccountRequest, given: DefaultConfig) -> DefaultConfig:
+    """What every account follows, where its own document is silent. /options shows it."""
+    configs.set_default(request.auth.owner, given.config_yaml)
+    return DefaultConfig(config_yaml=Service.current().default_config)
+
+
+@router.get("/feedback", response=AllFeedback)
+def get_feedback(request: AccountRequest, tenant: str = "") -> AllFeedback:
+    """The newest submissions, and a summary of them all."""
+    chosen = request.auth.tenant_in_view(tenant.replace("\0", "?"))
+    rows = list(Feedback.objects.filter(**{"tenant_id": chosen} if chosen else {}))
+    newest = [FeedbackDocument.model_validate(row) for row in rows[:_NEWEST_FEEDBACK]]
+    return AllFeedback(submissions=newest, summary=feedback.summary(rows))

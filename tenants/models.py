@@ -1,0 +1,234 @@
+"""The accounts database. No token, key, code or cookie is stored: only its hash.
+
+A table that belongs to the account itself has a foreign key to it. One with a plain `tenant_id` column holds the
+account's data, and a purge empties it.
+"""
+
+import hashlib
+import secrets
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.sessions.base_session import AbstractBaseSession
+from django.db import models
+from django.utils import timezone
+
+from proxy.presets import DEFAULT_PRESET
+
+LABEL_LENGTH = 100
+EMAIL_LENGTH = 254
+# Browsers, then systems. Each also names those that follow it, so the order matters.
+_AGENT_SIGNS = (
+    {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"},
+    {"Android": "Android", "iPhone": "iOS", "Windows": "Windows", "Mac OS": "macOS", "Linux": "Linux"},
+)
+
+
+def digest(secret: str) -> str:
+    """For secrets with too much entropy to guess, which need no salt or slow hash."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def new_tenant_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Role(models.TextChoices):
+    USER = "user"
+    MANAGER = "manager"
+
+
+class TenantManager(BaseUserManager["Tenant"]):
+    def get_by_natural_key(self, username: str | None) -> "Tenant":
+        return self.get(email=(username or "").lower())
+
+    def create_superuser(self, email: str, password: str | None = None) -> "Tenant":
+        from django.contrib.auth.hashers import make_password
+
+        from tenants.services.accounts import create
+
+        return create(email.lower(), password_hash=make_password(password), role=Role.MANAGER)
+
+
+class Tenant(AbstractBaseUser):
+    id = models.CharField(primary_key=True, max_length=32, default=new_tenant_id, editable=False)
+    email = models.EmailField(unique=True)
+    label = models.CharField("name", max_length=LABEL_LENGTH, blank=True)
+    role = models.CharField(max_length=16, choices=Role, default=Role.USER)
+    disabled = models.BooleanField(default=False)
+    disabled_reason = models.CharField(max_length=500, blank=True, help_text="The account's owner is told this.")
+    up_anthropic = models.CharField("Anthropic upstream", max_length=64, blank=True)
+    up_openai = models.CharField("OpenAI upstream", max_length=64, blank=True)
+    config_yaml = models.TextField(
+        "configuration", blank=True, help_text="YAML. What it leaves out follows the service's default."
+    )
+    capture_content = models.BooleanField("consents to recording text", default=True)
+    keepalive_opt_out = models.BooleanField("opted out of keep-alive", default=False)
+    keepalive_subscription = models.BooleanField("allows pings on a subscription login", default=False)
+    holdout = models.FloatField(default=0, help_text="The share of new sessions left untouched as a control, 0 to 1.")
+    max_rows = models.PositiveIntegerField("row quota", default=0, help_text="Requests kept. 0 is the server's quota.")
+    created_at = models.DateTimeField("created", default=timezone.now, editable=False)
+    last_seen_at = models.DateTimeField("last seen", null=True, editable=False)
+
+    objects: ClassVar[TenantManager] = TenantManager()
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+
+    class Meta:
+        verbose_name = "account"
+        ordering = ["email"]
+
+    @property
+    def is_manager(self) -> bool:
+        return self.role == Role.MANAGER and not self.disabled
+
+    # What Django's auth and admin ask of a user.
+    @property
+    def is_active(self) -> bool:  # type: ignore[override]
+        return not self.disabled
+
+    is_staff = is_superuser = is_manager
+
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        return self.is_manager
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.is_manager
+
+
+class Token(models.Model):
+    digest = models.CharField(max_length=64, unique=True)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="tokens")
+    prefix = models.CharField(max_length=8)
+    label = models.CharField(max_length=LABEL_LENGTH, blank=True)
+    created_at = models.DateTimeField("created", default=timezone.now)
+    last_used_at = models.DateTimeField("last used", null=True)
+    revoked_at = models.DateTimeField("revoked", null=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.prefix
+
+
+class AgentKey(models.Model):
+    """A provider key that stands for an account, for agents that cannot add a header."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="agent_keys")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"agent key {self.pk}"
+
+
+class BrowserSession(AbstractBaseSession):
+    """Its key is a hash of the cookie."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True, related_name="sessions")
+    user_agent = models.CharField(max_length=300, blank=True)
+    ip = models.CharField(max_length=64, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    last_seen_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def public_id(self) -> str:
+        return digest(self.pk)[:16]
+
+    @property
+    def label(self) -> str:
+        """Such as "Firefox on Linux"."""
+        found = (next((name for sign, name in signs.items() if sign in self.user_agent), "") for signs in _AGENT_SIGNS)
+        return " on ".join(filter(None, found)) or self.user_agent.partition("/")[0] or "Unknown"
+
+
+class Code(models.Model):
+    """A mailed code. A registration waits here, so that nobody holds an address by merely claiming it."""
+
+    class Purpose(models.TextChoices):
+        REGISTER = "register"
+        SIGN_IN = "sign_in"
+        RESET = "reset"
+
+    email = models.EmailField()
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    digest = models.CharField(max_length=64)
+    expires_at = models.DateTimeField()
+    attempts = models.PositiveSmallIntegerField(default=0)
+    password_hash = models.CharField(max_length=128, blank=True)
+    label = models.CharField(max_length=LABEL_LENGTH, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["email", "purpose"], name="one_code_per_purpose")]
+
+    def __str__(self) -> str:
+        return f"{self.purpose} code"
+
+
+class AuditEntry(models.Model):
+    """It has no foreign keys, because it outlives the accounts that it names."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    actor = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the server's shell.")
+    actor_email = models.EmailField("by", blank=True)
+    target = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the whole service.")
+    target_email = models.EmailField("account", blank=True)
+    field = models.CharField(max_length=64)
+    before = models.TextField(blank=True)
+    after = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "audit entries"
+
+    def __str__(self) -> str:
+        return f"{self.field} of {self.target_email or 'the service'}"
+
+
+class Service(models.Model):
+    """One row: what managers set for everyone."""
+
+    default_config = models.TextField(default=f"preset: {DEFAULT_PRESET}\n")
+
+    def __str__(self) -> str:
+        return "service"
+
+    @classmethod
+    def current(cls) -> "Service":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+
+class MonthlySpend(models.Model):
+    """Kept apart from the requests, so that retention cannot shrink it."""
+
+    tenant_id = models.CharField(max_length=32)
+    month = models.DateField(help_text="Its first day, in UTC.")
+    requests = models.BigIntegerField(default=0)
+    unpriced_requests = models.BigIntegerField(default=0)
+    spent_usd = models.FloatField(default=0)
+    saved_usd = models.FloatField(default=0)
+
+    class Meta:
+        verbose_name_plural = "monthly spend"
+        constraints = [models.UniqueConstraint(fields=["tenant_id", "month"], name="one_total_per_month")]
+
+    def __str__(self) -> str:
+        return f"{self.tenant_id} in {self.month:%Y-%m}"
+
+
+class Feedback(models.Model):
+    tenant_id = models.CharField(max_length=32, db_index=True)
+    email = models.EmailField()
+    agent = models.CharField(max_length=32)
+    scores = models.JSONField()
+    comment = models.TextField()
+    created_at = models.DateTimeField("sent", default=timezone.now)
+    mailed_at = models.DateTimeField("mailed", null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "feedback"
+
+    def __str__(self) -> str:
+        return f"feedback from {self.email}"

@@ -1,0 +1,108 @@
+"""Each tenant's YAML document, laid over the default that managers set."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, RootModel
+
+from proxy.config import Config
+from proxy.documents import parse_yaml
+from proxy.errors import BadOption, Refused
+from tenants.models import Service, Tenant
+from tenants.services import audit
+
+log = logging.getLogger(__name__)
+
+MAX_LENGTH = 64 << 10
+_SERVER_ONLY = ("cache.keepalive_terminal_tools", "observe.max_queue", "store.stash_max_bytes", "store.stash_ttl_seconds")
+_GOES_WITH_THE_PRESET = ("pipeline", "components")
+
+
+def document(text: str) -> dict[str, Any]:
+    parsed = parse_yaml(RootModel[dict[str, Any]], text, "config_yaml").root
+    # YAML reads a bare `off` as false.
+    return parsed | {"preset": "off"} if parsed.get("preset") is False else parsed
+
+
+def written(values: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True) if values else ""
+
+
+def effective_yaml(own: str, default: str) -> str:
+    """Each top-level key is the tenant's if they have it, and the default's if not."""
+    try:
+        theirs, inherited = document(own), document(default)
+    except BadOption:
+        return own
+    if "preset" in theirs:
+        inherited = {key: value for key, value in inherited.items() if key not in _GOES_WITH_THE_PRESET}
+    if inherited.keys() <= theirs.keys():
+        return own
+    return written(inherited | theirs) if theirs else default
+
+
+def validated(own: str, default: str = "") -> Config:
+    try:
+        config = parse_yaml(Config, effective_yaml(own, default), "config_yaml")
+    except BadOption as error:
+        raise Refused(400, "bad_config", str(error)) from None
+    parts = {"": config} | {f"components.{each.name}.": each for each in config.build(config.components)}
+    for start, part in parts.items():
+        for key, value in _keys_set(part, start):
+            if key in _SERVER_ONLY or isinstance(value, PurePath):
+                raise Refused(400, "bad_config", f"config_yaml: {key}: only the server's own configuration may set this")
+    return config
+
+
+def _keys_set(model: BaseModel, start: str) -> Iterator[tuple[str, object]]:
+    for name in model.model_fields_set:
+        value = getattr(model, name)
+        for each in value if isinstance(value, tuple | list) and value else [value]:
+            yield start + name, each
+            if isinstance(each, BaseModel):
+                yield from _keys_set(each, f"{start}{name}.")
+
+
+@lru_cache(256)
+def in_force(own: str, default: str) -> Config:
+    """A stored document that no longer builds, as after an upgrade, lets traffic pass unchanged."""
+    try:
+        return validated(own, default)
+    except Refused as error:
+        log.warning("A stored configuration cannot be used, so its traffic passes unchanged: %s", error)
+        return Config(preset="off")
+
+
+def with_choices(text: str, *, preset: str | None = None, strategy: str | None = None, mode: str | None = None) -> str:
+    """The document with those keys set, or removed where the choice is "". If nothing changes, its comments stay."""
+    try:
+        before = document(text)
+    except BadOption as error:
+        raise Refused(400, "bad_config", str(error)) from None
+    after = _with_key(_with_key(before, "preset", preset), "mode", mode)
+    if preset and preset != before.get("preset"):
+        # A pipeline would win over the preset that was just chosen.
+        after = _with_key(after, "pipeline", "")
+    if strategy is not None and isinstance(cache := after.get("cache") or {}, dict):
+        after = _with_key(after, "cache", _with_key(cache, "strategy", strategy))
+    return text if after == before else written(after)
+
+
+def _with_key(values: dict[str, Any], key: str, value: object) -> dict[str, Any]:
+    if value is None:
+        return values
+    return values | {key: value} if value else {name: each for name, each in values.items() if name != key}
+
+
+def set_default(actor: Tenant, text: str) -> None:
+    audit.require_manager(actor, "change the default configuration")
+    validated(text)
+    with audit.changing() as service:
+        if (after := text if text.strip() else Service().default_config) != service.default_config:
+            audit.record(actor, None, "default_config", service.default_config, after)
+            service.default_config = after
+            service.save()

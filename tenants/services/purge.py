@@ -1,0 +1,85 @@
+"""Removing an account's data, or the account."""
+
+from collections import Counter
+from contextlib import suppress
+
+from django.apps import apps
+from django.db import IntegrityError, models
+
+from dashboard.capture.recorder import recorder
+from proxy.errors import Refused
+from tenants.models import Tenant
+from tenants.services import accounts, audit
+from tenants.signals import purging
+
+_BATCH = 500
+_FLUSH_S = 5
+_ALWAYS_COUNTED = ("requests", "components", "content", "archives", "objects", "spend_rows")
+_COUNTED_AS = {
+    "dashboard.Request": "requests",
+    "dashboard.RequestComponent": "components",
+    "dashboard.RequestContent": "content",
+    "proxy.SealedRecord": "ledger_records",
+    "tenants.MonthlySpend": "spend_rows",
+}
+
+
+def tenant_columns() -> dict[type[models.Model], str]:
+    """Every table, in any database, that holds tenants' data, in an order in which they can be emptied."""
+    found = {
+        model: field.name
+        for model in apps.get_models()
+        for field in model._meta.concrete_fields
+        if field.name in ("tenant", "tenant_id") and not field.is_relation and not model._meta.proxy
+    }
+    return dict(sorted(found.items(), key=lambda item: _is_pointed_at(item[0])))
+
+
+def _is_pointed_at(model: type[models.Model]) -> bool:
+    """By rows that do not go with it, and so must go first."""
+    return any(relation.on_delete is not models.CASCADE for relation in model._meta.related_objects)
+
+
+def sweep(tenant_id: str) -> Counter[str]:
+    """In small batches, so that the ledger's and the recorder's writes get their turn."""
+    removed: Counter[str] = Counter()
+    for model, column in tenant_columns().items():
+        rows = model._base_manager.filter(**{column: tenant_id})
+        # A row that is still pointed at belongs to traffic that came after the purge.
+        with suppress(IntegrityError):
+            while batch := list(rows.values_list("pk", flat=True)[:_BATCH]):
+                for label, count in rows.filter(pk__in=batch).only("pk").delete()[1].items():
+                    removed[_COUNTED_AS.get(label, "other_rows")] += count
+    return removed
+
+
+def require_confirmation(target: Tenant, confirm: str) -> None:
+    if confirm.strip().lower() not in (target.email, target.pk):
+        raise Refused(400, "bad_input", "To confirm, give the account's email address or its id.")
+
+
+def purge(actor: Tenant, target: Tenant) -> dict[str, int]:
+    """The account keeps working. Returns how much went."""
+    audit.require_manager(actor, "purge an account")
+    recorder().flush(_FLUSH_S)
+    removed = Counter(dict.fromkeys(_ALWAYS_COUNTED, 0))
+    for _, counts in purging.send(Tenant, tenant=target.pk):
+        removed.update(counts or {})
+    removed.update(sweep(target.pk))
+    with audit.changing():
+        audit.record(actor, target, "purge", after=dict(removed))
+    return dict(removed)
+
+
+def delete(actor: Tenant, target: Tenant) -> dict[str, int]:
+    if actor == target:
+        raise Refused(400, "bad_input", "You cannot delete your own account. Ask another manager.")
+    removed = Counter(purge(actor, target))
+    with audit.changing():
+        if target.is_manager:
+            accounts.require_another_manager(target)
+        audit.record(actor, target, "delete", before=target.email)
+        accounts.end_sign_ins(target)
+        Tenant.objects.filter(pk=target.pk).delete()
+    removed.update(sweep(target.pk))
+    return dict(removed)

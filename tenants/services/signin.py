@@ -1,0 +1,199 @@
+"""Registering, signing in and passwords. No answer tells a stranger whether an address has an account."""
+
+from typing import Annotated
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+
+from proxy.errors import Refused
+from tenants import limits, mail
+from tenants.addresses import base_url, client_address, client_network
+from tenants.models import BrowserSession, Code, Role, Tenant, digest
+from tenants.services import accounts, audit, codes, tokens
+from tenants.services.background import later
+from tenants.services.fields import Email, Input, Label, Password, text_of
+from tenants.sessions import SessionStore, stored_key
+
+_REGISTRATIONS, _PASSWORD_ATTEMPTS, _CODE_ATTEMPTS = 3, 5, 10
+"""In a minute."""
+
+Digits = Annotated[str, text_of(64)]
+
+
+class Registration(Input):
+    email: Email
+    password: Password
+    label: Label = ""
+    code: Password = ""
+    """The invitation code."""
+
+
+class Address(Input):
+    email: Email
+
+
+class Login(Address):
+    password: Password
+
+
+class Verification(Address):
+    code: Digits
+
+
+class Reset(Verification):
+    new_password: Password
+
+
+class PasswordChange(Input):
+    old_password: Password = ""
+    new_password: Password
+
+
+def register(request: HttpRequest, given: Registration) -> None:
+    """Mails a code. The account exists only once that is verified."""
+    _require_open()
+    limits.attempt("registrations", _REGISTRATIONS, client_network(request), given.email)
+    _require_welcome(given)
+    password_hash = _hashed(given.password)
+    mail.require_mail()
+    if Tenant.objects.filter(email=given.email).exists():
+        body = f"This address already has an account. Sign in, or reset your password, at {base_url(request)}/dashboard/\n"
+        mail.send([given.email], "You already have a context-guru account", body)
+        return
+    digits = codes.issue(given.email, Code.Purpose.REGISTER, password_hash=password_hash, label=given.label)
+    codes.send(given.email, Code.Purpose.REGISTER, digits)
+
+
+def _require_open() -> None:
+    if settings.HOSTED.cg_register == "closed":
+        raise Refused(403, "forbidden", "Registration is closed.")
+
+
+def _require_welcome(given: Registration) -> None:
+    options, domain = settings.HOSTED, given.email.rpartition("@")[2]
+    invitation = options.cg_register_code.get_secret_value() if options.cg_register == "invite" else None
+    if invitation and not constant_time_compare(given.code.strip(), invitation):
+        raise Refused(403, "forbidden", "Registration needs a valid invitation code.")
+    allowed = options.register_domains
+    if allowed and not any(f".{domain}".endswith(f".{each}") for each in allowed):
+        raise Refused(403, "forbidden", f"Only addresses at {', '.join(allowed)} may register.")
+
+
+def _hashed(password: str) -> str:
+    try:
+        validate_password(password)
+    except ValidationError as error:
+        raise Refused(400, "bad_input", " ".join(error.messages)) from None
+    return make_password(password)
+
+
+def begin(request: HttpRequest, given: Login) -> None:
+    """A right password earns a mailed code, and no session yet."""
+    limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request), given.email)
+    tenant = Tenant.objects.filter(email=given.email).first()
+    # With no account there is still a password to check, which takes as long.
+    if not (tenant or Tenant(password=make_password(None))).check_password(given.password) or tenant is None:
+        raise Refused(401, "auth", "That address and password do not match an account.")
+    accounts.require_enabled(tenant)
+    mail.require_mail()
+    codes.send(tenant.email, Code.Purpose.SIGN_IN, codes.issue(tenant.email, Code.Purpose.SIGN_IN))
+
+
+def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | None]:
+    """Opens a session. A new account also gets its first token."""
+    limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
+    token = None
+    if tenant := Tenant.objects.filter(email=given.email).first():
+        codes.redeem(given.email, Code.Purpose.SIGN_IN, given.code)
+    else:
+        waiting = codes.redeem(given.email, Code.Purpose.REGISTER, given.code)
+        _require_open()
+        role = Role.MANAGER if given.email == settings.HOSTED.manager_email else Role.USER
+        with audit.changing():
+            tenant = accounts.create(given.email, password_hash=waiting.password_hash, label=waiting.label, role=role)
+            token = tokens.issue(tenant, tenant, "first token")
+    _open_session(request, tenant)
+    return tenant, token
+
+
+def with_token(request: HttpRequest, token: str) -> Tenant:
+    """Only for an account that has no password: a token sits in an agent's settings, where much can read it."""
+    limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request))
+    tenant = Tenant.objects.filter(tokens__digest=digest(token.strip()), tokens__revoked_at=None).first()
+    if tenant is None or tenant.has_usable_password():
+        raise Refused(401, "auth", "Sign in with your address and password.")
+    _open_session(request, tenant)
+    return tenant
+
+
+def _open_session(request: HttpRequest, tenant: Tenant) -> None:
+    accounts.require_enabled(tenant)
+    SessionStore.clear_expired()
+    request.session.flush()
+    auth.login(request, tenant)
+    tenant.last_seen_at = now = timezone.now()
+    tenant.save(update_fields=["last_seen_at"])
+    agent = request.headers.get("user-agent", "")[:300]
+    request.session.update({"ip": client_address(request)[:64], "user_agent": agent, "created_at": now.isoformat()})
+
+
+def end_session(owner: Tenant, session_id: str) -> None:
+    ended = [row.delete() for row in owner.sessions.all() if row.public_id == session_id]
+    if not ended:
+        raise Refused(404, "not_found", "You have no such session.")
+
+
+def is_current(request: HttpRequest, session: BrowserSession) -> bool:
+    return session.pk == stored_key(request.session.session_key)
+
+
+def change_password(request: HttpRequest, owner: Tenant, given: PasswordChange) -> None:
+    """Ends every session but this one."""
+    limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request), owner.email)
+    if owner.has_usable_password() and not owner.check_password(given.old_password):
+        raise Refused(403, "forbidden", "The current password is wrong.")
+    _set_password(owner, _hashed(given.new_password), "changed")
+    auth.update_session_auth_hash(request, owner)
+
+
+def _set_password(owner: Tenant, password_hash: str, how: str) -> None:
+    with audit.changing():
+        owner.password = password_hash
+        owner.save(update_fields=["password"])
+        accounts.end_sign_ins(owner)
+        audit.record(owner, owner, "password", after=how)
+
+
+def ask_for_reset(request: HttpRequest, given: Address) -> None:
+    limits.attempt("reset requests", _PASSWORD_ATTEMPTS, client_network(request), given.email)
+    mail.require_mail()
+
+    def mail_a_code() -> None:
+        if Tenant.objects.filter(email=given.email, disabled=False).exists():
+            codes.send(given.email, Code.Purpose.RESET, codes.issue(given.email, Code.Purpose.RESET))
+
+    later(mail_a_code)
+
+
+def send_reset(actor: Tenant, target: Tenant) -> None:
+    """The owner gets the code: a manager never sees or sets a password."""
+    audit.require_manager(actor, "send a password reset")
+    accounts.require_enabled(target)
+    codes.send(target.email, Code.Purpose.RESET, codes.issue(target.email, Code.Purpose.RESET))
+    with audit.changing():
+        audit.record(actor, target, "password_reset", after="code mailed to the owner")
+
+
+def reset(request: HttpRequest, given: Reset) -> None:
+    """Ends every session, and opens none."""
+    limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
+    # First, so that a password that is too short does not use the code up.
+    password_hash = _hashed(given.new_password)
+    codes.redeem(given.email, Code.Purpose.RESET, given.code)
+    _set_password(Tenant.objects.get(email=given.email), password_hash, "reset")

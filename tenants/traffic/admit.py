@@ -1,0 +1,57 @@
+"""Admits a hosted service's traffic: token to tenant, tenant to upstream and configuration."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from proxy.caller import Caller, Visit
+from proxy.errors import Refused
+from tenants.credentials import KEY_HEADERS, TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
+from tenants.models import digest
+from tenants.services.accounts import Disabled
+from tenants.traffic.allowance import Allowance
+from tenants.traffic.directory import Directory
+from tenants.traffic.tenancy import Tenancy
+
+_NO_TOKEN = f"context-guru needs your account's token in the {TOKEN_HEADER} header. The dashboard's Setup tab shows how."
+_BAD_TOKEN = "This context-guru token is unknown or was revoked. Make a new one on the dashboard's Settings tab."
+
+
+class HostedAdmit:
+    def __init__(self, directory: Directory, allowance: Allowance) -> None:
+        self._directory, self.allowance = directory, allowance
+
+    @asynccontextmanager
+    async def __call__(self, visit: Visit) -> AsyncIterator[Caller]:
+        tenancy = await self._identify(visit.headers)
+        if tenancy.disabled_reason is not None:
+            raise Disabled(tenancy.disabled_reason)
+        caller = _bound_for_upstream(tenancy, visit) if visit.forwarded else tenancy.detached
+        async with self.allowance(tenancy.id):
+            yield caller
+
+    async def _identify(self, headers: Mapping[str, str]) -> Tenancy:
+        # A token that fails is not rescued by a bound key: its owner must learn that it is dead.
+        token = offered_token(headers)
+        digests = [digest(secret) for secret in ([token] if token else provider_keys(headers))]
+        for each in digests:
+            if tenancy := self._directory.recent(each):
+                return tenancy
+        for each in digests:
+            if tenancy := await self._directory.look_up(each):
+                return tenancy
+        raise Refused(401, "auth", _BAD_TOKEN if token else _NO_TOKEN)
+
+
+def _bound_for_upstream(tenancy: Tenancy, visit: Visit) -> Caller:
+    if (caller := tenancy.callers.get(visit.provider)) is None:
+        message = f"This account has no {visit.provider} upstream. See the dashboard's Settings tab."
+        raise Refused(403, "no_upstream", message)
+    if caller.upstream.credentials is not None:
+        return caller
+    if not (own := provider_headers(visit.headers)):
+        message = f"Send your own provider key as usual, and the context-guru token in {TOKEN_HEADER}."
+        raise Refused(401, "no_provider_key", message)
+    if any(TOKEN_START in visit.headers.get(name, "") for name in KEY_HEADERS):
+        return replace(caller, upstream=replace(caller.upstream, credentials=own))
+    return caller

@@ -1,0 +1,135 @@
+"""Who holds each credential seen in the last minute.
+
+The event loop only reads memory. One thread does all of the database work, so a lookup can never store what a later
+change has already replaced.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from django.db import Error, connection
+from django.db.models import Max
+from django.utils import timezone
+
+from dashboard import health
+from proxy.errors import Refused
+from tenants.models import AgentKey, AuditEntry, Service, Tenant, Token
+from tenants.signals import account_changed
+from tenants.traffic.tenancy import Tenancy, tenancy_of
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+REMEMBER_S = 60
+_PATIENCE_S = 5
+_NOTE_USE_EVERY_S = 60
+_TROUBLE = "The accounts database is not answering. Agents that were active in the last minute keep working."
+
+
+@dataclass(slots=True)
+class _Known:
+    tenancy: Tenancy
+    seen_at: float
+    noted_at: float = float("-inf")
+
+
+class Directory:
+    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
+        self._now = now
+        self._known: dict[str, _Known] = {}
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="accounts")
+        self._last_change: int | None = None
+
+    def recent(self, digest: str) -> Tenancy | None:
+        known, now = self._known.get(digest), self._now()
+        if known is None or now - known.seen_at > REMEMBER_S:
+            return None
+        known.seen_at = now
+        return known.tenancy
+
+    async def look_up(self, digest: str) -> Tenancy | None:
+        try:
+            async with asyncio.timeout(_PATIENCE_S):
+                return await asyncio.wrap_future(self._submit(lambda: self._look_up(digest)))
+        except (Error, TimeoutError):
+            message = "context-guru cannot check this token: its accounts database is not answering."
+            raise Refused(503, "accounts_unavailable", message, retry_after=_PATIENCE_S) from None
+
+    def catch_up(self, **_: object) -> None:
+        """Applies the changes that were committed so far. Blocks."""
+        try:
+            self._submit(self._catch_up).result(_PATIENCE_S)
+        except (Error, TimeoutError):
+            health.degraded("database", _TROUBLE)
+        else:
+            health.working("database")
+
+    def tidy(self) -> None:
+        """Notes which accounts are in use, and forgets the others. Blocks."""
+        try:
+            self._submit(self._tidy).result(_PATIENCE_S)
+        except (Error, TimeoutError) as error:
+            log.debug("The use of tokens was not noted: %s", error)
+
+    def close(self) -> None:
+        self._thread.submit(lambda: connection.close())
+        self._thread.shutdown(wait=False)
+
+    def _submit(self, work: Callable[[], Result]) -> Future[Result]:
+        def run() -> Result:
+            try:
+                return work()
+            except Error:
+                connection.close()
+                raise
+
+        return self._thread.submit(run)
+
+    def _look_up(self, digest: str) -> Tenancy | None:
+        if self._last_change is None:
+            self._catch_up()
+        if tenancy := _load([digest]).get(digest):
+            self._known[digest] = _Known(tenancy, self._now())
+        return tenancy
+
+    def _catch_up(self) -> None:
+        if self._last_change is None:
+            self._last_change = AuditEntry.objects.aggregate(last=Max("id"))["last"] or 0
+        newer = AuditEntry.objects.filter(id__gt=self._last_change).order_by("id")
+        if not (changes := list(newer.values_list("id", "target", "field", "after"))):
+            return
+        targets = {target for _, target, _, _ in changes}
+        stale = [digest for digest, known in self._known.items() if targets & {"", known.tenancy.id}]
+        fresh = _load(stale)
+        for digest in stale:
+            if digest in fresh:
+                self._known[digest].tenancy = fresh[digest]
+            else:
+                del self._known[digest]
+        self._last_change = changes[-1][0]
+        for _, target, field, after in changes:
+            account_changed.send_robust(AuditEntry, tenant=target, field=field, after=after)
+
+    def _tidy(self) -> None:
+        now = self._now()
+        due = {digest: each for digest, each in self._known.items() if each.seen_at - each.noted_at > _NOTE_USE_EVERY_S}
+        for digest in [digest for digest, each in self._known.items() if now - each.seen_at > REMEMBER_S]:
+            del self._known[digest]
+        if due:
+            Token.objects.filter(digest__in=due).update(last_used_at=timezone.now())
+            Tenant.objects.filter(pk__in={each.tenancy.id for each in due.values()}).update(last_seen_at=timezone.now())
+        for each in due.values():
+            each.noted_at = now
+
+
+def _load(digests: Iterable[str]) -> dict[str, Tenancy]:
+    tokens = Token.objects.filter(digest__in=digests, revoked_at=None).select_related("tenant")
+    keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
+    owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
+    default = Service.current().default_config if owners else ""
+    return {digest: tenancy_of(owner, default) for digest, owner in owners.items()}

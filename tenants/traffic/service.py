@@ -1,0 +1,79 @@
+"""The hosted service's long-lived parts, started and stopped as one."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from django.conf import settings
+from django.db import connections
+from django.dispatch import Signal
+
+from dashboard.signals import batch_written
+from proxy.engine import Engine
+from tenants.limits import counters
+from tenants.signals import account_changed, audited
+from tenants.traffic.admit import HostedAdmit
+from tenants.traffic.allowance import Allowance
+from tenants.traffic.directory import Directory
+from tenants.traffic.totals import Totals
+
+log = logging.getLogger(__name__)
+
+CHORES_EVERY_S = 2
+
+
+@contextmanager
+def hosting() -> Iterator[HostedAdmit]:
+    """Enter it before the recorder, whose last batch must still be added to the totals."""
+    options, totals = settings.HOSTED, Totals()
+    allowance = Allowance(counters, rpm=options.tenant_rpm, concurrent=options.tenant_concurrent)
+    with ExitStack() as stack:
+        directory = stack.enter_context(closing(Directory()))
+        stack.enter_context(_connected(audited, directory.catch_up))
+        stack.enter_context(_connected(batch_written, totals.add))
+        # Each on its own thread: a database that hangs must not let the slots lapse.
+        stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.flush))
+        stack.enter_context(_repeating("limits-chores", allowance.renew))
+        yield HostedAdmit(directory, allowance)
+
+
+@contextmanager
+def following_accounts(engine: Engine) -> Iterator[None]:
+    """Has the request path drop what it holds in memory for an account that no longer wants it held."""
+
+    def follow(tenant: str, field: str, after: str, **_: object) -> None:
+        if field in ("purge", "delete"):
+            engine.forget(tenant)
+
+    with _connected(account_changed, follow):
+        yield
+
+
+@contextmanager
+def _connected(signal: Signal, receiver: Callable[..., None]) -> Iterator[None]:
+    signal.connect(receiver, weak=False)
+    try:
+        yield
+    finally:
+        signal.disconnect(receiver)
+
+
+@contextmanager
+def _repeating(name: str, *chores: Callable[[], None]) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def run() -> None:
+        while not stopping.wait(CHORES_EVERY_S):
+            try:
+                for chore in chores:
+                    chore()
+            except Exception:
+                log.exception("%s failed; will retry", name)
+            connections.close_all()
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()

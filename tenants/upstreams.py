@@ -1,0 +1,83 @@
+"""The operator's file of upstreams. A tenant chooses one by name, and never sees or gives a URL."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from proxy.caller import Provider, Upstream
+from proxy.documents import read_yaml
+from proxy.errors import BadOption
+from proxy.options import BaseUrl, Options
+from tenants.options import HostedOptions
+
+PROVIDERS: tuple[Provider, ...] = get_args(Provider)
+
+
+class _Entry(Options):
+    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$", max_length=64)]
+    dialect: Provider
+    base_url: BaseUrl
+    key_env: str | None = None
+    header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _has_no_path(cls, url: str) -> str:
+        if urlsplit(url).path:
+            raise ValueError("write the scheme and host alone, with no path")
+        return url
+
+    def credentials(self, key: str) -> dict[str, str]:
+        header = (self.header or ("x-api-key" if self.dialect == "anthropic" else "authorization")).lower()
+        return {header: f"Bearer {key}" if header == "authorization" else key}
+
+
+class _File(Options):
+    upstreams: Annotated[list[_Entry], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        [(name, uses)] = Counter(entry.name for entry in self.upstreams).most_common(1)
+        if uses > 1:
+            raise ValueError(f"two upstreams are named {name!r}")
+        return self
+
+
+class Upstreams:
+    def __init__(self, options: HostedOptions, environ: Mapping[str, str]) -> None:
+        assert options.upstreams
+        self.by_provider: dict[Provider, dict[str, Upstream]] = {provider: {} for provider in PROVIDERS}
+        self.keys: list[str] = []
+        """The server's own, for the log to hide."""
+        for index, entry in enumerate(read_yaml(_File, options.upstreams).upstreams):
+            credentials, place = None, f"{options.upstreams}: upstreams.{index}.key_env"
+            if entry.key_env is not None:
+                # The name is not repeated: it may be the key itself, pasted by mistake.
+                if not (key := environ.get(entry.key_env, "").strip()):
+                    raise BadOption(f"{place}: the variable that it names is not set")
+                if options.anyone_may_register:
+                    raise BadOption(
+                        f"{place}: anyone could register and spend this key; "
+                        "set --register-domains, or CG_REGISTER to invite or closed"
+                    )
+                credentials = entry.credentials(key)
+                self.keys.append(key)
+            self.by_provider[entry.dialect][entry.name] = Upstream(base_url=entry.base_url, credentials=credentials)
+        self.defaults = {
+            "anthropic": self._default("anthropic", options.cg_default_anthropic_upstream),
+            "openai": self._default("openai", options.cg_default_openai_upstream),
+        }
+
+    def _default(self, provider: Provider, wanted: str) -> str:
+        names = self.by_provider[provider]
+        if wanted and wanted not in names:
+            logging.getLogger(__name__).warning("There is no %s upstream named %r to be the default", provider, wanted)
+        return wanted if wanted in names else next(iter(names), "")
+
+    def chosen(self, provider: Provider, name: str) -> Upstream | None:
+        """A name that has left the file leads nowhere: the tenant's key must not go to a host that they never chose."""
+        return self.by_provider[provider].get(name or self.defaults[provider])

@@ -1,0 +1,78 @@
+"""Who is asking a hosted dashboard: a signed-in browser, an agent with its token, or nobody."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.http import HttpRequest
+from ninja.errors import HttpError
+
+from dashboard.access import Viewer
+from tenants.addresses import base_url
+from tenants.api.documents import own_account
+from tenants.credentials import offered_token
+from tenants.models import Tenant, digest
+from tenants.sessions import SessionStore
+
+OPEN_TO_TOKENS = re.compile(r"/api/(?:stats|cachestate|me/limits|me/cache/ping|(?:spend|tools|adapt)(?:/.*)?)")
+"""What the status line and the plugin need: an account's own figures, and never its text or its settings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostedViewer(Viewer):
+    hosted: bool = True
+    user: Tenant | None = None
+    base_url: str = ""
+
+    @property
+    def owner(self) -> Tenant:
+        """For a route whose scope admits nobody without an account."""
+        assert self.user
+        return self.user
+
+    def consents_to_capture(self, tenant: str) -> bool:
+        return Tenant.objects.filter(pk=tenant, capture_content=True).exists()
+
+    def account(self) -> dict[str, Any]:
+        known = own_account(self.user).model_dump() | {"base_url": self.base_url} if self.user else {}
+        return {"register": settings.HOSTED.cg_register, **known}
+
+
+class AccountRequest(HttpRequest):
+    """The type of a request that has passed a hosted route's scope."""
+
+    auth: HostedViewer
+
+
+def hosted_viewer(request: HttpRequest) -> HostedViewer:
+    if OPEN_TO_TOKENS.fullmatch(request.path) and (token := offered_token(request.headers)):
+        return _bearer_of(token)
+    if not isinstance(user := _signed_in(request), Tenant):
+        return HostedViewer(tenant="")
+    return HostedViewer(
+        tenant=user.pk,
+        user=user,
+        reads_content=True,
+        reads_all_tenants=user.is_manager,
+        manager=user.is_manager,
+        base_url=base_url(request),
+    )
+
+
+def _bearer_of(token: str) -> HostedViewer:
+    owner = Tenant.objects.filter(tokens__digest=digest(token), tokens__revoked_at=None).first()
+    if owner is None:
+        raise HttpError(401, "this token is unknown or was revoked")
+    if owner.disabled:
+        raise HttpError(403, f"this account is disabled: {owner.disabled_reason}".removesuffix(": "))
+    return HostedViewer(tenant=owner.pk, user=owner)
+
+
+def _signed_in(request: HttpRequest) -> object:
+    if hasattr(request, "user"):
+        return request.user if request.user.is_authenticated else None
+    # The live feed passes no middleware, and asks again and again, so nothing is kept on its request.
+    request.session = SessionStore(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    return get_user(request)
