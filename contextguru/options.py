@@ -13,6 +13,7 @@ from dashboard.options import DashboardOptions
 from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
 from proxy.relay.model_options import CheapModelOptions
+from tenants.options import HostedOptions, MailOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
 
@@ -103,6 +104,8 @@ GROUPS: dict[str, type[Options]] = {
     "model calls": CheapModelOptions,
     "dashboard": DashboardOptions,
     "server": ServerOptions,
+    "hosted service": HostedOptions,
+    "mail": MailOptions,
     "logs": LogOptions,
 }
 """Every option model, under its heading in --help."""

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
@@ -11,10 +12,14 @@ from contextguru.admit import LocalAdmit
 from dashboard.reports.server import queues
 from dashboard.service import recording
 from proxy import tokens
+from proxy.caller import Admit
 from proxy.clock import Clock
 from proxy.engine import Engine, running_engine
 from proxy.outcome import Sink
 from proxy.pricing import Prices
+
+if TYPE_CHECKING:
+    from tenants.traffic.service import Hosting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +37,10 @@ async def running() -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         clock = Clock()
         sinks: list[Sink] = []
+        hosting = stack.enter_context(_hosting()) if settings.HOSTED.upstreams else None
+        admit: Admit = hosting.admit if hosting else _local_admit()
         if settings.DASHBOARD.dashboard:
             sinks.append((await stack.enter_async_context(recording(clock))).record)
-        admit = LocalAdmit(
-            config=settings.CONFIG,
-            proxy=settings.PROXY,
-            server=settings.SERVER,
-            capture_content=settings.DASHBOARD.dashboard and settings.DASHBOARD.dashboard_content,
-        )
         engine = await stack.enter_async_context(
             running_engine(
                 options=settings.PROXY,
@@ -51,9 +52,25 @@ async def running() -> AsyncIterator[Services]:
                 sinks=sinks,
             )
         )
+        if hosting:
+            stack.enter_context(hosting.serving(engine))
         queues["observe"] = engine.desk.observe_queue
         threading.Thread(target=_warm_up, name="warm-up").start()
         yield Services(clock=clock, prices=settings.PRICES, engine=engine)
+
+
+def _local_admit() -> LocalAdmit:
+    capture_content = settings.DASHBOARD.dashboard and settings.DASHBOARD.dashboard_content
+    return LocalAdmit(
+        config=settings.CONFIG, proxy=settings.PROXY, server=settings.SERVER, capture_content=capture_content
+    )
+
+
+def _hosting() -> "AbstractContextManager[Hosting]":
+    # Its models exist only in a hosted service.
+    from tenants.traffic.service import hosting
+
+    return hosting()
 
 
 def _warm_up() -> None:

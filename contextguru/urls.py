@@ -8,4 +8,7 @@ _dashboard: list[URLPattern | URLResolver] = [
     path("api/", include("dashboard.api.urls")),
 ]
 
+if settings.HOSTED.upstreams:
+    _dashboard.insert(0, path("", include("tenants.urls")))
+
 urlpatterns = _dashboard if settings.DASHBOARD.dashboard else []

@@ -39,6 +39,8 @@ class Visit:
     headers: Mapping[str, str] = field(repr=False)
     """Names are in lower case."""
     address: str
+    forwarded: bool = True
+    """It goes on to the provider, and so needs an upstream and a key."""
 
 
 Admit = Callable[[Visit], AbstractAsyncContextManager[Caller]]

@@ -17,3 +17,5 @@ class Refused(GuruError):
         self.status = status
         self.reason = reason
         self.retry_after = retry_after
+        self.details: dict[str, object] = {}
+        """More members for the error's body."""

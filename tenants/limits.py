@@ -37,7 +37,9 @@ class Counters:
                 result = work(caches["default"])
             except Exception:
                 self._retry_at = time.monotonic() + _RETRY_S
-                health.degraded("redis", "Redis is not answering. Traffic flows, and each worker counts its own limits.")
+                health.degraded(
+                    "redis", "Redis is not answering. Traffic flows, and each worker counts its own limits."
+                )
             else:
                 health.working("redis")
                 return result

@@ -18,6 +18,7 @@ from proxy.relay.network import ssl_context
 
 log = logging.getLogger(__name__)
 _IMPLICIT_TLS_PORT = 465
+_TIMEOUT_S = 10
 
 
 def require_mail() -> None:
@@ -50,9 +51,9 @@ class SmtpBackend(smtp.EmailBackend):
         context = ssl._create_unverified_context() if options.cg_smtp_insecure else ssl_context()
         server = options.cg_smtp_host, options.cg_smtp_port, options.cg_smtp_helo or None
         if options.cg_smtp_port == _IMPLICIT_TLS_PORT:
-            self.connection = smtplib.SMTP_SSL(*server, timeout=settings.EMAIL_TIMEOUT, context=context)
+            self.connection = smtplib.SMTP_SSL(*server, timeout=_TIMEOUT_S, context=context)
         else:
-            self.connection = smtplib.SMTP(*server, timeout=settings.EMAIL_TIMEOUT)
+            self.connection = smtplib.SMTP(*server, timeout=_TIMEOUT_S)
             self.connection.ehlo()
             if self.connection.has_extn("starttls"):
                 self.connection.starttls(context=context)

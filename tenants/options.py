@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, SecretStr, model_validator
 
 from proxy.options import CommaList, EnvironmentOnly, Options, Secret
 
@@ -23,8 +23,8 @@ class HostedOptions(Options):
     """Requests that one account may send in a minute; 0 is no limit."""
     tenant_concurrent: NonNegativeInt = 0
     """Requests that one account may have under way; 0 is no limit."""
-    metrics_token: Secret = None
-    """In a hosted service, opens /metrics to a caller off this machine, as a bearer token."""
+    metrics_token: SecretStr | None = None
+    """In a hosted service, opens /metrics to a caller off this machine, as a bearer token. Prefer the variable."""
     cg_register: Annotated[Literal["open", "invite", "closed"], BeforeValidator(str.lower), EnvironmentOnly] = "open"
     """Who may register."""
     cg_register_code: Secret = None

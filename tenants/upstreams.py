@@ -49,11 +49,11 @@ class _File(Options):
 
 class Upstreams:
     def __init__(self, options: HostedOptions, environ: Mapping[str, str]) -> None:
-        assert options.upstreams
+        entries = read_yaml(_File, options.upstreams).upstreams if options.upstreams else []
         self.by_provider: dict[Provider, dict[str, Upstream]] = {provider: {} for provider in PROVIDERS}
         self.keys: list[str] = []
         """The server's own, for the log to hide."""
-        for index, entry in enumerate(read_yaml(_File, options.upstreams).upstreams):
+        for index, entry in enumerate(entries):
             credentials, place = None, f"{options.upstreams}: upstreams.{index}.key_env"
             if entry.key_env is not None:
                 # The name is not repeated: it may be the key itself, pasted by mistake.

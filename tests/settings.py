@@ -15,6 +15,11 @@ os.environ |= {
 }
 
 from contextguru.settings import *  # noqa: E402, F403
+from contextguru.settings import hosted  # noqa: E402
+
+# The accounts' tables, for tests of their services and for mypy. Routes and pages stay those of a local proxy.
+INSTALLED_APPS = [*INSTALLED_APPS, *hosted.APPS]  # noqa: F405
+AUTH_USER_MODEL = "tenants.Tenant"
 
 # Files, because Django's in-memory test databases fail at once, and do not wait, when another thread is writing.
 for _alias, _database in DATABASES.items():  # noqa: F405

@@ -17,7 +17,13 @@ def print_banner() -> None:
         "Claude Code": f"ANTHROPIC_BASE_URL={listen.url}/anthropic ENABLE_TOOL_SEARCH=true claude",
         "OpenAI clients": f"OPENAI_BASE_URL={listen.url}/openai/v1",
     }
-    if not is_loopback(listen.host) and not settings.SERVER.proxy_token:
+    if settings.HOSTED.upstreams:
+        does = "hosted"
+        lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{listen.url}/admin/"}
+        lines["Registration"] = settings.HOSTED.cg_register
+        if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink):
+            lines["Note"] = "nobody can register or sign in until CG_SMTP_HOST is set"
+    elif not is_loopback(listen.host) and not settings.SERVER.proxy_token:
         lines["Note"] = "other machines can use this proxy; PROXY_TOKEN restricts it"
     console = Console(highlight=False, soft_wrap=True)
     title = f"context-guru {version('context-guru')}"

@@ -8,10 +8,13 @@ from contextguru.needless import warn_of_needless
 from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
 from contextguru.settings import storage
 from contextguru.settings.config import resolve_config
+from contextguru.settings.hosted import hosted_settings
 from dashboard.options import DashboardOptions
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
 from proxy.relay.model_options import CheapModelOptions
+from tenants.options import HostedOptions, MailOptions
+from tenants.upstreams import Upstreams
 
 LOGGING_CONFIG = None
 configure_logs(from_environment(LogOptions, os.environ), secrets_in(os.environ))
@@ -20,6 +23,11 @@ SERVER = from_environment(ServerOptions, os.environ)
 PROXY = from_environment(ProxyOptions, os.environ)
 CHEAP_MODEL = from_environment(CheapModelOptions, os.environ)
 DASHBOARD = from_environment(DashboardOptions, os.environ)
+HOSTED = from_environment(HostedOptions, os.environ)
+MAIL = from_environment(MailOptions, os.environ)
+UPSTREAMS = Upstreams(HOSTED, os.environ)
+if HOSTED.upstreams:
+    DASHBOARD = DASHBOARD.model_copy(update={"dashboard": True})
 CONFIG = resolve_config(PROXY)
 PRICES = Prices.load(PROXY.model_prices)
 warn_of_needless(os.environ)
@@ -69,7 +77,7 @@ WHITENOISE_MAX_AGE = 0
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["contextguru.router.Router"]
-DATABASES = storage.databases(DATA_DIR, DASHBOARD)
+DATABASES = storage.databases(DATA_DIR, DASHBOARD, HOSTED.control_db)
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 # Where other apps join the dashboard, by dotted path. docs/api.md says what each must be.
@@ -81,3 +89,6 @@ DASHBOARD_ROUTERS = [
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
 DASHBOARD_ARCHIVE = "dashboard.archive.Archive"
 DASHBOARD_SELF_REMOVED = ""
+
+if HOSTED.upstreams:
+    globals().update(hosted_settings(globals()))

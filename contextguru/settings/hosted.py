@@ -8,7 +8,6 @@ from contextguru.logs import configure_logs
 from contextguru.options import LogOptions, from_environment, secrets_in
 from proxy.errors import BadOption
 from tenants.options import MailOptions
-from tenants.upstreams import Upstreams
 
 APPS = [
     "tenants",
@@ -28,19 +27,17 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
             raise BadOption(f"{name} is for a local proxy, and cannot be used with --upstreams")
     if local["DATA_DIR"] is None:
         raise BadOption("a hosted service needs a data directory that it can write to; choose one with --data-dir")
-    upstreams = Upstreams(local["HOSTED"], os.environ)
-    hidden = [*secrets_in(os.environ), *(key for key in upstreams.keys if len(key) >= 8)]
+    hidden = [*secrets_in(os.environ), *(key for key in local["UPSTREAMS"].keys if len(key) >= 8)]
     configure_logs(from_environment(LogOptions, os.environ), hidden)
     return {
-        "UPSTREAMS": upstreams,
         "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
         "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
-        **account_settings(local),
-        **_mail_settings(from_environment(MailOptions, os.environ)),
+        **_account_settings(local),
+        **_mail_settings(local["MAIL"]),
     }
 
 
-def account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
+def _account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
     [templates] = local["TEMPLATES"]
     processors = [
         *templates["OPTIONS"]["context_processors"],
@@ -73,8 +70,6 @@ def account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
 
 def _mail_settings(mail: MailOptions) -> dict[str, Any]:
     return {
-        "MAIL": mail,
         "EMAIL_BACKEND": "tenants.mail.SmtpBackend" if mail.cg_smtp_host else "tenants.mail.SinkBackend",
-        "EMAIL_TIMEOUT": 10,
         "DEFAULT_FROM_EMAIL": mail.cg_smtp_from,
     }

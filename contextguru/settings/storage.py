@@ -56,12 +56,14 @@ def setup_lock(data_dir: Path) -> FileLock:
     return FileLock(data_dir / "setup.lock")
 
 
-def databases(data_dir: Path | None, dashboard: DashboardOptions) -> dict[str, dict[str, Any]]:
+def databases(
+    data_dir: Path | None, dashboard: DashboardOptions, control_db: Path | None = None
+) -> dict[str, dict[str, Any]]:
     def kept(name: str) -> Path | str:
         return data_dir / f"{name}.db" if data_dir else _in_memory(name)
 
     return {
-        "default": _sqlite(kept("accounts")),
+        "default": _sqlite(control_db.expanduser().absolute() if control_db else kept("accounts")),
         # A request waits for the ledger, so it keeps its connection and gives up early.
         "ledger": _sqlite(kept("ledger"), busy_seconds=2) | {"CONN_MAX_AGE": None},
         "metrics": _sqlite(_metrics_file(data_dir, dashboard) or _in_memory("metrics")),

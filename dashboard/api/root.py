@@ -12,6 +12,7 @@ from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
 from dashboard.redaction import short
+from proxy.errors import Refused
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,12 @@ def error(status: int, text: str) -> HttpResponse:
 @api.exception_handler(HttpError)
 def _refused(request: HttpRequest, refusal: HttpError) -> HttpResponse:
     return error(refusal.status_code, str(refusal))
+
+
+@api.exception_handler(Refused)
+def _refused_by_a_service(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    wait = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else None
+    return JsonResponse({"error": str(refusal), **refusal.details}, status=refusal.status, headers=wait)
 
 
 @api.exception_handler(Http404)

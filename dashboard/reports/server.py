@@ -8,6 +8,7 @@ from typing import Any, Literal
 from django.conf import settings
 from pydantic import ConfigDict
 
+from dashboard import health
 from dashboard.access import Viewer
 from dashboard.capture.recorder import recorder
 from dashboard.database import metrics_connection, stored_bytes
@@ -34,6 +35,8 @@ class WhoAmI(Report):
     content_visible: bool
     simulated: bool
     """The traffic was played against a simulated provider."""
+    degraded: dict[str, str]
+    """What is not working, by part: `database`, `redis`, `mail` or `archive`."""
 
 
 class Configuration(Report):
@@ -88,6 +91,7 @@ def whoami(viewer: Viewer) -> WhoAmI:
         manager=viewer.manager,
         content_visible=viewer.reads_content,
         simulated=settings.DASHBOARD.dashboard_simulated,
+        degraded=dict[str, str](health.troubles().items()),
         **viewer.account(),
     )
 
@@ -115,7 +119,7 @@ def capture(viewer: Viewer) -> Capture:
     if viewer.hosted and not viewer.manager:
         return Capture(capture=CaptureMode(mode=settings.CONFIG.mode))
     writer, path = recorder(), str(metrics_connection().settings_dict["NAME"])
-    health = CaptureHealth(
+    counters = CaptureHealth(
         **asdict(writer.counters),
         queue_cap=writer.capacity,
         sse_clients=Events.readers,
@@ -124,7 +128,7 @@ def capture(viewer: Viewer) -> Capture:
         mode=settings.CONFIG.mode,
         observe_queue=dict(queues["observe"]()) if "observe" in queues else None,
     )
-    return Capture(capture=health)
+    return Capture(capture=counters)
 
 
 def limits(viewer: Viewer) -> Limits:

@@ -64,9 +64,13 @@ class Ledger:
         self._lock = threading.Lock()
 
     def salt(self, tenant: str) -> bytes:
-        if tenant not in self._salts:
-            self._salts[tenant] = self.store.salt(tenant)
-        return self._salts[tenant]
+        if (salt := self._salts.get(tenant)) is None:
+            salt = self._salts[tenant] = self.store.salt(tenant)
+        return salt
+
+    def forget(self, tenant: str) -> None:
+        """After its rows were purged. Under its next salt, nothing that memory holds can be found."""
+        self._salts.pop(tenant, None)
 
     def remembered(self, secrets: Iterable[bytes]) -> tuple[Entry | None, list[bytes]]:
         """The first of the secrets that memory holds, and those that came before it."""

@@ -23,3 +23,8 @@ class Stash:
     def get(self, tenant: str, session: str, marker_id: str) -> str | None:
         with self._lock:
             return self.texts.get((tenant, session, marker_id))
+
+    def forget(self, tenant: str) -> None:
+        with self._lock:
+            for key in [key for key in self.texts if key[0] == tenant]:
+                self.texts.pop(key, None)

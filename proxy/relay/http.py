@@ -53,8 +53,9 @@ class ProxyConsumer(AsyncHttpConsumer):
     def query(self) -> dict[str, str]:
         return dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
 
-    def visit(self, provider: Provider) -> Visit:
-        return Visit(provider=provider, headers=self.headers, address=(self.scope.get("client") or ("",))[0])
+    def visit(self, provider: Provider, *, forwarded: bool = True) -> Visit:
+        address = (self.scope.get("client") or ("",))[0]
+        return Visit(provider=provider, headers=self.headers, address=address, forwarded=forwarded)
 
     def require(self, method: str) -> None:
         if self.scope["method"] != method:
@@ -93,7 +94,7 @@ class ProxyConsumer(AsyncHttpConsumer):
         )
 
     async def refuse(self, refusal: Refused) -> None:
-        more = {"limit_bytes": refusal.limit} if isinstance(refusal, TooLarge) else {}
+        more = {"limit_bytes": refusal.limit} if isinstance(refusal, TooLarge) else refusal.details
         wait = (
             {} if refusal.retry_after is None else {"retry_after": str(refusal.retry_after), "x_should_retry": "true"}
         )

@@ -99,7 +99,7 @@ def _check(changed: dict[str, Any], *, default: str, by_owner: bool) -> None:
             raise Refused(403, "forbidden", f"Only the account's owner may set {name} to {str(consent).lower()}.")
     for provider in PROVIDERS:
         names = settings.UPSTREAMS.by_provider[provider]
-        if (name := changed.get(f"up_{provider}")) and name not in names:
+        if (chosen := changed.get(f"up_{provider}")) and chosen not in names:
             choices = f"choose from {', '.join(names)}" if names else "this service has none"
             raise Refused(400, "bad_input", f"up_{provider}: there is no such upstream; {choices}")
     if "config_yaml" in changed:

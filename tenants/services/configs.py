@@ -18,7 +18,12 @@ from tenants.services import audit
 log = logging.getLogger(__name__)
 
 MAX_LENGTH = 64 << 10
-_SERVER_ONLY = ("cache.keepalive_terminal_tools", "observe.max_queue", "store.stash_max_bytes", "store.stash_ttl_seconds")
+_SERVER_ONLY = (
+    "cache.keepalive_terminal_tools",
+    "observe.max_queue",
+    "store.stash_max_bytes",
+    "store.stash_ttl_seconds",
+)
 _GOES_WITH_THE_PRESET = ("pipeline", "components")
 
 
@@ -54,7 +59,9 @@ def validated(own: str, default: str = "") -> Config:
     for start, part in parts.items():
         for key, value in _keys_set(part, start):
             if key in _SERVER_ONLY or isinstance(value, PurePath):
-                raise Refused(400, "bad_config", f"config_yaml: {key}: only the server's own configuration may set this")
+                raise Refused(
+                    400, "bad_config", f"config_yaml: {key}: only the server's own configuration may set this"
+                )
     return config
 
 

@@ -63,7 +63,9 @@ def register(request: HttpRequest, given: Registration) -> None:
     password_hash = _hashed(given.password)
     mail.require_mail()
     if Tenant.objects.filter(email=given.email).exists():
-        body = f"This address already has an account. Sign in, or reset your password, at {base_url(request)}/dashboard/\n"
+        body = (
+            f"This address already has an account. Sign in, or reset your password, at {base_url(request)}/dashboard/\n"
+        )
         mail.send([given.email], "You already have a context-guru account", body)
         return
     digits = codes.issue(given.email, Code.Purpose.REGISTER, password_hash=password_hash, label=given.label)
@@ -77,8 +79,8 @@ def _require_open() -> None:
 
 def _require_welcome(given: Registration) -> None:
     options, domain = settings.HOSTED, given.email.rpartition("@")[2]
-    invitation = options.cg_register_code.get_secret_value() if options.cg_register == "invite" else None
-    if invitation and not constant_time_compare(given.code.strip(), invitation):
+    invitation = options.cg_register_code if options.cg_register == "invite" else None
+    if invitation and not constant_time_compare(given.code.strip(), invitation.get_secret_value()):
         raise Refused(403, "forbidden", "Registration needs a valid invitation code.")
     allowed = options.register_domains
     if allowed and not any(f".{domain}".endswith(f".{each}") for each in allowed):

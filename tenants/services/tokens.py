@@ -47,7 +47,9 @@ def reissue(actor: Tenant, target: Tenant) -> str:
 
 def bind_key(owner: Tenant, key: str) -> None:
     if TOKEN_START in key or len(key) < _SHORTEST_KEY:
-        raise Refused(400, "bad_input", f"Give the agent's provider key, which has at least {_SHORTEST_KEY} characters.")
+        raise Refused(
+            400, "bad_input", f"Give the agent's provider key, which has at least {_SHORTEST_KEY} characters."
+        )
     with audit.changing():
         bound, is_new = AgentKey.objects.get_or_create(digest=digest(key), defaults={"tenant": owner})
         if bound.tenant_id != owner.pk:

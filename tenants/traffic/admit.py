@@ -13,7 +13,9 @@ from tenants.traffic.allowance import Allowance
 from tenants.traffic.directory import Directory
 from tenants.traffic.tenancy import Tenancy
 
-_NO_TOKEN = f"context-guru needs your account's token in the {TOKEN_HEADER} header. The dashboard's Setup tab shows how."
+_NO_TOKEN = (
+    f"context-guru needs your account's token in the {TOKEN_HEADER} header. The dashboard's Setup tab shows how."
+)
 _BAD_TOKEN = "This context-guru token is unknown or was revoked. Make a new one on the dashboard's Settings tab."
 
 

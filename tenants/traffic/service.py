@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import connections
@@ -23,8 +24,23 @@ log = logging.getLogger(__name__)
 CHORES_EVERY_S = 2
 
 
+@dataclass(frozen=True)
+class Hosting:
+    admit: HostedAdmit
+
+    def serving(self, engine: Engine) -> AbstractContextManager[None]:
+        """Has the request path drop what it holds in memory for an account that no longer wants it held."""
+
+        def follow(tenant: str, field: str, after: str, **_: object) -> None:
+            if field in ("purge", "delete"):
+                engine.pipeline.ledger.forget(tenant)
+                engine.stash.forget(tenant)
+
+        return _connected(account_changed, follow)
+
+
 @contextmanager
-def hosting() -> Iterator[HostedAdmit]:
+def hosting() -> Iterator[Hosting]:
     """Enter it before the recorder, whose last batch must still be added to the totals."""
     options, totals = settings.HOSTED, Totals()
     allowance = Allowance(counters, rpm=options.tenant_rpm, concurrent=options.tenant_concurrent)
@@ -35,19 +51,7 @@ def hosting() -> Iterator[HostedAdmit]:
         # Each on its own thread: a database that hangs must not let the slots lapse.
         stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.flush))
         stack.enter_context(_repeating("limits-chores", allowance.renew))
-        yield HostedAdmit(directory, allowance)
-
-
-@contextmanager
-def following_accounts(engine: Engine) -> Iterator[None]:
-    """Has the request path drop what it holds in memory for an account that no longer wants it held."""
-
-    def follow(tenant: str, field: str, after: str, **_: object) -> None:
-        if field in ("purge", "delete"):
-            engine.forget(tenant)
-
-    with _connected(account_changed, follow):
-        yield
+        yield Hosting(HostedAdmit(directory, allowance))
 
 
 @contextmanager

@@ -32,7 +32,9 @@ def tenancy_of(tenant: Tenant, default_config: str) -> Tenancy:
         capture_content=settings.DASHBOARD.dashboard_content and tenant.capture_content,
         may_use_cheap_model=False,
     )
-    chosen = {provider: settings.UPSTREAMS.chosen(provider, getattr(tenant, f"up_{provider}")) for provider in PROVIDERS}
+    chosen = {
+        provider: settings.UPSTREAMS.chosen(provider, getattr(tenant, f"up_{provider}")) for provider in PROVIDERS
+    }
     return Tenancy(
         id=tenant.pk,
         disabled_reason=tenant.disabled_reason if tenant.disabled else None,

@@ -10,6 +10,7 @@ export async function drawBanners() {
   // The view itself reports a server that is failing.
   const [{ capture = {} }, { requests = [] }] = await Promise.all([get("capture"), get("requests", { limit: 1, tenant: viewer.hosted ? "me" : "" })]).catch(() => [{}, {}]);
   fill(document.getElementById("banners"),
+    Object.values(viewer.degraded).map((trouble) => notice("bad", h("strong", "Degraded. "), trouble)),
     viewer.simulated && notice("info", h("strong", "Simulated data. "), "These conversations went through the real proxy to a simulated provider. No money was spent."),
     capture.mode === "observe" && notice("warning", h("strong", "Observe mode. "), "New requests go out unchanged, so they save nothing. The Overview shows what the preset would have saved."),
     requests[0]?.subscription && notice(undefined, h("strong", "Subscription login. "), "Dollars on this page are API-equivalent: what the same tokens would cost on the API."),
