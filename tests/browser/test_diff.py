@@ -115,6 +115,14 @@ def test_a_long_removal_is_folded_so_that_what_replaced_it_is_in_sight(dashboard
     expect(page.locator(".diff-line.removed .text")).to_have_text(LINES)
 
 
+def test_a_removed_escape_code_can_be_seen_and_is_marked(dashboard, request_row):
+    change = CHANGE | {"before": "\x1b[1m\tpassed", "after": "\tpassed", "truncated": True}
+    dashboard.amend("requests/2", request=request_row | {"content": [change]})
+    page = dashboard.open("#config?req=2")
+    expect(page.locator("mark")).to_have_text("\N{SYMBOL FOR ESCAPE}[1m")
+    expect(page.locator(".diff")).to_contain_text("Only the first 16 KiB")
+
+
 def test_a_long_session_is_drawn_a_few_turns_at_a_time(dashboard):
     page = dashboard.open("#sessions?diff=long")
     expect(page.get_by_role("link", name="Open request")).to_have_count(10)

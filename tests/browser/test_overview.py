@@ -18,7 +18,7 @@ def test_a_loss_is_called_a_loss(dashboard):
     expect(page.locator(".headline")).to_contain_text("It made the bill 15.0% larger")
 
 
-def test_the_page_says_when_its_figures_are_not_a_plain_bill(dashboard):
+def test_the_page_says_when_its_figures_are_not_a_plain_bill(dashboard, busy):
     page = dashboard.open()
     caveats = (
         *("Simulated data.", "Observe mode.", "3 requests went unrecorded", "Subscription login.", "API-equivalent."),
@@ -27,12 +27,14 @@ def test_the_page_says_when_its_figures_are_not_a_plain_bill(dashboard):
     assert [words for words in caveats if words in page.locator("main").inner_text()] == []
     dashboard.amend("whoami", simulated=True)
     dashboard.amend("capture", capture={"mode": "observe", "dropped": 3})
-    dashboard.amend("requests", requests=[{"subscription": True}])
+    dashboard.amend("requests", requests=[busy.get("/api/requests/1")["request"] | {"subscription": True}])
     counts = dict.fromkeys(("observed_requests", "imported_requests", "unpriced_requests", "subscription_requests"), 2)
     dashboard.amend("stats", **counts, potential_saved_usd=1.25, priced_requests=0)
     page.reload()
     for words in caveats:
         expect(page.locator("main")).to_contain_text(words)
+    page.get_by_text("Detailed diagnostics").click()
+    expect(page.locator(".tile").filter(has_text="Output side")).to_contain_text("unknown")
 
 
 def test_a_plot_gives_exact_figures_to_the_pointer_and_to_the_keyboard(dashboard, busy):

@@ -2,6 +2,7 @@
 
 import { barList, facts, fmt, h, linkTo, note, panel, saving, tile, tiles } from "../kit/index.js";
 import { CACHE_OUTCOMES, REASONS, explain } from "../kit/vocabulary.js";
+import { dollarsOf } from "./dollars.js";
 
 export function ratios({ denominators }) {
   const bar = (ratio) => ({
@@ -23,7 +24,7 @@ export function waterfall({ waterfall: steps, self_removed_usd: selfRemoved }) {
     const [start, value] = total ? [0, delta] : [position, direction * delta];
     position = start + value;
     const color = total && direction > 0 ? "muted" : (total ? delta >= 0 : delta < 0) ? "good" : "bad";
-    return { label: h(total ? "strong" : "span", { title: description }, label), start, value, color, text: `${!total && value > 0 ? "+" : ""}${fmt.usd(value)}` };
+    return { label: total ? h("strong", label) : label, note: description, start, value, color, text: `${!total && value > 0 ? "+" : ""}${fmt.usd(value)}` };
   });
   return panel({ title: "From the baseline to the saving", summary: "Green lowers the bill and red raises it. A step of zero is left out." }, barList(bars));
 }
@@ -38,11 +39,12 @@ function shares(counts, vocabulary, describe) {
 }
 
 export function cacheOutcomes(stats) {
+  const usd = dollarsOf(stats);
   const colors = { hit: "good", ttl_expiry: 3, prefix_change: "bad" };
   return panel({ title: "Why the cache missed", summary: "Requests, by what the provider's cache did." },
     shares(stats.cache_miss, CACHE_OUTCOMES, (key, label) => ({ label, color: colors[key] ?? "muted" })),
-    note(h("strong", `Prefix-change exposure: ${fmt.usd(stats.prefix_change_cost_all_usd)}`),
-      ` was billed on ${fmt.plural(stats.prefix_change_requests, "turn")} whose cached prompt had changed, ${fmt.usd(stats.prefix_change_cost_usd)} of it right after a turn that context-guru edited. `,
+    note(h("strong", `Prefix-change exposure: ${usd(stats.prefix_change_cost_all_usd)}. `),
+      `That is the bill for ${fmt.plural(stats.prefix_change_requests, "turn")} whose cached prompt had changed. Those that came right after an edit of ours: ${usd(stats.prefix_change_cost_usd)}. `,
       "Agents change their own prompts too, so this is a correlation, and no saving is reduced by it. Rewrites that context-guru is known to have forced are already taken off."));
 }
 
@@ -62,15 +64,16 @@ export function prefixSplit(stats) {
 }
 
 export function safetyCost(stats) {
+  const usd = dollarsOf(stats);
   const cost = stats.safety_cost;
   const frozen = cost.priced ? `Read for ${fmt.usd(cost.frozen_read_usd)}; rewriting them would have cost ${fmt.usd(cost.frozen_write_risk_usd)} more` : "Unpriced";
   return panel({ title: "What our own safety mechanisms cost", summary: "Every dollar of these costs is already taken off the saving." },
     tiles(
       tile("Frozen for cache safety", `${fmt.compact(cost.frozen_tokens)} tokens`, frozen),
-      tile("Restored after offload", `${fmt.compact(cost.restored_tokens)} tokens`, `The model asked back ${fmt.plural(stats.expands, "time")}, for ${fmt.usd(stats.recovery_usd)}`),
+      tile("Restored after offload", `${fmt.compact(cost.restored_tokens)} tokens`, `The model asked back ${fmt.plural(stats.expands, "time")}, for ${usd(stats.recovery_usd)}`),
       tile("Reverted runs", fmt.count(cost.reverted_runs), "Edits undone because they failed or made things larger")),
     tiles(
-      tile("Recovery markers", fmt.usd(stats.marker_usd), `And ${fmt.usd(stats.expand_tool_usd)} for the tool that redeems them`),
-      tile("Cache rewrites we forced", fmt.usd(stats.rewrite_usd), "The price of masking old results"),
+      tile("Recovery markers", usd(stats.marker_usd), `And ${usd(stats.expand_tool_usd)} for the tool that redeems them`),
+      tile("Cache rewrites we forced", usd(stats.rewrite_usd), "The price of masking old results"),
       tile("Our own model calls", fmt.usd(stats.cg_llm_cost_usd), `And ${fmt.duration(stats.cg_latency_ms_avg)} added to the mean request`)));
 }

@@ -1,5 +1,6 @@
 import { columns, h, linkTo, live, noRequests, panel } from "../kit/index.js";
-import { feed, requestTable } from "../parts/requests.js";
+import { feed } from "../parts/feed.js";
+import { requestTable } from "../parts/requests.js";
 import { cacheOutcomes, prefixSplit, ratios, reasons, safetyCost, waterfall } from "./explanations.js";
 import { plots } from "./plots.js";
 import { totals } from "./totals.js";
@@ -15,10 +16,11 @@ function latestRequests(view) {
 export default function diagnostics(view) {
   const figures = live(view, async () => {
     const [stats, series] = await Promise.all([view.get("stats"), view.get("series", { bucket: "auto" })]);
+    const isPriced = stats.priced_requests > 0;
     return stats.requests > 0 && [
-      plots(series),
-      columns(waterfall(stats), h(".stack", ratios(stats), prefixSplit(stats))),
-      columns(cacheOutcomes(stats), reasons(stats)),
+      plots(series, isPriced),
+      columns(isPriced && waterfall(stats), ratios(stats)),
+      columns(cacheOutcomes(stats), h(".stack", reasons(stats), prefixSplit(stats))),
       safetyCost(stats),
       totals(stats),
     ];

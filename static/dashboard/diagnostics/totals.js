@@ -1,10 +1,12 @@
 import { fmt, h, panel, saving, tile, tiles } from "../kit/index.js";
+import { dollarsOf } from "./dollars.js";
 
 const DRIFT_WORTH_FLAGGING = 5;
 
 const group = (title, ...members) => h(".tile-group", h("h3", title), tiles(members));
 
 export function totals(stats) {
+  const usd = dollarsOf(stats);
   const tiers = stats.tier_costs;
   const drifts = Math.abs(tiers.drift_pct) > DRIFT_WORTH_FLAGGING;
   return panel({ title: "Every total" },
@@ -32,15 +34,15 @@ export function totals(stats) {
       tile("Total avoided", saving(stats.total_saved_usd), "With the cache strategy, net of its pings"),
       tile("The bill came down by", saving(stats.total_reduced_usd), "With what you removed yourself")),
     group("Addressable spend",
-      tile("Input side", fmt.usd(tiers.addressable_usd), "All that a proxy can reduce"),
+      tile("Input side", usd(tiers.addressable_usd), "All that a proxy can reduce"),
       tile("Saved, of the input side", fmt.percent(stats.addressable_saved_pct)),
-      tile("Output side", fmt.usd(tiers.output_usd)),
-      tile("Both, against the bill", fmt.usd(tiers.total_usd), `${fmt.usd(tiers.stored_usd)} was billed${drifts ? `: ${fmt.percent(tiers.drift_pct)} apart` : ""}`, drifts && "warning")),
+      tile("Output side", usd(tiers.output_usd)),
+      tile("Both, against the bill", usd(tiers.total_usd), `${usd(tiers.stored_usd)} was billed${drifts ? `: ${fmt.percent(tiers.drift_pct)} apart` : ""}`, drifts && "warning")),
     group("Tokens billed",
-      tile("Fresh input", fmt.count(stats.fresh_input), fmt.usd(tiers.fresh_usd)),
-      tile("Cache reads", fmt.count(stats.cache_read), fmt.usd(tiers.cache_read_usd)),
-      tile("Cache writes", fmt.count(stats.cache_write), fmt.usd(tiers.cache_write_usd)),
-      tile("Output", fmt.count(stats.output_tokens), fmt.usd(tiers.output_usd))),
+      tile("Fresh input", fmt.count(stats.fresh_input), usd(tiers.fresh_usd)),
+      tile("Cache reads", fmt.count(stats.cache_read), usd(tiers.cache_read_usd)),
+      tile("Cache writes", fmt.count(stats.cache_write), usd(tiers.cache_write_usd)),
+      tile("Output", fmt.count(stats.output_tokens), usd(tiers.output_usd))),
     group("Latency",
       tile("Added by context-guru", fmt.duration(stats.cg_latency_ms_avg), `Mean; p95 is ${fmt.duration(stats.cg_latency_ms_p95)}`),
       tile("The provider", fmt.duration(stats.upstream_ms_avg), `Mean; p95 is ${fmt.duration(stats.upstream_ms_p95)}`)),

@@ -32,9 +32,13 @@ function markEdits(lines) {
   }
 }
 
+/** An escape code or a carriage return, which a step may well have removed, is drawn as its symbol. */
+const visible = (text) => text.replace(/[^\P{Cc}\t\x7f-\x9f]/gu, (control) => String.fromCharCode(0x2400 + control.charCodeAt(0)));
+
 function row(line, ...sides) {
   if (!line) return h(".blank");
-  const text = line.parts ? [line.parts[0], line.parts[1] && h("mark", line.parts[1]), line.parts[2]] : line.text;
+  const [start, edit, end] = (line.parts ?? [line.text]).map(visible);
+  const text = [start, edit && h("mark", edit), end];
   return h(`.diff-line.${line.kind}`, sides.map((side) => h("span.number", line[side])), h(`${TAGS[line.kind]}.text`, text));
 }
 

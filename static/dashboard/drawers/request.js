@@ -1,5 +1,5 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
-import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles } from "../kit/index.js";
+import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles, viewer } from "../kit/index.js";
 import { CACHE_OUTCOMES, PROMPT_CHANGES, REASONS, explain } from "../kit/vocabulary.js";
 import { gateSummary } from "../parts/gates.js";
 import { isTraffic, requestBadges } from "../parts/requests.js";
@@ -9,12 +9,12 @@ const unlessZero = (label, value, format = fmt.usdExact) => Boolean(value) && [l
 
 function summary(request) {
   return [
-    h(".row", h("strong", request.model), h("span.muted", fmt.instant(request.ts)), requestBadges(request), request.subscription && badge("API-equivalent dollars", "info")),
+    h(".row", h("strong", request.model), h("span.muted", fmt.instant(request.ts)), requestBadges(request), request.subscription && badge("API-equivalent dollars", "info"), viewer.simulated && badge("simulated", "info")),
     tiles(
       tile("Cost", fmt.usdExact(request.cost_usd)),
       tile("Saved", exactSaving(request.total_saved_usd), "After our own costs"),
-      tile("Tokens sent", fmt.count(request.tokens_after), `Of the agent's ${fmt.count(request.tokens_before)}`),
-      tile("Time added", fmt.duration(request.cg_latency_ms), `The provider took ${fmt.duration(request.upstream_ms)}`)),
+      tile("Message tokens sent", fmt.count(request.tokens_after), `Of the agent's ${fmt.count(request.tokens_before)}`),
+      tile("Time added", fmt.duration(request.cg_latency_ms), request.upstream_ms > 0 && `The provider took ${fmt.duration(request.upstream_ms)}`)),
   ];
 }
 

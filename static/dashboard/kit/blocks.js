@@ -48,6 +48,9 @@ export const exactSaving = (value) => h("span", { class: toneOf(value) }, usdExa
 /** A name of any length, cut to fit, and whole on hover. */
 export const clipped = (text) => h("span.clipped", { title: text }, text);
 
+/** A session's id. A UUID is known by its first part. */
+export const sessionName = (id) => h("span.clipped", { title: id }, /^[\da-f]{8}-[\da-f-]{27}$/.test(id) ? id.slice(0, 8) : id || "No session id");
+
 /** A command or a snippet, with a button that copies it. */
 export function copyable(text) {
   const code = h("code", text);

@@ -176,6 +176,9 @@ export function overTime({ bucket_ms: width, buckets }) {
   return { rows, x, title: (row) => `${moment(row.ts)} to ${moment(row.ts + width)}` };
 }
 
+/** A series' `value` for one field of `overTime`'s rows: zero in a quiet bucket, and unknown where the server says so. */
+export const summed = (field) => (row) => (field in row ? row[field] : 0);
+
 /** Ranked horizontal bars, from `[{label, value, text, note, color, start}]`. `start` floats a bar, as in a waterfall. */
 export function barList(items, max) {
   const ends = items.flatMap(({ start = 0, value }) => [start, start + value]);

@@ -18,8 +18,9 @@ const oneDecimal = number(digits(1));
 export const usd = known((value) => (Math.abs(value) < 0.01 && fine(value) !== fine(0) ? fine(value) : cents(value)));
 /** Four places: the cost of one request. */
 export const usdExact = known(fine);
-/** No trailing zeros: an axis label. */
-export const usdShort = known(dollars({ notation: "compact", maximumSignificantDigits: 3 }));
+const brief = dollars({ notation: "compact", maximumSignificantDigits: 3 });
+/** For an axis: $2, $0.50, $0.005, $1.5K. */
+export const usdShort = known((value) => (Math.abs(value) >= 0.01 && Math.abs(value % 1) > 1e-9 ? cents(value) : brief(value)));
 export const count = known(number({ maximumFractionDigits: 0 }));
 /** 1.2M */
 export const compact = known(number({ notation: "compact", maximumSignificantDigits: 3 }));

@@ -7,7 +7,7 @@ export const CACHE_OUTCOMES = {
   cold_start: ["Cold start", "The first request of a conversation has nothing to hit. This is not a failure."],
   ttl_expiry: ["Expired", "The conversation was idle for longer than the cache lasts."],
   prefix_change: ["Prompt changed", "Text that was already cached changed, so all that follows it was billed again."],
-  unknown: ["Unknown", "The provider's usage does not say."],
+  unknown: ["Unknown", "No cause can be seen. The prompt may be too short to cache, or the provider may not say."],
 };
 
 /** What it was that changed, when the prompt did. */
@@ -21,7 +21,7 @@ export const PROMPT_CHANGES = {
 
 export const REASONS = {
   compacted: ["Made smaller", "At least one step removed tokens."],
-  bypassed: ["Bypassed", "The client asked for this request to be left alone."],
+  bypassed: ["Bypassed", "Left alone on purpose: the client asked for that, the preset has no steps, or the session is in the holdout."],
   no_messages: ["No messages", "The request held no conversation."],
   no_tool_output: ["No tool output", "The steps work on tool results, and there were none."],
   no_candidate: ["Nothing to work on", "No step recognised any of the tool results."],

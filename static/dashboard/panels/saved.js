@@ -3,18 +3,18 @@
 import { badge, basisBadge, copyable, empty, fmt, h, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
 
 const LEVERS = {
-  cache: ["Cache strategy", "keepalive", "Keeps the cache warm through pauses. Whether to keep it on is a forecast: see the Cache strategy tab."],
+  cache: ["Cache strategy", "keepalive", "Keeps the cache warm through pauses. Whether to keep it on is a forecast, which its tab gives."],
   preset: ["Your preset", "components", "Makes tool output smaller. The figure is net of what that costs."],
   tools: ["Tools and skills filter", "tools", "Stops sending the tools and skills that you switched off."],
 };
 
 const link = (tab, text, changes) => (linkTo(tab) ? h("a", { href: linkTo(tab, changes) }, text) : text);
 
-function lever({ key, usd, tokens, percent, basis }, stats) {
+function lever({ key, usd, tokens, basis }, stats) {
   const [title, tab, meaning] = LEVERS[key];
   const isIdle = !usd && !tokens;
   const counted = { cache: " kept warm", preset: ` gross, ${fmt.compact(stats.saved_unique)} unique`, tools: " not sent" }[key];
-  const figures = [`${fmt.compact(tokens)} tokens${counted}`, percent !== null && `${fmt.percent(percent)} of what you spent`];
+  const figures = [`${fmt.compact(tokens)} tokens${counted}`, usd !== null && `against ${fmt.usd(stats.spent_usd)} spent`];
   return h("li",
     h(".row", h("h3", link(tab, title)), basisBadge(basis)),
     h("span.amount", saving(usd)),

@@ -1,10 +1,6 @@
-// The table of requests, and the live feed that keeps it fresh.
-
-import { apiUrl } from "../kit/api.js";
-import { accountColumn, badge, clipped, exactSaving, fill, fmt, h, linkHere, part, table } from "../kit/index.js";
+import { accountColumn, badge, clipped, exactSaving, fmt, h, linkHere, sessionName, table } from "../kit/index.js";
 import { ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, REASONS, explain } from "../kit/vocabulary.js";
 
-const FEED_PAUSE_MS = 1000;
 const KINDS = { ping: "ping", manual_ping: "manual ping", model_call: "model call" };
 
 export const isTraffic = (request) => !KINDS[request.kind];
@@ -36,47 +32,14 @@ export const requestTable = (view, rows) => table({
   columns: [
     { label: "Time", cell: (request) => fmt.instant(request.ts) },
     accountColumn(view),
-    { label: "Session", cell: (request) => h("span.muted.short", clipped(request.session_id)) },
+    { label: "Session", cell: (request) => h(".row.muted", sessionName(request.session_id), request.thread.startsWith("a:") && badge("sub-agent")) },
     { label: "Model", cell: (request) => h(".row", clipped(request.model), requestBadges(request)) },
     { label: "Cache", cell: cacheOutcome },
     { label: "Tokens", key: "tokens_before", format: fmt.count, hint: "Message text, as the agent sent it" },
     { label: "Removed", cell: removed, numeric: true, hint: "Tokens kept out of this request, or why there were none" },
+    { label: "New", key: "saved_unique", format: (tokens) => tokens > 0 && fmt.count(tokens), hint: "Tokens removed for the first time. These requests have a diff" },
     { label: "Cost", key: "cost_usd", format: fmt.usdExact },
     { label: "Saved", key: "total_saved_usd", format: exactSaving, hint: "After our own costs" },
-    { label: "Added", key: "cg_latency_ms", format: fmt.duration, hint: "Time that context-guru added" },
+    { label: "Delay", key: "cg_latency_ms", format: fmt.duration, hint: "Time that context-guru added" },
   ],
 });
-
-/**
- * Draws `render` again as requests arrive, while `isFollowing()`.
- *
- * An event is only a signal to ask again, so that the server stays the one judge of what the filters match.
- */
-export function feed(view, render, isFollowing = () => true) {
-  const { element, draw, shouldWait } = part(view, () => {
-    view.forget();
-    return render();
-  });
-  if (!view.isLive) return { element, draw };
-
-  const pulse = h("span.pulse", "Connecting");
-  const events = new EventSource(apiUrl("events", { tenant: view.params.tenant }));
-  let isStale = false;
-  events.addEventListener("request", () => (isStale = true));
-  events.addEventListener("open", () => {
-    // A request may have arrived before the stream was open.
-    isStale = true;
-    fill(pulse, "Live").classList.add("on");
-  });
-  events.addEventListener("error", () => fill(pulse, events.readyState === EventSource.CLOSED ? "Not live" : "Reconnecting").classList.remove("on"));
-  const timer = setInterval(() => {
-    if (!isStale || !isFollowing() || shouldWait()) return;
-    isStale = false;
-    draw();
-  }, FEED_PAUSE_MS);
-  view.onEnd(() => {
-    clearInterval(timer);
-    events.close();
-  });
-  return { element, draw, pulse };
-}

@@ -1,5 +1,6 @@
 import { csvLink, fmt, noRequests, pager, panel } from "../kit/index.js";
-import { feed, requestTable } from "../parts/requests.js";
+import { feed } from "../parts/feed.js";
+import { requestTable } from "../parts/requests.js";
 
 const PAGE = 50;
 

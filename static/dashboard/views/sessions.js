@@ -1,37 +1,37 @@
-import { accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, table } from "../kit/index.js";
+import { accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, sessionName, table } from "../kit/index.js";
 
 const PAGE = 25;
 const ORDERS = { newest: "Newest first", costliest: "Costliest first" };
 
-const names = (values) => clipped(values.join(", "));
+const names = (values) => values.map((value) => h("div", clipped(value)));
 
 function name(session) {
   return [
     h(".row",
-      clipped(session.session_id || "(no session id)"),
+      sessionName(session.session_id),
       session.in_flight && badge("in flight", "info", "Its cache is still warm. Later turns will add to its saving, so this is not a verdict yet."),
       session.unpriced_requests > 0 && badge("partial", "warning", `${fmt.plural(session.unpriced_requests, "request")} could not be priced.`)),
-    h("small", [...session.projects, ...session.agents].join(" · ")),
+    h("small", clipped([...session.projects, ...session.agents].join(" · "))),
   ];
 }
 
 const columnsOf = (view, more) => [
   { label: "Session", cell: name },
   accountColumn(view),
+  { label: "Spent", key: "spent_usd", format: fmt.usd },
+  { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
+  { label: "Turns", key: "turns", format: fmt.count },
   { label: "Started", cell: (session) => fmt.dateTime(session.start) },
   { label: "Model", cell: (session) => names(session.models) },
-  more && { label: "Preset", cell: (session) => names(session.presets) },
-  { label: "Turns", key: "turns", format: fmt.count },
   ...(more ? [
+    { label: "Preset", cell: (session) => names(session.presets) },
     { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
     { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
     { label: "Cache reads", key: "cache_read", format: fmt.compact },
     { label: "Cache writes", key: "cache_write", format: fmt.compact },
     { label: "Restorations", key: "expands", format: fmt.count },
-    { label: "Added", key: "cg_latency_ms_avg", format: fmt.duration, hint: "Mean time that context-guru added" },
+    { label: "Delay", key: "cg_latency_ms_avg", format: fmt.duration, hint: "Mean time that context-guru added" },
   ] : []),
-  { label: "Spent", key: "spent_usd", format: fmt.usd },
-  { label: "Saved", key: "total_saved_usd", format: saving, hint: "After our own costs" },
   { label: h("span.unseen", "Changes"), numeric: true, cell: (session) => session.session_id && h("a", { href: linkHere({ diff: session.session_id }) }, "Changes") },
 ];
 

@@ -1,7 +1,6 @@
-import { badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, overTime, panel, part, remember, saving, select, table, tile, tiles } from "../kit/index.js";
+import { badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, overTime, panel, part, remember, saving, select, summed, table, tile, tiles } from "../kit/index.js";
 import { valueLabel } from "../kit/vocabulary.js";
 
-const sum = (field) => (row) => row[field] ?? 0;
 const sentence = (slug) => fmt.words(slug).replace(/^./, (letter) => letter.toUpperCase());
 
 function groupTable({ dim, groups }) {
@@ -57,13 +56,13 @@ export default async function usage(view) {
       tile("Sessions", fmt.count(stats.sessions))),
     panel({ title: "Spent and saved", summary: `${step} Its full height is the bill without context-guru.`, actions: csvLink(view, "series", { bucket: series.bucket_ms }) },
       columnChart({ label: "Spent and saved", ...time, height: 240, format: fmt.usdExact, tick: fmt.usdShort, series: [
-        { label: "Spent", value: sum("spent_usd"), color: "muted" },
-        { label: "Saved", value: sum("total_saved_usd"), color: "good" },
+        { label: "Spent", value: summed("spent_usd"), color: "muted" },
+        { label: "Saved", value: summed("total_saved_usd"), color: "good" },
       ] })),
     breakdown(view),
     columns(
       panel({ title: "Requests", summary: step },
-        columnChart({ label: "Requests", ...time, whole: true, format: fmt.count, tick: fmt.compact, series: [{ label: "Requests", value: sum("requests"), color: 2 }] })),
+        columnChart({ label: "Requests", ...time, whole: true, format: fmt.count, tick: fmt.compact, series: [{ label: "Requests", value: summed("requests"), color: 2 }] })),
       panel({ title: "What the provider billed for", summary: "By kind of token. A proxy can reduce all but the output." }, barList([
         ["Cache reads", "cache_read", "cache_read_usd", 2],
         ["Cache writes", "cache_write", "cache_write_usd", 3],
