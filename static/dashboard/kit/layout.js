@@ -6,7 +6,7 @@ export const layout = JSON.parse(document.getElementById("layout").textContent);
 export const isDrawnByServer = location.pathname !== layout.home;
 
 /** The answer of /api/whoami. It is filled in before any view is drawn. */
-export const viewer = { hosted: false, authenticated: false, simulated: false };
+export const viewer = { hosted: false, authenticated: false, simulated: false, degraded: {} };
 
 export const isManager = () => viewer.hosted && viewer.tenant?.role === "manager";
 

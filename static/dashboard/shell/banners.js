@@ -11,7 +11,7 @@ export async function drawBanners() {
   const [{ capture = {} }, { requests = [] }] = await Promise.all([get("capture"), get("requests", { limit: 1, tenant: viewer.hosted ? "me" : "" })]).catch(() => [{}, {}]);
   fill(document.getElementById("banners"),
     Object.values(viewer.degraded).map((trouble) => notice("bad", h("strong", "Degraded. "), trouble)),
-    viewer.simulated && notice("info", h("strong", "Simulated data. "), "These conversations went through the real proxy to a simulated provider. No money was spent."),
+    viewer.simulated && notice("info", h("strong", "Simulated data. "), "Made-up conversations, sent through the real proxy to a simulated provider. They save more than real ones do."),
     capture.mode === "observe" && notice("warning", h("strong", "Observe mode. "), "New requests go out unchanged, so they save nothing. The Overview shows what the preset would have saved."),
     requests[0]?.subscription && notice(undefined, h("strong", "Subscription login. "), "Dollars on this page are API-equivalent: what the same tokens would cost on the API."),
     capture.dropped > 0 && notice("warning", h("strong", "Totals are short. "), `${plural(capture.dropped, "request")} went unrecorded since the proxy started, because the recording queue was full.`));
