@@ -176,26 +176,30 @@ def while_pruning(path: Path) -> None:
             )
 
 
+def report(columns: dict[tuple[str, int], list[tuple[float, float]]]) -> int:
+    """Prints the times, and returns how many are over their limit."""
+    table = Table("Route: wall (CPU) ms", *(f"{title}\nlimit {limit}" for title, limit in columns))
+    for route, *times in zip(ROUTES, *columns.values(), strict=True):
+        table.add_row(route, *(f"{wall:.0f} ({cpu:.0f})" for wall, cpu in times))
+    Console(width=110).print(table)
+    return sum(wall > limit for (_, limit), times in columns.items() for wall, _ in times)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--requests", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--repeats", type=int, default=3)
-    options, columns = parser.parse_args(), {}
+    options, over = parser.parse_args(), 0
     with tempfile.TemporaryDirectory(prefix="context-guru-benchmark-") as folder:
         os.environ |= {"DJANGO_SETTINGS_MODULE": "contextguru.settings", "DATA_DIR": folder, "DASHBOARD": "true"}
         django.setup()
         for requests in options.requests:
             path = build(Path(folder), requests)
             print(f"{requests:,} requests take {path.stat().st_size / 1e6:,.0f} MB")
-            columns |= measure(path, requests, options.repeats)
+            over += report(measure(path, requests, options.repeats))
             if requests == max(options.requests):
                 while_pruning(path)
             path.unlink()
-    table = Table("Route: wall (CPU) ms", *(f"{title}\nlimit {limit}" for title, limit in columns))
-    for route, *times in zip(ROUTES, *columns.values(), strict=True):
-        table.add_row(route, *(f"{wall:.0f} ({cpu:.0f})" for wall, cpu in times))
-    Console(width=110).print(table)
-    over = sum(wall > limit for (_, limit), times in columns.items() for wall, _ in times)
     print(f"{over} over their limit")
     return int(over > 0)
 

@@ -86,8 +86,9 @@ class Recorder:
             log.warning("%d requests could not be written to the dashboard before shutdown", len(self._queue))
 
     def _run(self) -> None:
-        size = BATCH_SIZE
-        while batch := self._next_batch(size):
+        suspects = 0
+        while batch := self._next_batch(1 if suspects else BATCH_SIZE):
+            suspects = max(suspects - 1, 0)
             try:
                 self._write(batch)
             except (OperationalError, InterfaceError) as error:
@@ -97,13 +98,13 @@ class Recorder:
                     break
                 self._stopping.wait(self._retry_s)
             except Exception as error:
-                # Something in this batch can never be stored: go one at a time, so that only it is lost.
-                size = 1
-                if len(batch) == 1:
-                    # The error's own text may quote the row.
-                    self._failed("A request could not be stored in the dashboard: %s", type(error).__name__)
-                    self._settle(1, written=False)
-                    size = BATCH_SIZE
+                if len(batch) > 1:
+                    # Something in this batch can never be stored: go one at a time, so that only it is lost.
+                    suspects = len(batch)
+                    continue
+                # The error's own text may quote the row.
+                self._failed("A request could not be stored in the dashboard: %s", type(error).__name__)
+                self._settle(1, written=False)
             else:
                 self._settle(len(batch), written=True)
         connections.close_all()
