@@ -30,6 +30,8 @@ class Collapse(Reducer, Offload):
     """Lines kept at the start."""
     tail_lines: NonNegativeInt = 20
     """Lines kept at the end."""
+    window_tokens: PositiveInt | None = None
+    """What is kept of JSON, or of an output with very long lines. Unset: as much as the limit."""
     cold_cache: bool = True
     """Has no effect, since an output is cut before it is first sent."""
 
@@ -41,12 +43,13 @@ class Collapse(Reducer, Offload):
         body = framed.body
         if len(body) <= room:
             return Declined("too_few_lines_and_chars")
+        window = min(room, max((self.window_tokens or limit) * CHARACTERS_PER_TOKEN, _FEWEST_CHARACTERS))
         if is_json_shaped(body) and (document := minified(body)):
-            text, event = json_excerpt(document, room, way_back(output.marker)), "json_excerpt"
+            text, event = json_excerpt(document, window, way_back(output.marker)), "json_excerpt"
         else:
             text, event = self._by_lines(framed, output), ""
             if len(text) > min(len(body) // 2, room):
-                text, event = self._by_characters(framed, output, room), "char_window"
+                text, event = self._by_characters(framed, output, window), "char_window"
         return Rewrite(framed.around(text), event) if len(text) < len(body) else Declined("marker_no_win")
 
     def _by_lines(self, framed: Framed, output: ToolOutput) -> str:

@@ -11,7 +11,7 @@ class Gutter(Reducer):
     name = "gutter"
     takes_file_reads = True
 
-    min_lines: NonNegativeInt = 20
+    min_lines: NonNegativeInt = 10
     """Shorter reads keep every number."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from proxy.markers import EXPAND_TOOL
+
 # Each word starts with a literal and is sought in lower case, which lets the engine skip ahead.
 _ALARM = re.compile(
     r"error(?![\w/-]|\.\w)|errors\b(?![/.])|err!|exception\b|fail(?:ed|ure|ures|ing|s)?\b|fatal\b|panic(?::|ked)"
@@ -45,6 +47,8 @@ def span(unit: str, first: int, last: int) -> str:
 
 def way_back(marker: str) -> str:
     """Tells the model that nothing is wrong, and how to get what is missing."""
+    if EXPAND_TOOL in marker:
+        return f"the source is intact: {marker}"
     if marker.startswith("<<cg:"):
-        return f"the source is intact, context_guru_expand returns it all: {marker}"
+        return f"the source is intact, {EXPAND_TOOL} returns it all: {marker}"
     return f"the source is intact, run the call again for it all {marker}".rstrip()

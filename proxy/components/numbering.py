@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-THINNED = "[Only every tenth line is numbered. Each line's text follows its separator, exactly as in the file.]"
+THINNED = "[Only every tenth line is numbered]"
 
 _GUTTER = re.compile(r"( *+[0-9]{1,9}+)(\t|→|:|\|)")
 _SHORTEST_RUN = 2

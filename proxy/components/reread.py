@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -7,11 +8,14 @@ from proxy.components.calls import Source
 from proxy.components.framing import unframe
 from proxy.components.lines import has_too_many_lines, is_alarming, span
 from proxy.components.numbering import file_lines
-from proxy.components.overlap import SHORTEST_OVERLAP, Overlap, overlaps
+from proxy.components.overlap import SHORTEST_OVERLAP, Overlap, overlaps, repeats
 
 _POINTER = "same as "
 _ASKED_AGAIN_WITHIN = 2
 _LONGEST_QUOTE = 40
+_SHORTEST_REPEAT = 8
+
+Pointer = tuple[range, str]
 
 
 class Reread(Reducer, Offload):
@@ -21,12 +25,14 @@ class Reread(Reducer, Offload):
     loses = "A second copy of lines that were in view when they came again."
     takes_file_reads = True
 
-    min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 8
+    min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 6
     """Shorter runs stay."""
-    min_tokens: PositiveInt = 80
+    min_tokens: PositiveInt = 50
     """Smaller runs stay."""
-    min_saved_tokens: NonNegativeInt = 120
+    min_saved_tokens: NonNegativeInt = 80
     """An output is left alone unless more than this is saved."""
+    within_file: bool = True
+    """Also point to 8 or more lines higher up in the same numbered read."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
         if output.tokens < self.min_tokens:
@@ -41,25 +47,43 @@ class Reread(Reducer, Offload):
         framed = unframe(output.text)
         lines = framed.body.split("\n")
         contents, numbers = file_lines(lines) if output.call.numbers_lines else (lines, [0] * len(lines))
-        sources = [text for text in (*thread.inputs, *thread.outputs) if text.tokens >= self.min_tokens]
-        is_report = not (is_read or output.call.quotes_files)
+        pointers = list(self._to_earlier_texts(contents, numbers, output, thread))
+        if is_read and self.within_file:
+            pointers += self._to_lines_above(contents, numbers, pointers)
         kept: list[str] = []
         done, marker = 0, output.marker
-        for overlap in overlaps(contents, sources, self.min_lines):
-            run = slice(overlap.start, overlap.stop)
-            shared = "\n".join(contents[run])
-            if estimate_tokens(shared) < self.min_tokens or (is_report and is_alarming(shared)):
-                continue
-            pointer = f"{_pointer(overlap, contents[run], numbers[run], output)} {marker}".rstrip()
-            if len(pointer) < len(shared):
-                kept += [*lines[done : overlap.start], pointer]
-                done, marker = overlap.stop, ""
+        for run, pointer in sorted(pointers, key=lambda found: found[0].start):
+            kept += [*lines[done : run.start], f"{pointer} {marker}".rstrip()]
+            done, marker = run.stop, ""
         if not done:
             return Declined("no_lines_in_view")
         text = framed.around("\n".join(kept + lines[done:]))
         if output.tokens - estimate_tokens(text) <= self.min_saved_tokens:
             return Declined("marker_no_win")
         return Rewrite(text)
+
+    def _to_earlier_texts(
+        self, contents: list[str], numbers: list[int], output: ToolOutput, thread: ThreadView
+    ) -> Iterator[Pointer]:
+        sources = [text for text in (*thread.inputs, *thread.outputs) if text.tokens >= self.min_tokens]
+        is_report = not (output.call.source is Source.FILE_READ or output.call.quotes_files)
+        for overlap in overlaps(contents, sources, self.min_lines):
+            run = slice(overlap.start, overlap.stop)
+            shared = "\n".join(contents[run])
+            if estimate_tokens(shared) < self.min_tokens or (is_report and is_alarming(shared)):
+                continue
+            if len(pointer := _pointer(overlap, contents[run], numbers[run], output)) < len(shared):
+                yield range(overlap.start, overlap.stop), pointer
+
+    def _to_lines_above(self, contents: list[str], numbers: list[int], pointers: list[Pointer]) -> list[Pointer]:
+        gone = {index for run, _ in pointers for index in run}
+        shown = [bool(number) and index not in gone for index, number in enumerate(numbers)]
+        found = []
+        for run, source in repeats(contents, shown, max(self.min_lines, _SHORTEST_REPEAT)):
+            these, those = (span("line", numbers[at], numbers[at + len(run) - 1]) for at in (run.start, source))
+            if estimate_tokens("\n".join(contents[run.start : run.stop])) >= self.min_tokens:
+                found.append((run, f"[{these}: {_POINTER}{those} above]"))
+        return found
 
 
 def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:

@@ -69,3 +69,15 @@ def test_following_the_pointers_gives_the_file_back(pieces):
         spans = re.findall(r"lines (\d+)-(\d+)", line)
         rebuilt += FILE[int(spans[-1][0]) - 1 : int(spans[-1][1])] if spans else [line.partition("\t")[2]]
     assert rebuilt == lines
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 25)), max_size=12))
+def test_a_block_that_a_file_repeats_points_to_lines_that_are_shown(blocks):
+    lines = [line for start, length in [(0, 40), *blocks, (5, 30)] for line in FILE[start : start + length]]
+    text = reduced(Reread(), numbered(lines), read(), History())
+    shown = dict(re.findall(r"^(\d+)\t(.*)$", text, re.MULTILINE))
+    restored = dict(shown)
+    for start, stop, first in re.findall(r"^\[lines (\d+)-(\d+): same as lines (\d+)-\d+ above\]", text, re.MULTILINE):
+        restored |= {str(int(start) + at): shown[str(int(first) + at)] for at in range(int(stop) - int(start) + 1)}
+    assert [restored[str(number)] for number in range(1, len(lines) + 1)] == lines
+    assert len(shown) < len(lines)
