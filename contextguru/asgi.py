@@ -23,6 +23,7 @@ from contextguru.services import Services, running
 from dashboard.live import Events
 from proxy.relay.compact import Compact, Expand
 from proxy.relay.consumer import Relay
+from proxy.relay.signal import Signal
 
 
 def _relay_routes(services: Services) -> dict[str, Any]:
@@ -43,6 +44,8 @@ def _http_routes(services: Services) -> dict[str, App]:
         r"^healthz$": Reply(200, b"ok"),
         r"^favicon\.ico$": Reply(204),
     }
+    if settings.PROXY.context_guru_client_signals:
+        routes[r"^signal$"] = Signal.as_asgi(engine=engine)
     if settings.DASHBOARD.dashboard:
         routes[r"^api/events$"] = lifespan.until_draining(cast(App, Events.as_asgi()))
     return routes | {"": django_application}

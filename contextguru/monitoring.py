@@ -23,6 +23,7 @@ from proxy.stats.report import Document, report
 
 def statistics(engine: Engine) -> Document:
     totals, stash = engine.tally.totals(), engine.stash.texts
+    keeper = engine.keepalive and engine.keepalive.keeper
     return report(
         totals, mode=settings.CONFIG.mode, models=settings.CHEAP_MODEL, observe_queue=engine.desk.observe_queue()
     ) | {
@@ -31,6 +32,7 @@ def statistics(engine: Engine) -> Document:
         "stash_live": len(stash),
         "stash_bytes": stash.currsize,
         "stash_max_bytes": stash.maxsize,
+        **({"keepalive": keeper.statistics()} if keeper and (keeper.in_use or settings.CONFIG.cache.keepalive) else {}),
     }
 
 

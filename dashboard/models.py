@@ -150,6 +150,8 @@ class Request(models.Model):
     cache_ttl = name_field()
     cache_write_1h = count_field()
     gap_ms = models.BigIntegerField(null=True, blank=True, help_text="Since the thread's previous request.")
+    lengthened = models.BooleanField(default=False, help_text="The cache strategy asked for the hour, not the client.")
+    waiting_for = name_field("What the thread waited for after this reply.")
     keepalive_pings = count_field("Pings since the thread's previous request.")
     ttfb_ms = models.FloatField(default=0)
     content_captured = models.BooleanField(default=False)

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from proxy.cache.gaps import NO_GAPS, IdleGaps
 from proxy.config import Config
 
 LOCAL_TENANT = "local"
@@ -29,6 +30,10 @@ class Caller:
     """The share of new sessions that go through untouched, as a control."""
     capture_content: bool = False
     may_use_cheap_model: bool = True
+    idle_gaps: IdleGaps = NO_GAPS
+    """The tenant's past pauses, for the adaptive cache strategy."""
+    may_ping: Callable[[], bool] = lambda: True
+    """Asked before each ping, off the loop. False keeps what is left of an allowance for real requests."""
 
 
 @dataclass(frozen=True, kw_only=True)

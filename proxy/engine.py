@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from proxy.accounting.desk import Desk
+from proxy.cache.driver import KeepAlive
 from proxy.caller import Admit
 from proxy.clock import Clock
 from proxy.components.base import Model
@@ -46,6 +47,7 @@ class Engine:
     desk: Desk
     tally: Tally
     threads: ThreadPoolExecutor
+    keepalive: KeepAlive | None = None
 
     async def off_loop(self, call: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self.threads, call, *arguments)
@@ -79,8 +81,27 @@ async def running_engine(
             stash=stash,
             inject_expand=options.inject_expand,
         )
+        keepalive = None
+        # Pings cost money, so none is sent unless something records it.
+        if sinks and options.context_guru_keepalive:
+            keepalive = KeepAlive(
+                clock=clock,
+                prices=prices,
+                store=store,
+                upstreams=upstreams,
+                book=desk.publish,
+                more_models=options.context_guru_keepalive_models,
+            )
+            await stack.enter_async_context(keepalive.running())
         engine = Engine(
-            admit=admit, pipeline=pipeline, stash=stash, upstreams=upstreams, desk=desk, tally=tally, threads=threads
+            admit=admit,
+            pipeline=pipeline,
+            stash=stash,
+            upstreams=upstreams,
+            desk=desk,
+            tally=tally,
+            threads=threads,
+            keepalive=keepalive,
         )
         stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)
         yield engine

@@ -37,7 +37,7 @@ class Exchange:
         self.rounds: list[Round] = []
         self.recovered: list[str] = []
         self.stream: Stream | None = None
-        self._pipeline, self._dialect = pipeline, prepared.request.dialect
+        self.pipeline, self._dialect = pipeline, prepared.request.dialect
         self._hide = bool(prepared.shaped and prepared.shaped.hides_rounds)
         self._draft = prepared.shaped.draft.copy() if prepared.shaped and self._hide else None
         self._splitter = sse.Splitter()
@@ -128,7 +128,7 @@ class Exchange:
         document = self._dialect.join(self.replies, self._notice) if self.diverged else self.replies[-1].document
         if self.must_commit and self.prepared.shaped:
             try:
-                self._pipeline.commit_reply(self.prepared.shaped, document, self.rounds)
+                self.pipeline.commit_reply(self.prepared.shaped, document, self.rounds)
             except _NONSENSE:
                 log.warning("a reply could not be recorded: it is not of the expected shape")
         if not self.stream:

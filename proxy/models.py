@@ -22,6 +22,12 @@ class SealedRecord(models.Model):
     warm_until = models.FloatField()
     """After this the provider's cache has surely dropped the prefix."""
     expires_at = models.FloatField()
+    pinged_at = models.FloatField(default=0)
+    """When a ping that repeats this request was last claimed."""
+    pings = models.IntegerField(default=0)
+    kept_until = models.FloatField(default=0)
+    """Until when planned pings kept `kept_tokens` of its prompt cached."""
+    kept_tokens = models.IntegerField(default=0)
     note = models.BinaryField()
     record = models.BinaryField()
 

@@ -56,6 +56,8 @@ class ProxyOptions(Options):
     """Which components run; `context-guru presets` lists the choices. Ignored with --config."""
     config: Path | None = None
     """A YAML file with the preset, the pipeline and the cache strategy."""
+    cache_strategy: str | None = None
+    """How the provider's cache is kept warm; `context-guru strategies` lists the choices. Overrides --config."""
     mode: Literal["sync", "observe"] | None = None
     """`observe` changes nothing and reports what `sync` would have saved."""
     store: bool | None = None
@@ -74,3 +76,9 @@ class ProxyOptions(Options):
     """Whether new threads get the recovery tool. `auto`: when a component may need it."""
     model_prices: Annotated[Path | None, EnvironmentOnly] = None
     """A YAML file of prices that override the bundled ones."""
+    context_guru_keepalive: Annotated[bool, EnvironmentOnly] = True
+    """Off: no request is held and no ping is sent, whatever the cache strategy."""
+    context_guru_keepalive_models: Annotated[tuple[str, ...], CommaList, EnvironmentOnly] = ()
+    """A gateway's own names for Claude models, which may then be pinged."""
+    context_guru_client_signals: Annotated[bool, EnvironmentOnly] = True
+    """Off: `POST /signal` releases nothing."""

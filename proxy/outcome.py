@@ -179,6 +179,10 @@ class Outcome:
     tool_errors: int = 0
     cache_aware: bool = False
     cache_ttl: CacheTtl = "none"
+    lengthened: bool = False
+    """The client asked for five minutes, and the cache strategy for an hour."""
+    waiting_for: str = ""
+    """What the thread waits for after this reply; see `proxy.cache.waits`."""
     gap_ms: int | None = None
     """Since the thread's previous request."""
 

@@ -1,17 +1,23 @@
 """The proxy's request path with no sockets and no database, on a virtual clock."""
 
 import time
+from dataclasses import replace
 
 from bench.history.player import Send
 from bench.simulator.exchange import Answer, Request
 from proxy.accounting.accountant import Accountant, Report
+from proxy.cache.gaps import GapLog
+from proxy.cache.keeper import Keeper
+from proxy.cache.pings import Answer as PingAnswer
+from proxy.cache.pings import Ping
+from proxy.cache.state import Pinged
 from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.dialects.registry import DIALECTS
 from proxy.exchange import Exchange
 from proxy.ledger.ledger import Ledger
-from proxy.ledger.store import MemoryStore
+from proxy.ledger.store import MemoryStore, Store
 from proxy.outcome import Sink
 from proxy.pipeline import request as proxied
 from proxy.pipeline.editor import Editor
@@ -32,33 +38,84 @@ class Direct:
     def send(self, request: Request) -> Answer:
         return self.upstream(request)
 
+    def send_for_a_neighbour(self, request: Request) -> Answer:
+        """For another session, of which only the effect on the cache is wanted."""
+        return self.send(request)
+
 
 class OfflineProxy(Direct):
     """Takes requests that are not streamed. With no `sink` it keeps no accounts, which is much of the work."""
 
     def __init__(
-        self, upstream: Send, clock: VirtualClock, *, config: Config, prices: Prices, sink: Sink | None = None
+        self,
+        upstream: Send,
+        clock: VirtualClock,
+        *,
+        config: Config,
+        prices: Prices,
+        sink: Sink | None = None,
+        gaps: GapLog | None = None,
+        store: Store | None = None,
     ) -> None:
         super().__init__(upstream, clock)
-        store = MemoryStore()
+        store = store or MemoryStore()
         self._pipeline = Pipeline(ledger=Ledger(store), editor=Editor(prices=prices, store=store), clock=clock)
         self._caller = Caller(config=config, upstream=Upstream(base_url=""), capture_content=sink is not None)
         self._accountant, self._sink = Accountant(prices), sink
+        self.keeper = Keeper(clock=clock, prices=prices, store=store, book=sink or (lambda outcome: None))
+        self._gaps = gaps or GapLog()
+
+    def wait_until(self, moment: float) -> None:
+        while (due := self.keeper.next_event) < moment:
+            self.clock.set(max(due, self.clock.now()))
+            for ping in self.keeper.due():
+                self.ping(ping)
+        self.clock.set(moment)
+
+    def ping(self, ping: Ping) -> Pinged | None:
+        if not (call := self.keeper.claim(ping)):
+            self.keeper.withdraw(ping)
+            return None
+        answer = self.upstream(Request(call.url, call.body, dict(call.headers)))
+        pinged = self.keeper.settle(ping, PingAnswer(answer.status, answer.content))
+        self.keeper.confirm(ping)
+        return pinged
 
     def send(self, request: Request) -> Answer:
+        return self._send(request, keep_alive=True)
+
+    def send_for_a_neighbour(self, request: Request) -> Answer:
+        return self._send(request, keep_alive=False)
+
+    def _send(self, request: Request, *, keep_alive: bool) -> Answer:
         dialect = DIALECTS[str(request.dialect)]
+        adaptive = self._caller.config.cache.policy == "adaptive"
+        caller = replace(self._caller, idle_gaps=self._gaps.known_at(self.clock.now())) if adaptive else self._caller
         started = time.perf_counter()
         prepared = self._pipeline.prepare(
-            proxied.Request(caller=self._caller, dialect=dialect, body=request.raw, headers=request.headers)
+            proxied.Request(
+                caller=caller,
+                dialect=dialect,
+                body=request.raw,
+                headers=request.headers,
+                url=request.url,
+                forwarded=request.headers,
+            )
         )
         latency_ms = (time.perf_counter() - started) * 1000
+        if keep_alive:
+            self.keeper.arrived(prepared)
         exchange = Exchange(self._pipeline, prepared)
         while (answer := self.upstream(Request(request.url, exchange.body, request.headers))).status == 200:
             exchange.take_whole(answer.content)
             if not exchange.next_round():
                 answer = Answer([exchange.conclude()])
                 break
+        report = Report(exchange=exchange, status=answer.status, cg_latency_ms=latency_ms)
+        if (rest := self.keeper.answered(report)) and prepared.shaped and adaptive:
+            self._gaps.note(
+                prepared.shaped.entry.record.root, (rest.main, rest.waiting_for), prepared.sent_at, rest.prefix
+            )
         if self._sink:
-            report = Report(exchange=exchange, status=answer.status, cg_latency_ms=latency_ms)
             self._sink(self._accountant.outcome(report))
         return answer

@@ -13,6 +13,7 @@ from bench.history.reconstruction import Reconstruction, reconstruct
 from bench.simulator.cache import PromptCache
 from bench.simulator.clients.base import BrokenReply
 from bench.simulator.provider import Provider
+from proxy.cache.gaps import HORIZON, GapLog
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.pricing import Prices
@@ -52,8 +53,19 @@ class Replayed:
     proxied: dict[str, Bill]
 
 
-def replay(conversation: Conversation, configs: Mapping[str, Config], prices: Prices) -> Replayed:
-    """Raises `BrokenReply` if the conversation cannot be played even with no proxy."""
+def replay(
+    conversation: Conversation,
+    configs: Mapping[str, Config],
+    prices: Prices,
+    *,
+    gaps: Mapping[str, GapLog] | None = None,
+    cache_ttl: str = "",
+) -> Replayed:
+    """Raises `BrokenReply` if the conversation cannot be played even with no proxy.
+
+    `gaps` carries, for each configuration, the pauses of the conversations before. `cache_ttl` replaces the lifetime
+    that the client asked for.
+    """
     rebuilt = reconstruct(conversation)
     turns = [turn for turn in conversation.turns if not turn.copied]
     replayed = Replayed(
@@ -63,7 +75,7 @@ def replay(conversation: Conversation, configs: Mapping[str, Config], prices: Pr
         first_at=turns[0].at,
         last_at=turns[-1].at,
         requests=len(turns),
-        direct=_bill(rebuilt, None, prices),
+        direct=_bill(rebuilt, None, prices, cache_ttl),
         proxied={},
     )
     for turn in turns:
@@ -74,32 +86,42 @@ def replay(conversation: Conversation, configs: Mapping[str, Config], prices: Pr
             replayed.recorded_usd += cost_of(prices, turn, turn.usage) or 0.0
     for name, config in configs.items():
         try:
-            replayed.proxied[name] = _bill(rebuilt, config, prices)
+            replayed.proxied[name] = _bill(rebuilt, config, prices, cache_ttl, gaps[name] if gaps is not None else None)
         except BrokenReply as error:
             log.debug("%s failed under %s: %s", conversation.name, name, error)
             replayed.proxied[name] = replace(replayed.direct, failed=True)
     return replayed
 
 
-def _bill(rebuilt: Reconstruction, config: Config | None, prices: Prices) -> Bill:
+def _bill(
+    rebuilt: Reconstruction, config: Config | None, prices: Prices, cache_ttl: str, gaps: GapLog | None = None
+) -> Bill:
     clock = VirtualClock(0)
     provider = Provider(clock, PromptCache(token_scale=rebuilt.token_scale, automatic_lifetime=rebuilt.lifetime))
     route = (
-        OfflineProxy(provider.answer, clock, config=config, prices=prices) if config else Direct(provider.answer, clock)
+        OfflineProxy(provider.answer, clock, config=config, prices=prices, gaps=gaps)
+        if config
+        else Direct(provider.answer, clock)
     )
-    player = Player(rebuilt.conversation, provider, route.send, cache_ttl=rebuilt.cache_ttl)
+    cache_ttl = cache_ttl or rebuilt.cache_ttl
+    player = Player(rebuilt.conversation, provider, route.send, cache_ttl=cache_ttl)
     bill, previous = Bill(), -math.inf
     for turn in player:
         provider.charges.clear()
         route.wait_until(max(turn.at, previous))
         idle = [charge.usage for charge in provider.charges]
         if neighbour := rebuilt.neighbour(turn, turn.at - previous):
-            other = Player(neighbour, provider, route.send, cache_ttl=rebuilt.cache_ttl)
+            other = Player(neighbour, provider, route.send_for_a_neighbour, cache_ttl=cache_ttl)
             other.play(next(iter(other)))
         # A copied turn is played, so that the cache and the ledger know it, and is not billed again.
         played, previous = player.play(turn), clock.now()
         if not turn.copied:
             _add(bill, played, idle, prices)
+    # The proxy cannot know that a conversation is over, so its last pings are wasted.
+    provider.charges.clear()
+    route.wait_until(previous + HORIZON)
+    last = rebuilt.conversation.turns[-1]
+    bill.usd += sum(cost_of(prices, last, charge.usage) or 0.0 for charge in provider.charges)
     return bill
 
 

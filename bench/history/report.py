@@ -52,6 +52,10 @@ class Report(Struct, kw_only=True):
     fit: Fit | None
     presets: dict[str, PresetResult]
     best_preset: str | None
+    strategies: dict[str, PresetResult]
+    """By `PRESET+STRATEGY`; the preset `off` is a cache strategy alone."""
+    best: str | None
+    """Of the presets and the strategies."""
     command: str | None
     requests_without_usage: int
     unpriced_requests: dict[str, int]
@@ -59,14 +63,18 @@ class Report(Struct, kw_only=True):
     skipped: dict[str, int]
     interrupted: bool
 
+    @property
+    def results(self) -> dict[str, PresetResult]:
+        return self.presets | self.strategies
+
 
 def build_report(
     replays: Sequence[Replayed], presets: Iterable[str], *, files: int, skipped: Mapping[str, int], interrupted: bool
 ) -> Report:
     sessions = _grouped(replays, lambda each: each.session)
     results = {name: _preset_result(replays, sessions.values(), name) for name in presets}
-    paying = {name: result.saved_usd for name, result in results.items() if result.saved_usd > 0}
-    best = max(paying, key=paying.__getitem__, default=None)
+    alone = {name: result for name, result in results.items() if "+" not in name}
+    best = _best(results)
     return Report(
         files=files,
         sessions=len(sessions),
@@ -75,14 +83,22 @@ def build_report(
         last_request=datetime.fromtimestamp(max(each.last_at for each in replays), UTC) if replays else None,
         recorded_usd=sum(each.recorded_usd for each in replays),
         fit=_fit(sessions.values()),
-        presets=results,
-        best_preset=best,
-        command=best and f"context-guru-proxy --dashboard --preset {best}",
+        presets=alone,
+        best_preset=_best(alone),
+        strategies={name: result for name, result in results.items() if name not in alone},
+        best=best,
+        command=best and f"context-guru-proxy --dashboard --preset {best.replace('+', ' --cache-strategy ')}",
         requests_without_usage=sum(each.without_usage for each in replays),
         unpriced_requests=dict(Counter(model for each in replays for model in each.unpriced)),
         skipped={reason: count for reason, count in sorted(skipped.items()) if count},
         interrupted=interrupted,
     )
+
+
+def _best(results: Mapping[str, PresetResult]) -> str | None:
+    """Of two that save the same, the first."""
+    paying = {name: round(result.saved_usd, 9) for name, result in results.items() if result.saved_usd > 0}
+    return max(paying, key=paying.__getitem__, default=None)
 
 
 def _grouped(replays: Sequence[Replayed], key: Callable[[Replayed], str]) -> dict[str, list[Replayed]]:

@@ -81,7 +81,7 @@ def print_report(report: Report, history: History) -> None:
     if report.command:
         screen.print(f"\nTo get the largest of these savings:\n\n  {report.command}\n", style="bold")
     elif report.requests:
-        screen.print("\nNone of these presets would have lowered this bill.", style="bold")
+        screen.print("\nNone of these would have lowered this bill.", style="bold")
 
 
 def _costs(report: Report) -> Iterator[str]:
@@ -97,12 +97,12 @@ def _costs(report: Report) -> Iterator[str]:
 
 
 def _table(report: Report) -> Table:
-    table = Table("Preset", box=box.SIMPLE_HEAD)
+    table = Table("Preset+strategy" if report.strategies else "Preset", box=box.SIMPLE_HEAD)
     for heading in ("Bill", "Saved", "", "Worst session", "Recoveries"):
         table.add_column(heading, justify="right")
-    for name, result in report.presets.items():
+    for name, result in report.results.items():
         worst = f"{result.worst_session.saved_pct:.1f}%" if result.worst_session else ""
-        style = "bold green" if name == report.best_preset else "bold"
+        style = "bold green" if name == report.best else "bold"
         table.add_row(name, *_cells(result), worst, str(result.recoveries), style=style)
         for agent, saving in result.agents.items() if len(result.agents) > 1 else ():
             table.add_row(f"  {printable(agent)}", *_cells(saving), style="dim")
@@ -114,9 +114,9 @@ def _cells(saving: Saving) -> tuple[str, str, str]:
 
 
 def _warnings(report: Report) -> Iterator[str]:
-    name = report.best_preset or next(iter(report.presets))
-    yield from _worst(name, report.presets[name])
-    for name, result in report.presets.items():
+    name = report.best or next(iter(report.results))
+    yield from _worst(name, report.results[name])
+    for name, result in report.results.items():
         if result.blind_edits:
             yield f"Under {name}, {counted(result.blind_edits, 'edit')} quoted lines that the model could not get back."
         if result.failed_conversations:

@@ -12,6 +12,7 @@ PLAIN_COMMANDS = {
     "presets": "contextguru.cli.presets",
     "replay": "contextguru.cli.replay",
     "serve": "contextguru.cli.serve",
+    "strategies": "contextguru.cli.strategies",
 }
 """Subcommands that start without Django. Each module has a `main(arguments)`."""
 _WITHOUT_DATABASE = {"help", "version", "check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}

@@ -16,6 +16,11 @@ def resolve_config(options: ProxyOptions) -> Config:
             config = Config(preset=options.preset) if options.preset else Config()
         except ValidationError as error:
             raise BadOption(f"--preset (PRESET): {describe(error).removeprefix('preset: ')}") from None
+    if options.cache_strategy:
+        try:
+            config = config.model_copy(update={"cache": config.cache.with_strategy(options.cache_strategy)})
+        except ValueError as error:
+            raise BadOption(f"--cache-strategy (CACHE_STRATEGY): {error}") from None
     if options.mode:
         config = config.model_copy(update={"mode": options.mode})
     if options.store is not None:

@@ -11,6 +11,7 @@ from django.db import models
 
 from dashboard.models import HOUR_MS, Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
+from proxy.cache.waits import wait_after
 from proxy.outcome import ComponentRun, Money, Outcome
 from proxy.usage import Rates, Usage
 
@@ -68,6 +69,7 @@ def request_row(outcome: Outcome) -> Request:
         "hour": outcome.ts // HOUR_MS,
         "session_key": stable_key(outcome.tenant_id, outcome.session_id),
         "components_run": f",{','.join(names)}," if names else "",
+        "waiting_for": outcome.waiting_for or wait_after(outcome.stop_reason, outcome.tools_called),
         "tools_called": [short(name) for name in outcome.tools_called[:MAX_TOOLS_CALLED]],
         "mutated": any(run.mutated for run in outcome.components),
         "cg_llm_cost_usd": outcome.cg_llm_cost_usd,

@@ -8,6 +8,7 @@ from proxy.accounting.baseline import Bill, reach_of, settle
 from proxy.accounting.differences import MARKERS, Sizes, measure
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
+from proxy.cache.credit import previous_row, waiting_for, with_credit
 from proxy.dialects.replies import Reply
 from proxy.exchange import Exchange
 from proxy.outcome import Accounting, CacheTtl, ModelCall, Money, Outcome, Parameters
@@ -82,6 +83,7 @@ class Accountant:
             limits=report.limits,
             response_id=str((replies[0] if replies else last).document.get("id") or ""),
             stop_reason=last.stop_reason,
+            waiting_for=waiting_for(exchange, failed=report.status >= 300 or not report.whole),
             tools_called=tuple(part.call.name for part in last.of_kind("call") if part.call),
             parameters=conversation.dialect.parameters(conversation) if conversation else Parameters(),
             messages=len(conversation.messages) if conversation else 0,
@@ -141,6 +143,7 @@ class Accountant:
         prepared, replies = report.exchange.prepared, report.exchange.replies
         sizes = measure(shaped)
         dollars: dict[str, float] = {}
+        previous = previous_row(prepared, shaped, report.exchange.pipeline.ledger.store)
         if first := replies[0].usage if replies else None:
             reach = reach_of(shaped, sizes, first)
             reason, detail = reasons.cache_miss(shaped, reach, first)
@@ -149,6 +152,7 @@ class Accountant:
                 bill = self._bill(report, shaped, sizes, outcome.money)
                 money, dollars = settle(shaped, sizes, reach, bill)
                 outcome = _with_split(replace(outcome, money=money), shaped, first, bill)
+                outcome = with_credit(outcome, shaped, previous, sizes, reach, bill)
         components = component_runs(prepared, sizes if report.whole else None, dollars)
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
         new_from = shaped.entry.record.new_from
@@ -163,6 +167,7 @@ class Accountant:
             saved_unique=min(max(0, removed), sum(run.saved_unique for run in components)),
             attempted_tokens=attempted,
             frozen_tokens=outcome.tokens_before - attempted if outcome.cache_aware else 0,
+            keepalive_pings=previous.pings if previous else 0,
             components=components,
             changes=changes(shaped) if outcome.capture_content else (),
         )
@@ -199,6 +204,7 @@ def _with_thread(outcome: Outcome, shaped: Shaped) -> Outcome:
         tool_errors=sum(message.failures for message in new),
         cache_aware=entry.record.lifetime > 0,
         cache_ttl=ttl,
+        lengthened=entry.record.lengthened == "all",
         gap_ms=max(0, round((entry.sent_at - entry.parent.sent_at) * 1000)) if entry.parent else None,
     )
 

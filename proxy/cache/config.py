@@ -1,7 +1,98 @@
-"""The `cache:` block of the YAML file."""
+"""The `cache:` block of the YAML file, and the named strategies that fill it in."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from proxy.options import Options
 
 
+@dataclass(frozen=True)
+class Strategy:
+    summary: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+_PINGS = {"keepalive": True}
+STRATEGIES = {
+    "none": Strategy("Leaves the cache as the client set it."),
+    "adaptive": Strategy(
+        "Learns your pauses, and pings or asks for an hour only where that is expected to pay.",
+        _PINGS
+        | {"keepalive_idle_seconds": 280, "keepalive_min_prefix_tokens": 0, "keepalive_tool_wait_min_prefix_tokens": 0},
+    ),
+    "auto": Strategy("Pings a large idle thread a fixed number of times, by what it is waiting for.", _PINGS),
+    "1-ping": Strategy("As auto, with one ping fewer.", _PINGS | {"keepalive_max_pings": 1}),
+    "2-ping": Strategy("As auto, and two pings on a 1-hour cache.", _PINGS | {"keepalive_max_pings_1h": 2}),
+    "1-hour-head": Strategy("Caches the tools and system prompt of large requests for an hour.", {"head_ttl_1h": True}),
+    "1-hour-always": Strategy("Caches each main thread for an hour, with no pings.", {"one_hour_always": True}),
+}
+_ALIASES = {"5-min-ping": "auto", "30-min-ping": "auto"}
+_SWITCHES = {"keepalive", "head_ttl_1h", "one_hour_always"}
+MAX_PINGS = 24
+MAX_PINGS_1H = 3
+Pings = Annotated[int, Field(ge=0, le=MAX_PINGS)]
+
+
+def known_strategy(name: object) -> str:
+    if not isinstance(name, str) or (name := _ALIASES.get(name, name)) not in STRATEGIES:
+        raise ValueError(f"unknown cache strategy {name!r}; choose from {', '.join(STRATEGIES)}")
+    return name
+
+
 class CacheConfig(Options):
     strategy: str = "none"
+    """Fills in the keys that are left unset."""
+    keepalive: bool = False
+    """Ping idle threads."""
+    keepalive_subscription: bool = False
+    """Ping subscription logins too. Pings spend their quota."""
+    keepalive_idle_seconds: float = Field(default=240, ge=1, lt=300)
+    keepalive_idle_seconds_1h: float = Field(default=3540, ge=1, lt=3600)
+    keepalive_openai_idle_seconds: float = Field(default=1680, ge=1, lt=1730)
+    keepalive_max_pings: Pings = 2
+    keepalive_max_pings_1h: int = Field(default=1, ge=0, le=MAX_PINGS_1H)
+    keepalive_min_prefix_tokens: NonNegativeInt = 80_000
+    keepalive_tool_wait_min_prefix_tokens: NonNegativeInt = 20_000
+    keepalive_max_usd_per_ping: float = Field(default=0.5, gt=0, allow_inf_nan=False)
+    keepalive_max_body_bytes: PositiveInt = 8 << 20
+    keepalive_wait_plan: bool = True
+    """What the thread waits for sets the number of pings and the floor."""
+    keepalive_tool_wait_max_pings: Pings = 8
+    keepalive_background_extra_pings: Pings = 3
+    keepalive_human_extra_pings: Pings = 1
+    keepalive_human_waits: bool = True
+    """Off: a thread that waits for a person is not pinged."""
+    keepalive_predictor: Literal["", "stop-reason-gated"] = ""
+    """`stop-reason-gated` pings only once the model has ended its turn."""
+    keepalive_terminal_tools: tuple[str, ...] = ("StructuredOutput",)
+    """A call of one of these ends its thread."""
+    one_hour_always: bool = False
+    head_ttl_1h: bool = False
+    head_ttl_min_tokens: NonNegativeInt = 50_000
+    head_ttl_min_bytes: NonNegativeInt | None = None
+    """By default four bytes for each of `head_ttl_min_tokens`."""
+
+    _known = field_validator("strategy", mode="before")(known_strategy)
+
+    @model_validator(mode="after")
+    def _filled_in(self) -> Self:
+        # Past `model_fields_set`, which goes on naming only what the user wrote.
+        settings = STRATEGIES[self.strategy].settings
+        vars(self).update({key: value for key, value in settings.items() if key not in self.model_fields_set})
+        return self
+
+    def with_strategy(self, name: str) -> "CacheConfig":
+        """The strategy wins over the keys that it sets. The others, such as the cost ceiling, stay."""
+        replaced = _SWITCHES | set(STRATEGIES[known_strategy(name)].settings)
+        return CacheConfig.model_validate(self.model_dump(exclude_unset=True, exclude=replaced) | {"strategy": name})
+
+    @property
+    def in_use(self) -> bool:
+        return self.keepalive or self.head_ttl_1h or self.one_hour_always
+
+    @property
+    def policy(self) -> str:
+        """Its name in the registry."""
+        return "adaptive" if self.strategy == "adaptive" else "auto"

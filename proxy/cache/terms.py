@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from proxy.dialects.conversation import Conversation
+from proxy.usage import Rates
 
-_HOUR = 3600
+FIVE_MINUTES, HOUR = 300, 3600
 _MARGIN = 60
 _FIRST_BOUND = {"opus": (5, 5), "sonnet": (5, 5), "haiku": (5, 5), "fable": (5, 1)}
 _CLAUDE = re.compile(r"(?:claude-|\b(?=opus|sonnet|haiku|fable))([a-z]+)-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
@@ -42,9 +43,18 @@ def terms_of(conversation: Conversation) -> Terms:
     if conversation.dialect.provider == "anthropic" or conversation.marks:
         marks = conversation.marks
         return Terms(marks[-1] if marks else 0, max(marks, default=0), explicit=True)
-    version = _GPT.search(conversation.model)
+    return automatic_terms(conversation.model, extended=conversation.block("prompt_cache_options").get("ttl") == "12h")
+
+
+def automatic_terms(model: str, *, extended: bool = False) -> Terms:
+    version = _GPT.search(model)
     if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
-        lifetime = 12 * _HOUR if conversation.block("prompt_cache_options").get("ttl") == "12h" else _HOUR // 2
+        lifetime = 12 * HOUR if extended else HOUR // 2
         return Terms(lifetime, lifetime, explicit=False)
     # Earlier models promise minutes, and may keep a prefix for a day.
-    return Terms(300, 24 * _HOUR, explicit=False)
+    return Terms(FIVE_MINUTES, 24 * HOUR, explicit=False)
+
+
+def write_rate(rates: Rates, lifetime: int) -> float:
+    """What a token costs when it is not read. Where writes are not billed, that is the price of input."""
+    return max(rates.input, rates.cache_write_1h if lifetime >= HOUR else rates.cache_write)

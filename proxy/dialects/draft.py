@@ -11,6 +11,8 @@ class Draft:
         self.conversation = conversation
         self.tools: bytes | None = None
         self.system: bytes | None = None
+        self.fields: dict[str, bytes] = {}
+        """New values for other members of the body."""
         self.replaced: dict[int, list[bytes]] = {}
         """What stands in each changed message's place: nothing, one message or several."""
         self.appended: list[bytes] = []
@@ -20,6 +22,7 @@ class Draft:
         twin = Draft(self.conversation)
         twin.tools, twin.system, twin.appended = self.tools, self.system, list(self.appended)
         twin.replaced, twin._without_lead = dict(self.replaced), set(self._without_lead)
+        twin.fields = dict(self.fields)
         return twin
 
     def message(self, index: int) -> list[bytes]:
@@ -53,6 +56,8 @@ class Draft:
             yield *conversation.tools_span, self.tools
         if self.system is not None:
             yield *conversation.fields[conversation.dialect.system_key], self.system
+        for name, value in self.fields.items():
+            yield *conversation.fields[name], value
         for index, replacement in self.replaced.items():
             yield *self._extent(index), b",".join(replacement)
         if self.appended and conversation.messages_span:

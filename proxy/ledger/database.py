@@ -7,7 +7,8 @@ from dataclasses import fields
 
 from django.db import Error, IntegrityError, connections, router
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Max
+from django.db.models import Exists, F, Max, OuterRef, Q
+from django.db.models.functions import Greatest
 
 from proxy.ledger.store import LedgerUnavailable, Row
 from proxy.models import Salt, SealedRecord
@@ -70,6 +71,18 @@ class DatabaseStore:
     def warm_until(self, thread: str) -> float:
         with ledger_connection():
             return SealedRecord.objects.filter(thread=thread).aggregate(last=Max("warm_until"))["last"] or 0.0
+
+    def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
+        later = SealedRecord.objects.filter(lane=OuterRef("lane"), thread=OuterRef("thread"), sent_at__gt=sent_at)
+        # Where a thread's steps leave notes, a request without one is a side request.
+        goes_on = Exists(later.exclude(note=b"")) | (Q(note=b"") & Exists(later))
+        with ledger_connection():
+            unclaimed = SealedRecord.objects.filter(~goes_on, id=row_id, pinged_at__lte=after)
+            return bool(unclaimed.update(pinged_at=at, warm_until=Greatest("warm_until", warm_until)))
+
+    def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None:
+        with ledger_connection():
+            SealedRecord.objects.filter(id=row_id).update(pings=F("pings") + 1, kept_until=until, kept_tokens=tokens)
 
     def expire(self, now: float) -> int:
         """Deletes each thread whose every record has expired, a few at a time. Returns how many."""

@@ -1,6 +1,7 @@
 """What the ledger stores. This is a stored format: a field may be added, with a default, but never changed."""
 
 from functools import cached_property
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -9,6 +10,8 @@ from proxy.dialects.rounds import Round
 from proxy.dialects.spans import loads
 from proxy.outcome import Arm
 from proxy.tokens import count_tokens
+
+Lengthened = Literal["", "head", "all"]
 
 
 class Head(Struct, frozen=True, omit_defaults=True):
@@ -84,6 +87,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """Where turns start whose thinking is, or may be, signed against all before it."""
     lifetime: int = 0
     """The longest that the provider was ever asked to cache this thread, in seconds."""
+    lengthened: Lengthened = ""
+    """Which of this request's cache marks the cache strategy raised to an hour."""
     preamble: Preamble = Preamble()
     new_from: int = 0
     rewritten: bool = False

@@ -25,6 +25,10 @@ class Row:
     expires_at: float
     note: bytes
     record: bytes
+    pinged_at: float = 0.0
+    pings: int = 0
+    kept_until: float = 0.0
+    kept_tokens: int = 0
 
 
 class Store(Protocol):
@@ -38,6 +42,10 @@ class Store(Protocol):
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None: ...
     def latest_note(self, lane: str) -> bytes | None: ...
     def warm_until(self, thread: str) -> float: ...
+    def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
+        """False if the thread has had a request since `sent_at`, or a ping since `after`."""
+
+    def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None: ...
 
 
 class MemoryStore:
@@ -76,3 +84,14 @@ class MemoryStore:
 
     def warm_until(self, thread: str) -> float:
         return self._warmth.get(thread, 0.0)
+
+    def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
+        """With one worker, a later request has already ended the hold."""
+        if row := self._rows.get(row_id):
+            self._rows[row_id] = replace(row, pinged_at=at)
+            self._warmth[row.thread] = max(warm_until, self.warm_until(row.thread))
+        return row is not None
+
+    def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None:
+        if row := self._rows.get(row_id):
+            self._rows[row_id] = replace(row, pings=row.pings + 1, kept_until=until, kept_tokens=tokens)

@@ -10,7 +10,7 @@ from typing import Literal
 
 import msgspec
 
-from proxy.cache.terms import terms_of
+from proxy.cache.terms import HOUR, terms_of
 from proxy.components.base import Declined, Model, Reducer, Reviser
 from proxy.components.cacheinject import Cacheinject
 from proxy.components.cachesplit import Cachesplit, split_point
@@ -90,7 +90,7 @@ class Editor:
             refusal=refusal,
             marks_only=terms.explicit,
             anchor=record.anchor if spare_marks(conversation) else None,
-            lifetime=terms.lifetime,
+            lifetime=HOUR if record.lengthened == "all" else terms.lifetime,
         )
 
         def work() -> Work[None]:

@@ -10,7 +10,8 @@ from dataclasses import replace
 
 import msgspec
 
-from proxy.cache.terms import binds_thinking, terms_of
+from proxy.cache import lifetimes
+from proxy.cache.terms import HOUR, binds_thinking, terms_of
 from proxy.clock import Clock
 from proxy.components.cacheinject import Cacheinject
 from proxy.dialects.conversation import Conversation
@@ -101,6 +102,7 @@ class Pipeline:
         steps = () if entry.record.head.arm == "control" else request.steps
         inject = next((step for step in steps if isinstance(step, Cacheinject)), None)
         splice.place_marks(shaped, inject, prepared.runs.setdefault(inject.name, Run()) if inject else Run())
+        lifetimes.lengthen(shaped)
         return shaped
 
     def _recall(self, prepared: Prepared, conversation: Conversation) -> tuple[Keys | None, Entry | None, bool]:
@@ -144,6 +146,8 @@ class Pipeline:
         history = History.of(tip)
         history.add(bare)
         self.editor.describe(prepared, conversation, bare)
+        bare.lengthened = lifetimes.choose(prepared, conversation, bare, tip, self.ledger.store, self.editor.prices)
+        bare.lifetime = max(bare.lifetime, HOUR if bare.lengthened else 0)
         record = self.editor.edit(prepared, conversation, bare, tip, history) if lineage.readable else bare
         filing = self._filing(prepared, conversation, keys, record, history)
         own_opening = is_opening(conversation) and prepared.identity.named

@@ -90,6 +90,8 @@ class Relay(ProxyConsumer):
     async def _shape_and_relay(self, caller: Caller, body: bytes) -> None:
         arrived = time.perf_counter()
         prepared = await self.engine.off_loop(self._prepare, caller, body)
+        if keepalive := self.engine.keepalive:
+            keepalive.arrived(prepared)
         self._sent = time.perf_counter()
         exchange = Exchange(self.engine.pipeline, prepared)
         self.report = report = Report(
@@ -103,6 +105,8 @@ class Relay(ProxyConsumer):
         finally:
             exchange.close_stream()
             report.upstream_ms = report.upstream_ms or self._elapsed_ms()
+            if keepalive:
+                keepalive.answered(report, self.scope["query_string"])
             self.engine.desk.submit(report)
         await self.send_body(b"")
 

@@ -99,7 +99,8 @@ class Responses(Api):
             check_pairs(items)
         blocks = [block for item in head + items for block in item.blocks]
         prewarm = bool((options.get("prompt_cache_options") or {}).get("prewarm"))
-        return Prompt(options["model"], options, head, items, blocks, prewarm)
+        ping = prewarm or options.get("max_output_tokens") == 16
+        return Prompt(options["model"], options, head, items, blocks, ping)
 
     def output(self, parts: list[Part]) -> list[Json]:
         return [output_item(part) for part in parts]

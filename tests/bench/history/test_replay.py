@@ -99,7 +99,7 @@ def test_what_a_proxy_spends_between_requests_is_on_its_bill(monkeypatch):
 
     monkeypatch.setattr(OfflineProxy, "wait_until", wait_until)
     replayed = replay(session(1, START, tasks=1)[0], {"off": Config(preset="off")}, PRICES)
-    assert replayed.proxied["off"].usd - replayed.direct.usd == pytest.approx(replayed.requests * 4 * 2e-6)
+    assert replayed.proxied["off"].usd - replayed.direct.usd == pytest.approx((replayed.requests + 1) * 4 * 2e-6)
 
 
 def test_a_conversation_that_fails_under_a_preset_saves_nothing(monkeypatch):
@@ -160,9 +160,9 @@ def test_an_empty_folder_is_reported(capsys, tmp_path):
 
 
 def test_an_interrupted_replay_reports_what_it_had_done(capsys, folder, monkeypatch):
-    def once(*arguments):
+    def once(*arguments, **options):
         monkeypatch.setattr(command, "replay", Mock(side_effect=KeyboardInterrupt))
-        return replay(*arguments)
+        return replay(*arguments, **options)
 
     monkeypatch.setattr(command, "replay", once)
     with pytest.raises(SystemExit):

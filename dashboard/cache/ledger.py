@@ -1,0 +1,81 @@
+"""What the cache strategy spent and saved. Manual pings are no part of it."""
+
+from typing import Any
+
+from django.db.models import F, Max, Q, Sum
+
+from dashboard.filters import Selection
+from dashboard.reports.measures import IS_TRAFFIC, count_of, measure_by
+from dashboard.reports.totals import Report
+
+_PING = Q(kind="ping")
+_MEASURES = {
+    "pings": count_of(_PING),
+    "ping_usd": Sum("cost_usd", filter=_PING),
+    "unpriced_pings": count_of(_PING, cost_usd=None),
+    "failed_pings": count_of(_PING, status__gte=300),
+    "missed_pings": count_of(_PING, status__lt=300, cache_read__lte=F("cache_write")),
+    "misses_avoided": count_of(IS_TRAFFIC, keepalive_saved_usd__gt=0),
+    "saved_usd": Sum("keepalive_saved_usd", filter=IS_TRAFFIC),
+}
+_LABELS = {name: Max(name) for name in ("session_id", "tenant_id", "project")} | {"last_ts": Max("ts")}
+
+
+class Balance(Report):
+    pings: int = 0
+    ping_usd: float = 0.0
+    unpriced_pings: int = 0
+    failed_pings: int = 0
+    missed_pings: int = 0
+    """They wrote the prefix instead of reading it."""
+    misses_avoided: int = 0
+    saved_usd: float = 0.0
+    """The rewrites avoided, less the premium of 1-hour writes that we asked for. An upper bound."""
+    net_usd: float = 0.0
+
+
+class SessionBalance(Balance):
+    session_id: str
+    tenant_id: str
+    project: str
+    last_ts: int
+
+
+class Summary(Balance):
+    sessions_touched: int
+    winners: int
+    losers: int
+    won_usd: float
+    lost_usd: float
+    worst_session: SessionBalance | None
+
+
+class Sessions(Report):
+    sessions: list[SessionBalance]
+    total: int
+
+
+def session_balances(selection: Selection) -> list[SessionBalance]:
+    """The best first."""
+    credited = Q(keepalive_saved_usd__gt=0) | Q(keepalive_saved_usd__lt=0)
+    touched = selection.eventful().filter(_PING | (IS_TRAFFIC & credited))
+    sessions = [
+        SessionBalance(**sums, net_usd=sums.get("saved_usd", 0.0) - sums.get("ping_usd", 0.0))
+        for sums in measure_by(touched, F("session_key"), _MEASURES | _LABELS).values()
+    ]
+    return sorted(sessions, key=lambda session: (-session.net_usd, session.session_id))
+
+
+def summary(selection: Selection) -> Summary:
+    sessions = session_balances(selection)
+    won, lost = [s.net_usd for s in sessions if s.net_usd > 0], [s.net_usd for s in sessions if s.net_usd < 0]
+    totals: dict[str, Any] = {name: sum(getattr(each, name) for each in sessions) for name in Balance.model_fields}
+    return Summary(
+        **totals,
+        sessions_touched=len(sessions),
+        winners=len(won),
+        losers=len(lost),
+        won_usd=sum(won),
+        lost_usd=-sum(lost),
+        worst_session=sessions[-1] if sessions else None,
+    )

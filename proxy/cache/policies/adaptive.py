@@ -1,0 +1,99 @@
+"""Pings for as long as the account's own past says that it pays, and takes the hour where that is cheaper.
+
+Prices are for one token of prefix, so one answer serves every thread with the same kind of wait.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from proxy.cache.config import MAX_PINGS, MAX_PINGS_1H
+from proxy.cache.gaps import HORIZON, IdleGaps, Pause
+from proxy.cache.policies.base import Arrival, Policy, Rest, Schedule, idle_seconds
+from proxy.cache.policies.wait_plan import floor_of
+from proxy.cache.terms import FIVE_MINUTES, HOUR, write_rate
+from proxy.usage import Rates
+
+_USUAL_RATES = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
+_ENOUGH_TO_LENGTHEN = 200
+_LONGEST_HOLD_PINGS = {FIVE_MINUTES: MAX_PINGS, HOUR: MAX_PINGS_1H}
+
+
+class _Prior(NamedTuple):
+    """Imagined pauses of over five minutes, which decide until the account has had some of its own."""
+
+    gone: float
+    """The share that never end."""
+    decay: float
+    """Of the others, the share that outlast t seconds is (300 / t) to this power."""
+    weight: float = 8
+
+    def longer_than(self, seconds: float) -> float:
+        return self.weight * (self.gone + (1 - self.gone) * float((FIVE_MINUTES / seconds) ** self.decay))
+
+
+_MACHINE, _PERSON, _FINISHED = _Prior(0.1, 0.8), _Prior(0.3, 0.6), _Prior(0.9, 0.6)
+
+
+def _prior(pause: Pause) -> _Prior:
+    main, wait = pause
+    if wait in ("own_tool", "background", "teammate"):
+        return _MACHINE
+    return _PERSON if main and wait in ("human", "unknown") else _FINISHED
+
+
+class Adaptive(Policy):
+    def lifetime(self, arrival: Arrival) -> int:
+        """Changes only when the prefix is written anyway, since a provider may bill a change as a rewrite."""
+        if arrival.asked != FIVE_MINUTES or not arrival.main or not arrival.config.keepalive:
+            return arrival.asked
+        if arrival.warm:
+            return max(arrival.warm, arrival.asked)
+        idle = idle_seconds(arrival.config, FIVE_MINUTES), idle_seconds(arrival.config, HOUR)
+        return HOUR if _hour_is_cheaper(arrival.gaps, arrival.rates or _USUAL_RATES, *idle) else FIVE_MINUTES
+
+    def schedule(self, rest: Rest) -> Schedule:
+        if rest.is_barred or rest.waiting_for in ("done", "retry") or rest.prefix < floor_of(rest):
+            return Schedule()
+        idle, rates = idle_seconds(rest.config, rest.lifetime), rest.rates or _USUAL_RATES
+        return Schedule(_best_count(rest.gaps, (rest.main, rest.waiting_for), rates, rest.lifetime, idle))
+
+
+def _miss_price(rates: Rates, lifetime: int) -> float:
+    return write_rate(rates, lifetime) - rates.cache_read
+
+
+@lru_cache(maxsize=256)
+def _best_count(gaps: IdleGaps, pause: Pause, rates: Rates, lifetime: int, idle: float) -> int:
+    """A ping is paid by every pause that reaches it, and saves those that end in the time that it adds."""
+
+    def lasting(seconds: float) -> float:
+        return gaps.longer_than(pause, seconds) + _prior(pause).longer_than(seconds)
+
+    best, gains = 0, [0.0]
+    for count in range(1, _LONGEST_HOLD_PINGS.get(lifetime, MAX_PINGS) + 1):
+        if (covered := count * idle + lifetime) > HORIZON:
+            break
+        returns = lasting(covered - idle) - lasting(covered)
+        gains.append(gains[-1] + returns * _miss_price(rates, lifetime) - lasting(count * idle) * rates.cache_read)
+        best = count if gains[count] > gains[best] else best
+    return best
+
+
+@lru_cache(maxsize=256)
+def _hour_is_cheaper(gaps: IdleGaps, rates: Rates, idle: float, idle_1h: float) -> bool:
+    pauses = [pause for pause in gaps.seconds if pause[0]]
+    requests = sum(len(gaps.seconds[pause]) for pause in pauses)
+    if requests < _ENOUGH_TO_LENGTHEN:
+        return False
+
+    def cost_of_pauses(lifetime: int, idle: float) -> float:
+        total = 0.0
+        for pause in pauses:
+            count = _best_count(gaps, pause, rates, lifetime, idle)
+            pings = sum(gaps.longer_than(pause, (number + 1) * idle) for number in range(count))
+            misses = gaps.longer_than(pause, count * idle + lifetime) - gaps.longer_than(pause, HORIZON)
+            total += pings * rates.cache_read + misses * _miss_price(rates, lifetime)
+        return total
+
+    premium = requests * gaps.growth * (rates.cache_write_1h - rates.cache_write)
+    return premium + cost_of_pauses(HOUR, idle_1h) < cost_of_pauses(FIVE_MINUTES, idle)

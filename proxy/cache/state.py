@@ -1,0 +1,68 @@
+"""What may be known of a hold outside the worker that has it. It holds no body and no key."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from proxy.errors import GuruError
+
+PingReason = Literal[
+    "",
+    "not opted in",
+    "below limits",
+    "over budget",
+    "too large",
+    "unsupported",
+    "unavailable",
+    "pings used",
+    "stopped",
+    "expired",
+    "no entry",
+]
+"""Why a thread is not held; empty while it is."""
+
+
+class ThreadKey(NamedTuple):
+    tenant: str
+    session: str
+    thread: str
+
+
+class HoldState(Struct, kw_only=True):
+    """Times are seconds since the epoch."""
+
+    key: ThreadKey
+    sent_at: float
+    """Of the thread's latest real request."""
+    reason: PingReason = "no entry"
+    warm_until: float = 0.0
+    pings_left: int = 0
+    next_ping_at: float | None = None
+    held_until: float | None = None
+    """When the cache goes cold if only the planned pings are sent."""
+    worker: str = ""
+    """The channel on which the holder listens."""
+
+
+class Pinged(Struct, kw_only=True):
+    """The answer to a manual ping."""
+
+    cache_read: int
+    cache_write: int
+    ping_usd: float | None
+    rewrite_usd: float | None
+    saved_usd: float | None
+    warm_until_ms: int
+
+
+class PingRefused(GuruError):
+    def __init__(self, status: int, error: str, reason: str = "") -> None:
+        super().__init__(error)
+        self.status, self.reason = status, reason
+
+
+def not_held(state: HoldState, now: float) -> PingRefused:
+    if state.reason == "over budget":
+        return PingRefused(409, "over budget", state.reason)
+    cold = state.reason != "not opted in" and 0 < state.warm_until <= now
+    return PingRefused(409, "cold" if cold else "not held", state.reason)

@@ -1,0 +1,28 @@
+"""`POST /signal`: an agent's hook says that a session's cache is of no more use."""
+
+import msgspec
+
+from proxy.cache import board
+from proxy.errors import Refused
+from proxy.relay.http import ProxyConsumer
+
+_MAX_BYTES = 64 << 10
+
+
+class _Event(msgspec.Struct):
+    session: str
+    event: str
+    kind: str = ""
+
+
+class Signal(ProxyConsumer):
+    async def serve(self) -> None:
+        self.require("POST")
+        async with self.engine.admit(self.visit("anthropic")) as caller:
+            try:
+                signal = msgspec.json.decode(await self.read_body(_MAX_BYTES), type=_Event)
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                raise Refused(400, "invalid_request_error", f"Send JSON with session and event: {error}") from None
+            if signal.event == "SessionEnd" or (signal.event, signal.kind) == ("SessionStart", "compact"):
+                await board.arelease(caller.tenant, signal.session)
+        await self.respond(200, b"{}")
