@@ -1,26 +1,28 @@
 """A request body, read just far enough to find and recognise its parts."""
 
 import hashlib
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+from django.utils.functional import cached_property
 
 from proxy.components.base import CHARACTERS_PER_TOKEN
 from proxy.components.calls import Call
 from proxy.dialects.memo import Memo
 from proxy.dialects.messages import Message, lifetime_of
 from proxy.dialects.preamble import System, Tools
-from proxy.dialects.spans import Json, Span, Unparsable, items, loads, locate, members
+from proxy.dialects.spans import Json, Span, Unparsable, loads, locate, members
+from proxy.dialects.transcripts import Transcripts
 
 if TYPE_CHECKING:
     from proxy.dialects.base import Dialect
 
-MAX_MESSAGES = 100_000
+_OPENING_BYTES = 2048
 
 
 class Conversation:
     """Raises `Unparsable` unless the body is a request of the dialect."""
 
-    def __init__(self, dialect: "Dialect", body: bytes, memo: Memo) -> None:
+    def __init__(self, dialect: "Dialect", body: bytes, memo: Memo, transcripts: Transcripts | None = None) -> None:
         self.dialect, self.body = dialect, body
         self.fields = members(body)
         self.messages: list[Message] = []
@@ -30,10 +32,10 @@ class Conversation:
         self.tools_span = self._list_span("tools")
         self.messages_span = self._list_span(dialect.messages_key)
         try:
-            self._read_messages(memo)
-            self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
             system = self.fields.get(dialect.system_key)
             self.system = memo.read(System, self._view(system) if system else b"[]")
+            self._read_messages(transcripts or Transcripts(memo))
+            self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
             self.model = self.text("model")
         except (AttributeError, LookupError, TypeError, RecursionError):
             raise Unparsable("not a request of this API") from None
@@ -45,20 +47,23 @@ class Conversation:
     def _view(self, span: Span) -> memoryview:
         return memoryview(self.body)[span[0] : span[1]]
 
-    def _read_messages(self, memo: Memo) -> None:
-        spans = items(self.body, self.messages_span) if self.messages_span else []
-        if len(spans) > MAX_MESSAGES:
-            raise Unparsable(f"more than {MAX_MESSAGES} messages")
-        view, reader = memoryview(self.body), self.dialect.read_raw_message
-        for span in spans:
-            message = memo.read(reader, view[span[0] : span[1]])
-            if message.role == "thinking":
-                self.leads.setdefault(len(self.messages), span[0])
-            elif message.role == "tools":
-                self.tools_span = self.tools_span or locate(self.body, ["tools"], span)
-            else:
+    def _read_messages(self, transcripts: Transcripts) -> None:
+        offset, end = self.messages_span or (0, 0)
+        raw, seed = self.body[offset:end] or b"[]", f"{self.dialect.name} {self.continues!a}".encode()
+        hints = (self.body[slice(*self.fields.get(name, (0, 0)))] for name in ("metadata", "prompt_cache_key"))
+        thread = hash((*hints, self.system.checksums, raw[:_OPENING_BYTES]))
+        transcript = transcripts.read(thread, raw, self.dialect.read_raw_message, hashlib.sha256(seed).digest())
+        self.chain = transcript.links[:1]
+        """`chain[n]` is the running hash of the first n messages."""
+        for message, (start, end), link in zip(transcript.items, transcript.spans, transcript.links[1:], strict=True):
+            if message.in_history:
                 self.messages.append(message)
-                self.spans.append(span)
+                self.spans.append((offset + start, offset + end))
+                self.chain.append(link)
+            elif message.role == "thinking":
+                self.leads.setdefault(len(self.messages), offset + start)
+            else:
+                self.tools_span = self.tools_span or locate(self.body, ["tools"], (offset + start, offset + end))
 
     def value(self, name: str) -> Any:
         span = self.fields.get(name)
@@ -80,12 +85,6 @@ class Conversation:
         return str(self.value("previous_response_id") or self.value("conversation") or "")
 
     @cached_property
-    def chain(self) -> list[bytes]:
-        """`chain[n]` is the running hash of the first n messages."""
-        link = hashlib.sha256(f"{self.dialect.name} {self.continues!a}".encode()).digest()
-        return [link, *(link := hashlib.sha256(link + message.digest).digest() for message in self.messages)]
-
-    @cached_property
     def replies(self) -> list[range]:
         """Each turn of the assistant's, which may be a run of messages."""
         runs: list[range] = []
@@ -98,7 +97,7 @@ class Conversation:
     @cached_property
     def message_marks(self) -> list[tuple[int, int]]:
         """The index and lifetime of each cache mark in the messages, the automatic one included."""
-        marks = [(index, ttl) for index, message in enumerate(self.messages) for ttl in message.marks]
+        marks = [(index, ttl) for index, message in enumerate(self.messages) if message.marks for ttl in message.marks]
         automatic = self.value("cache_control")
         return [*marks, (len(self.messages) - 1, lifetime_of(automatic))] if automatic else marks
 
@@ -118,7 +117,7 @@ class Conversation:
         in_reply = False
         for message in self.messages:
             if message.role == "assistant":
-                calls = (calls if in_reply else {}) | {call.id: call for call in message.calls}
+                calls = calls | message.calls_by_id if in_reply else message.calls_by_id
             in_reply = message.role == "assistant"
             found.append(calls)
         return found

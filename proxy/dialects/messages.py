@@ -3,10 +3,11 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
-from proxy.components.base import CHARACTERS_PER_TOKEN
+from django.utils.functional import cached_property
+
+from proxy.components.base import CHARACTERS_PER_TOKEN, ToolOutput
 from proxy.components.calls import Call
 from proxy.dialects.spans import Path, Span, dumps, locate
 from proxy.markers import marker_id
@@ -16,6 +17,7 @@ Role = Literal["system", "user", "assistant", "tool", "thinking", "tools"]
 """`thinking` holds nothing else, and `tools` is Codex's tool list. Neither has a place in the history."""
 FRAMING_TOKENS = 4
 """What a provider adds around each message, roughly."""
+_LONG_ARGUMENT = 200
 
 
 def digest_of(value: object) -> bytes:
@@ -32,6 +34,8 @@ class Slot:
     path: Path
     call_id: str = ""
     is_error: bool = False
+    shown: tuple[object, ToolOutput] | None = field(default=None, repr=False)
+    """How components last saw it, and what that depended on."""
     _span: Span | None = field(default=None, repr=False)
 
     def span(self, message: bytes) -> Span:
@@ -66,6 +70,23 @@ class Message:
     """The lifetime in seconds of each cache mark."""
     opaque: bool = False
     """Holds something that is billed and cannot be counted here, such as an image."""
+
+    @cached_property
+    def in_history(self) -> bool:
+        return self.role not in ("thinking", "tools")
+
+    @cached_property
+    def calls_by_id(self) -> dict[str, Call]:
+        return {call.id: call for call in self.calls}
+
+    @cached_property
+    def payloads(self) -> list[tuple[int, Slot]]:
+        """The slots, with their numbers, that hold a tool's output or a long argument."""
+        return [
+            (number, slot)
+            for number, slot in enumerate(self.slots)
+            if slot.kind == "output" or (slot.kind == "input" and len(slot.text) >= _LONG_ARGUMENT)
+        ]
 
     @property
     def words(self) -> str:

@@ -26,6 +26,8 @@ class History:
         return history
 
     def add(self, record: Record) -> None:
+        if not (record.edits or record.folds or record.rounds or record.bound_turns):
+            return
         for edit in record.edits:
             self.edits[edit.place] = edit
         for fold in record.folds:

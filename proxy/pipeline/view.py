@@ -1,10 +1,11 @@
 """The thread as components see it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
+
+from django.utils.functional import cached_property
 
 from proxy.components.base import CHARACTERS_PER_TOKEN, Component, Model, Offload, Place, ToolOutput, Turn
 from proxy.components.calls import UNKNOWN_CALL, Call, Source
@@ -14,8 +15,6 @@ from proxy.ledger.history import History
 from proxy.ledger.records import Head
 from proxy.outcome import ModelCall
 from proxy.usage import Rates
-
-_MIN_INPUT_CHARACTERS = 200
 
 
 def marker_mode(component: Component) -> str:
@@ -69,15 +68,11 @@ class Thread:
 
     @property
     def outputs(self) -> list[ToolOutput]:
-        return [*self._sent_outputs, *self.settled]
+        return [*self._sent["output"], *self.settled]
 
-    @cached_property
-    def _sent_outputs(self) -> list[ToolOutput]:
-        return list(self._texts("output", 0))
-
-    @cached_property
+    @property
     def inputs(self) -> list[ToolOutput]:
-        return list(self._texts("input", _MIN_INPUT_CHARACTERS))
+        return self._sent["input"]
 
     def forget_sizes(self) -> None:
         """To be called when new outputs have been edited."""
@@ -87,19 +82,24 @@ class Thread:
     def forget(self) -> None:
         """To be called when history has changed."""
         self.forget_sizes()
-        for name in ("_sent_outputs", "inputs"):
-            vars(self).pop(name, None)
+        vars(self).pop("_sent", None)
 
-    def _texts(self, kind: str, shortest: int) -> Iterator[ToolOutput]:
-        edits, folded = self.history.edits, self.history.folded()
+    @cached_property
+    def _sent(self) -> dict[str, list[ToolOutput]]:
+        found: dict[str, list[ToolOutput]] = {"output": [], "input": []}
+        edits, folded, calls = self.history.edits, self.history.folded(), self.calls
+        rules = hash((self.exempt_tools, frozenset(self.recovered)))
         for index, message in enumerate(self.conversation.messages[: self.new_from]):
-            for number, slot in enumerate(message.slots):
-                if slot.kind == kind and len(slot.text) >= shortest and index not in folded:
-                    place, call = Place(index, number), self.calls[index].get(slot.call_id, UNKNOWN_CALL)
-                    edit = edits.get(place)
-                    text, revised = (edit.text, edit.revision) if edit else (slot.text, False)
-                    protected = bool(self.protection(slot, call))
-                    yield ToolOutput(text, call, slot.text, slot.is_error, "", place, protected, revised)
+            for number, slot in message.payloads if index not in folded else ():
+                edit, call = edits.get(cast(Place, (index, number))), calls[index].get(slot.call_id, UNKNOWN_CALL)
+                # Most texts look as they did on the last request. `shown` keeps alive what the ids stand for.
+                text = edit.text if edit else slot.text
+                basis, shown = (index, id(text), id(call), rules), slot.shown
+                if not shown or shown[0] != basis:
+                    state = Place(index, number), bool(self.protection(slot, call)), bool(edit and edit.revision)
+                    shown = slot.shown = basis, ToolOutput(text, call, slot.text, slot.is_error, "", *state)
+                found[slot.kind].append(shown[1])
+        return found
 
     @cached_property
     def sizes(self) -> list[int]:

@@ -1,0 +1,90 @@
+"""Added latency, throughput, peak memory and start time, on the same requests, beside a direct connection.
+
+    uv run python -m benchmarks.speed [--headroom VENV] [--size KB] [--threads N]
+
+VENV holds `headroom-ai[proxy]`, a widely used proxy of the same kind.
+"""
+
+import argparse
+import asyncio
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from benchmarks import load
+from benchmarks.mock_upstream import mock_upstream
+from benchmarks.threads import thread
+from tests.support.product import Product, free_port, wait_until
+
+Server = tuple[str, int, float]
+"""The base URL, the process id and the seconds that it took to start."""
+
+
+@contextmanager
+def ours(upstream: str, *flags: str) -> Iterator[Server]:
+    started = time.perf_counter()
+    with Product("--preset", "economy", "--dashboard", *flags, upstream=upstream) as product:
+        yield f"{product.url}/anthropic", product.process.pid, time.perf_counter() - started
+
+
+@contextmanager
+def headroom(upstream: str, venv: Path) -> Iterator[Server]:
+    """In its default mode, without its optional model, and with nothing that needs the network."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [venv / "bin/headroom", "proxy", "--port", str(port), "--no-http2"]
+    command += ["--anthropic-api-url", upstream, "--openai-api-url", upstream]
+    command += ["--no-telemetry", "--no-rate-limit", "--no-cache", "--no-subscription-tracking"]
+    vocabulary = next(venv.glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers"))
+    env = {"HF_HUB_OFFLINE": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "TIKTOKEN_CACHE_DIR": str(vocabulary)}
+
+    def ready() -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/health", trust_env=False).is_success
+        return False
+
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    with tempfile.TemporaryDirectory() as home:
+        process = subprocess.Popen(
+            command, cwd=home, env=env | {"HOME": home, "PATH": os.environ["PATH"]}, stdout=quiet, stderr=quiet
+        )
+        try:
+            wait_until(ready)
+            yield url, process.pid, time.perf_counter() - started
+        finally:
+            process.kill()
+            process.wait()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--headroom", type=Path, metavar="VENV")
+    parser.add_argument("--size", type=int, default=400, metavar="KB")
+    parser.add_argument("--threads", type=int, default=2)
+    arguments = parser.parse_args()
+    requests = [sent for _ in range(arguments.threads) for sent in thread(arguments.size * 1000, timed=50)]
+    crowd = [list(thread(100_000, timed=0)) for _ in range(8)]
+    sizes = [len(sent.body) // 1000 for sent in requests if sent.timed]
+    print(
+        f"{len(sizes)} timed requests of {min(sizes)} to {max(sizes)} KB; throughput with 8 threads growing to 100 KB"
+    )
+    with mock_upstream() as upstream:
+        direct = asyncio.run(load.in_turn(upstream, requests))
+        print(f"{'':14}{'+p50 ms':>9}{'+p95 ms':>9}{'+first ms':>11}{'req/s':>8}{'peak MB':>9}{'start s':>9}")
+        print(f"{'direct':43}{asyncio.run(load.per_second(upstream, crowd)):8.0f}")
+        servers = {"context-guru": ours(upstream)}
+        servers |= {"headroom": headroom(upstream, arguments.headroom.absolute())} if arguments.headroom else {}
+        for name, server in servers.items():
+            with server as (url, pid, start):
+                p50, p95, first = asyncio.run(load.in_turn(url, requests)).over(direct)
+                rate = asyncio.run(load.per_second(url, crowd))
+                print(f"{name:14}{p50:9.1f}{p95:9.1f}{first:11.1f}{rate:8.0f}{load.peak_mb(pid):9.0f}{start:9.1f}")
+
+
+if __name__ == "__main__":
+    main()
