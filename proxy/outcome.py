@@ -153,6 +153,8 @@ class Outcome:
     agent: str = ""
     project: str = ""
     """The last name of the agent's working folder."""
+    run: str = ""
+    """Which `context-guru run` started the agent."""
     subscription: bool = False
     """The caller pays a flat fee, so dollars are API-equivalent."""
     limits: Mapping[str, str] = field(default_factory=dict)

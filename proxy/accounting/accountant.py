@@ -49,6 +49,7 @@ def header(prepared: Prepared) -> Outcome:
         model=conversation.model if conversation else "",
         agent=agent_name(request.headers),
         project=project_name(conversation) if conversation else "",
+        run=request.headers.get("x-context-guru-run", "")[:64],
         subscription=is_subscription(request.headers),
         preset=request.caller.config.preset,
         mode=request.caller.config.mode,
