@@ -1,5 +1,6 @@
 """The one place where the long-lived parts are built and joined."""
 
+import logging
 import threading
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from contextguru.admit import LocalAdmit
+from dashboard.cache.idle import WithIdleGaps
 from dashboard.reports.server import queues
 from dashboard.service import recording
 from proxy import tokens
@@ -41,6 +43,9 @@ async def running() -> AsyncIterator[Services]:
         admit: Admit = hosting.admit if hosting else _local_admit()
         if settings.DASHBOARD.dashboard:
             sinks.append((await stack.enter_async_context(recording(clock))).record)
+            admit = WithIdleGaps(admit, clock)
+        elif settings.CONFIG.cache.keepalive:
+            logging.getLogger(__name__).warning("The cache strategy sends no pings without --dashboard to book them.")
         engine = await stack.enter_async_context(
             running_engine(
                 options=settings.PROXY,

@@ -78,6 +78,7 @@ WHITENOISE_MAX_AGE = 0
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["contextguru.router.Router"]
 DATABASES = storage.databases(DATA_DIR, DASHBOARD, HOSTED.control_db)
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 20_000}}}
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
 # Where other apps join the dashboard, by dotted path. docs/api.md says what each must be.
@@ -85,6 +86,8 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
+    "dashboard.cache.keepalive_api.router",
+    "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
 DASHBOARD_ARCHIVE = "dashboard.archive.Archive"
