@@ -30,8 +30,12 @@ class Draft:
 
     def set_texts(self, index: int, encoded: Mapping[int, bytes]) -> None:
         """Replaces slots of a message that is still the client's own with JSON strings."""
-        raw, slots = self.conversation.raw(index), self.conversation.messages[index].slots
-        self.replaced[index] = [splice(raw, [(*slots[slot].span(raw), text) for slot, text in encoded.items()])]
+        message = self.conversation.messages[index]
+        if not (edited := message.edited) or edited[0] != encoded:
+            raw = self.conversation.raw(index)
+            patches = [(*message.slots[slot].span(raw), text) for slot, text in encoded.items()]
+            edited = message.edited = encoded, splice(raw, patches)
+        self.replaced[index] = [edited[1]]
 
     def run(self, messages: range) -> list[bytes]:
         """The items of a run of messages, thinking included."""

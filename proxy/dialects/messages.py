@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -70,6 +71,8 @@ class Message:
     """The lifetime in seconds of each cache mark."""
     opaque: bool = False
     """Holds something that is billed and cannot be counted here, such as an image."""
+    edited: tuple[Mapping[int, bytes], bytes] | None = field(default=None, repr=False)
+    """The texts that it was last sent with, and its bytes with those in place."""
 
     @cached_property
     def in_history(self) -> bool:

@@ -19,6 +19,7 @@ from proxy.dialects.draft import Draft
 from proxy.dialects.memo import Memo
 from proxy.dialects.rounds import Round
 from proxy.dialects.spans import Json, Unparsable, dumps
+from proxy.dialects.transcripts import Transcripts
 from proxy.errors import Refused
 from proxy.ledger.history import History
 from proxy.ledger.keys import Keys
@@ -30,7 +31,7 @@ from proxy.pipeline import splice
 from proxy.pipeline.editor import Editor
 from proxy.pipeline.identity import identify
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for, thinks_at
-from proxy.pipeline.originals import Originals
+from proxy.pipeline.originals import transcript
 from proxy.pipeline.request import Prepared, Request, Run, Shaped
 from proxy.pipeline.stash import Stash
 
@@ -44,13 +45,14 @@ class Pipeline:
     ) -> None:
         self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
         self.memo = Memo()
+        self._transcripts = Transcripts(self.memo)
         self._inject_expand = inject_expand
         self._unreadable_since: float | None = None
 
     def prepare(self, request: Request) -> Prepared:
         """Raises nothing but `Refused`: after any other failure the client's own bytes go upstream."""
         try:
-            conversation = Conversation(request.dialect, request.body, self.memo)
+            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts)
             identity = identify(request.headers, conversation)
         except Unparsable:
             conversation, identity = None, identify(request.headers, None)
@@ -182,13 +184,16 @@ class Pipeline:
         )
 
     def _stash(self, prepared: Prepared, shaped: Shaped) -> None:
-        record, history = shaped.entry.record, shaped.history
-        made = (
-            [*history.edits.values(), *history.folds] if prepared.request.detached else [*record.edits, *record.folds]
+        if not self.stash:
+            return
+        messages, history, record = shaped.conversation.messages, shaped.history, shaped.entry.record
+        edits, folds = (
+            (history.edits.values(), history.folds) if prepared.request.detached else (record.edits, record.folds)
         )
-        originals = Originals(shaped.conversation, history)
-        for identifier in {asked_id(change.marker) for change in made if change.marker}:
-            if self.stash and (original := originals.find(identifier)):
+        originals = [(edit.marker, messages[edit.place.message].slots[edit.place.slot].text) for edit in edits]
+        originals += [(fold.marker, transcript(messages[fold.start : fold.stop])) for fold in folds]
+        for marker, original in originals:
+            if identifier := asked_id(marker):
                 self.stash.put(prepared.request.caller.tenant, prepared.identity.session, identifier, original)
 
     def commit_reply(self, shaped: Shaped, document: Json, rounds: list[Round]) -> None:
