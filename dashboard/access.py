@@ -11,6 +11,7 @@ from django.utils.module_loading import import_string
 from ninja.errors import HttpError
 
 from proxy.caller import LOCAL_TENANT
+from proxy.config import Config
 
 BlockedBy = Literal["", "operator", "tenant"]
 _FORWARDING = ("x-forwarded-", "forwarded", "x-real-ip", "via")
@@ -41,6 +42,11 @@ class Viewer:
 
     def consents_to_capture(self, tenant: str) -> bool:
         return True
+
+    def config(self, tenant: str) -> Config:
+        """What is done to a tenant's requests."""
+        config: Config = settings.CONFIG
+        return config
 
     def account(self) -> dict[str, Any]:
         """What /api/whoami says beyond its own fields."""

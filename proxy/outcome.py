@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from proxy.declarations import Inventory
 from proxy.usage import Rates, Usage
 
 Kind = Literal["request", "ping", "manual_ping", "model_call"]
@@ -63,6 +64,8 @@ class Money:
     """Cache writes that a change of history forced."""
     cachesplit_saved_usd: float = 0.0
     decl_filter_usd: float = 0.0
+    declaration_rate: float | None = None
+    """What this request paid for each o200k token that stands before its messages."""
     keepalive_saved_usd: float = 0.0
     """The misses that the cache strategy avoided, less the premium of a longer lifetime. Pings are their own rows."""
 
@@ -224,6 +227,7 @@ class Outcome:
     capture_content: bool = False
     model_calls: tuple[ModelCall, ...] = ()
     potential: Potential | None = None
+    inventory: Inventory | None = field(default=None, repr=False)
 
     @property
     def cg_llm_cost_usd(self) -> float:

@@ -22,12 +22,12 @@ PRESETS = {
     "safe": Preset("Writes the same content in fewer tokens.", _LOSSLESS),
     "conservative": Preset(
         "Also removes repeats and noise from new output. Never touches a file read or what was already sent.",
-        _CONSERVATIVE,
+        (*_CONSERVATIVE, "toolfilter"),
         {"extract": {"min_tokens": 400}},
     ),
     "economy": Preset(
         "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
-        (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep"),
+        (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep", "toolfilter"),
         {"extract": {"min_tokens": 400}, "cmdfilter": {"min_saved_tokens": 120}},
     ),
     "codesafe": Preset(

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from proxy.accounting import reasons
 from proxy.accounting.baseline import Bill, reach_of, settle
-from proxy.accounting.differences import MARKERS, Sizes, measure
+from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
+from proxy.accounting.inventory import Weigher
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.cache.credit import previous_row, waiting_for, with_credit
@@ -71,6 +72,7 @@ class Accountant:
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
         self.scales = Scales()
+        self._weigher = Weigher()
 
     def outcome(self, report: Report) -> Outcome:
         exchange = report.exchange
@@ -158,7 +160,9 @@ class Accountant:
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
         new_from = shaped.entry.record.new_from
         edited = {
-            difference.at for difference in sizes.differences if 0 <= difference.at < new_from and difference.tokens > 0
+            difference.at
+            for difference in sizes.differences
+            if 0 <= difference.at < new_from and difference.tokens > 0 and difference.line != FILTER
         }
         attempted = sum(sizes.client[new_from:]) + sum(sizes.client[index] for index in edited)
         shaped.entry.billed = first
@@ -169,6 +173,8 @@ class Accountant:
             attempted_tokens=attempted,
             frozen_tokens=outcome.tokens_before - attempted if outcome.cache_aware else 0,
             keepalive_pings=previous.pings if previous else 0,
+            filtered_decl_tokens=sizes.removed(FILTER) if report.whole else 0,
+            inventory=self._weigher.inventory(shaped, outcome.agent, replies),
             components=components,
             changes=changes(shaped) if outcome.capture_content else (),
         )

@@ -7,7 +7,7 @@ would have read the client's, and where it missed, it would have missed too. The
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from proxy.accounting.differences import OUR_COSTS, PREAMBLE, Sizes
+from proxy.accounting.differences import FILTER, OUR_COSTS, PREAMBLE, Sizes
 from proxy.outcome import Money
 from proxy.pipeline.request import Shaped
 from proxy.usage import Rates, Usage
@@ -90,9 +90,8 @@ def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Mone
     rates, alone = bill.baseline_rates, replace(bill.first, output_tokens=bill.visible_output)
     uncached = shaped.injected_marks and not shaped.conversation.marks
     unread = rates.input if uncached else unread_rate(alone, rates)
-    lines = price_differences(
-        sizes, reach, scale=bill.scale, read=unread if uncached else rates.cache_read, unread=unread
-    )
+    read = unread if uncached else rates.cache_read
+    lines = price_differences(sizes, reach, scale=bill.scale, read=read, unread=unread)
     costs = {line: -lines.pop(line, 0.0) for line in OUR_COSTS}
     costs["recovery_usd"] += bill.cost - bill.rates.cost(alone)
     costs["rewrite_usd"] = 0.0 if uncached else reach.rewritten * (unread - rates.cache_read)
@@ -106,5 +105,14 @@ def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Mone
         costs["expand_tool_usd"] -= threshold
     if uncached:
         lines["cacheinject"] = rates.cost(Usage(alone.prompt, output_tokens=alone.output_tokens)) - rates.cost(alone)
+    filtered = lines.pop(FILTER, 0.0)
     baseline = bill.cost + sum(lines.values()) - sum(costs.values())
-    return Money(rates=bill.rates, cost_usd=bill.cost, baseline_cost_usd=baseline, **costs), lines
+    money = Money(
+        rates=bill.rates,
+        cost_usd=bill.cost,
+        baseline_cost_usd=baseline,
+        decl_filter_usd=filtered,
+        declaration_rate=bill.scale * (read if reach.messages > PREAMBLE else unread),
+        **costs,
+    )
+    return money, lines

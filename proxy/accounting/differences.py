@@ -15,6 +15,8 @@ from proxy.tokens import count_tokens
 PREAMBLE = -1
 MARKERS, EXPAND_TOOL, RECOVERY = "marker_usd", "expand_tool_usd", "recovery_usd"
 OUR_COSTS = (MARKERS, EXPAND_TOOL, RECOVERY)
+FILTER = "decl_filter_usd"
+"""Declarations that were left out: a saving outside the baseline, and so no component's share of it."""
 
 _count_again = lru_cache(maxsize=256)(count_tokens)
 
@@ -23,7 +25,7 @@ class Difference(NamedTuple):
     at: int
     """The index of the message, or `PREAMBLE`."""
     line: str
-    """A component's name, or one of our costs."""
+    """A component's name, `FILTER`, or one of our costs."""
     tokens: int
     """Fewer than the client's; negative where we added some."""
     new: int = 0
@@ -50,7 +52,7 @@ class Sizes:
 
 def measure(shaped: Shaped) -> Sizes:
     conversation = shaped.conversation
-    differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped)]
+    differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped), *_filtered(shaped)]
     if shaped.expand_tool:
         differences.append(
             Difference(PREAMBLE, EXPAND_TOOL, -_count_again(shaped.expand_tool.decode()) - FRAMING_TOKENS)
@@ -65,6 +67,13 @@ def measure(shaped: Shaped) -> Sizes:
 
 def _framed(message: Message) -> int:
     return message.tokens + FRAMING_TOKENS * max(1, message.results, len(message.calls) + bool(message.said))
+
+
+def _filtered(shaped: Shaped) -> Iterator[Difference]:
+    if shaped.cut_tools:
+        yield Difference(PREAMBLE, FILTER, sum(member.tool.tokens for member in shaped.cut_tools))
+    for at, skills in shaped.cut_skills.items():
+        yield Difference(PREAMBLE if at is None else at, FILTER, sum(_count_again(text) for _, text in skills))
 
 
 def _edits(shaped: Shaped) -> Iterator[Difference]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from proxy.accounting.accountant import Accountant, Report
 from proxy.accounting.baseline import price_differences, reach_of, unread_rate
-from proxy.accounting.differences import MARKERS, OUR_COSTS, measure
+from proxy.accounting.differences import FILTER, MARKERS, OUR_COSTS, measure
 from proxy.accounting.shares import component_runs
 from proxy.clock import VirtualClock
 from proxy.ledger.ledger import Ledger
@@ -43,6 +43,7 @@ class Observer:
             first_changed = shaped.entry.record.revised_from
             rewritten = 0 if first_changed is None else sum(sizes.sent[first_changed : max(0, reach.messages)])
             saved = sum(dollars.values()) - rewritten * scale * (unread - rates.cache_read)
-        runs = component_runs(prepared, sizes, {line: usd for line, usd in dollars.items() if line not in OUR_COSTS})
-        saved_tokens = sum(run.saved_gross for run in runs) + sizes.removed(MARKERS)
+        shares = {line: usd for line, usd in dollars.items() if line not in (*OUR_COSTS, FILTER)}
+        runs = component_runs(prepared, sizes, shares)
+        saved_tokens = sum(run.saved_gross for run in runs) + sizes.removed(MARKERS, FILTER)
         return Potential(saved_tokens=saved_tokens, saved_usd=saved, overhead_ms=overhead_ms, components=runs)

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from proxy.accounting.differences import OUR_COSTS, Sizes
+from proxy.accounting.differences import FILTER, OUR_COSTS, Sizes
 from proxy.components.base import Reducer, Reviser
 from proxy.components.registry import components
 from proxy.outcome import Change, ComponentRun
 from proxy.pipeline.originals import transcript
+from proxy.pipeline.removal import filter_run
 from proxy.pipeline.request import Prepared, Run, Shaped
 
 _MAX_CHANGES = 24
@@ -29,7 +30,7 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
     by_detail: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
     first_time = prepared.shaped is not None and not prepared.shaped.entry.billed
     for difference in sizes.differences if sizes else ():
-        if difference.line not in OUR_COSTS:
+        if difference.line not in (*OUR_COSTS, FILTER):
             gross[difference.line] += difference.tokens
             unique[difference.line] += difference.new * first_time
         if difference.detail:
@@ -38,7 +39,8 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
                 so_far[0] + difference.tokens,
                 so_far[1] + difference.new * first_time,
             )
-    runs = {name: prepared.runs.get(name) or Run() for name in (*prepared.runs, *gross, *dollars)}
+    ran = prepared.runs | (filter_run(prepared.request, prepared.shaped) if prepared.shaped else {})
+    runs = {name: ran.get(name) or Run() for name in (*ran, *gross, *dollars)}
     return tuple(
         ComponentRun(
             component=name,

@@ -4,10 +4,15 @@ import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 Value = TypeVar("Value")
+Source = TypeVar("Source")
+More = ParamSpec("More")
 _ENTRY_OVERHEAD = 1500
+_RESULTS_PER_SOURCE = 8
 
 
 class Memo:
@@ -31,3 +36,19 @@ class Memo:
             while self._room < 0:
                 self._room += self._entries.popitem(last=False)[1][1]
         return value
+
+
+def kept_with(derive: Callable[Concatenate[Source, More], Value]) -> Callable[Concatenate[Source, More], Value]:
+    """Remembers a result for as long as its first argument lives, so the memo's limit holds for it too."""
+    known: WeakKeyDictionary[Source, dict[object, Value]] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def remembered(source: Source, /, *more: More.args, **named: More.kwargs) -> Value:
+        results, key = known.get(source) or {}, (*more, *named.items())
+        if key not in results:
+            # A new dict, because other threads may be reading the old one.
+            earlier = results if len(results) < _RESULTS_PER_SOURCE else {}
+            results = known[source] = earlier | {key: derive(source, *more, **named)}
+        return results[key]
+
+    return remembered

@@ -1,10 +1,11 @@
 """What stands before the messages: the tool list and the system prompt."""
 
+import hashlib
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
+from proxy.dialects.messages import FRAMING_TOKENS, Message, digest_of, lifetime_of
 from proxy.dialects.spans import Json, loads, pieces
 from proxy.tokens import count_tokens
 
@@ -41,6 +42,10 @@ class Tools:
     def tokens(self) -> int:
         return sum(tool.tokens for tool in self.declared)
 
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.raw).digest()
+
 
 class System:
     def __init__(self, raw: bytes) -> None:
@@ -52,6 +57,10 @@ class System:
         self.checksums = zlib.crc32(ascii(self.instructions).encode()), zlib.crc32(ascii(attribution).encode())
         self.message = Message("system")
         self.message.add_content(content, ())
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of(self.instructions)
 
     @property
     def marks(self) -> list[int]:

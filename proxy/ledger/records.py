@@ -21,6 +21,9 @@ class Head(Struct, frozen=True, omit_defaults=True):
     """False for a thread first seen in mid-conversation."""
     expand: bool = False
     removed: tuple[str, ...] = ()
+    """The entries of toolfilter's list."""
+    spared: tuple[str, ...] = ()
+    """Tools that those entries name, but that the thread needs."""
     split: bool = False
     experiment: str = ""
     arm: Arm = ""

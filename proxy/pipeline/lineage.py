@@ -15,6 +15,7 @@ from proxy.ledger.records import Head, Note, Record
 from proxy.markers import EXPAND_TOOL
 from proxy.outcome import Arm
 from proxy.pipeline.identity import Identity
+from proxy.pipeline.removal import with_removals
 from proxy.pipeline.request import Request
 from proxy.pipeline.view import marker_mode
 
@@ -130,7 +131,7 @@ class Lineage:
         experiment, arm = self._arm(note, opening)
         if not (opening or self.request.detached) or not self.request.steps or arm == "control":
             return Head(experiment=experiment, arm=arm)
-        return Head(
+        head = Head(
             opened=True,
             expand=self._wants_expand(),
             split=self.conversation.dialect.provider == "anthropic"
@@ -138,6 +139,7 @@ class Lineage:
             experiment=experiment,
             arm=arm,
         )
+        return with_removals(head, self.request, self.conversation) if opening else head
 
     def _wants_expand(self) -> bool:
         request, conversation = self.request, self.conversation

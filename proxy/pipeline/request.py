@@ -12,6 +12,7 @@ from proxy.components.base import Component
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
+from proxy.dialects.toolbox import Member
 from proxy.ledger.history import History
 from proxy.ledger.keys import Keys
 from proxy.ledger.ledger import Entry, Filing
@@ -91,6 +92,9 @@ class Shaped:
     injected_marks: bool = False
     split_stable: str = ""
     """The half of the system prompt that cachesplit kept cacheable."""
+    cut_tools: list[Member] = field(default_factory=list)
+    cut_skills: dict[int | None, list[tuple[str, str]]] = field(default_factory=dict)
+    """The name and text of each, by the index of their message. None is the system prompt."""
 
 
 @dataclass(kw_only=True)

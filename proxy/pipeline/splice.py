@@ -9,6 +9,7 @@ from proxy.dialects.anthropic import marks
 from proxy.dialects.conversation import Conversation
 from proxy.markers import EXPAND_TOOL
 from proxy.pipeline.originals import Originals
+from proxy.pipeline.removal import remove_skills, remove_tools
 from proxy.pipeline.request import Run, Shaped
 
 
@@ -22,6 +23,7 @@ def replay(shaped: Shaped) -> None:
             texts[index][slot] = edit.encoded
     for index, encoded in texts.items():
         draft.set_texts(index, encoded)
+    remove_skills(shaped)
     if history.rounds:
         originals = Originals(conversation, history)
         for turn in conversation.replies:
@@ -33,12 +35,13 @@ def replay(shaped: Shaped) -> None:
 
 def _replay_head(shaped: Shaped) -> None:
     conversation, head, draft = shaped.conversation, shaped.entry.record.head, shaped.draft
+    remove_tools(shaped)
     if (
         head.expand
         and conversation.dialect.can_hide_rounds(conversation)
         and EXPAND_TOOL not in conversation.tools.names
     ):
-        draft.tools = conversation.dialect.with_expand_tool(conversation.tools.raw)
+        draft.tools = conversation.dialect.with_expand_tool(draft.tools or conversation.tools.raw)
         shaped.expand_tool = conversation.dialect.expand_tool
         shaped.hides_rounds = True
     if (
