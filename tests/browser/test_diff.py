@@ -115,6 +115,18 @@ def test_a_long_removal_is_folded_so_that_what_replaced_it_is_in_sight(dashboard
     expect(page.locator(".diff-line.removed .text")).to_have_text(LINES)
 
 
+def test_a_long_diff_draws_its_rest_when_asked(dashboard, request_row):
+    before = [f"{number} code" for number in range(200)]
+    after = [line if number % 10 == 0 else "code" for number, line in enumerate(before)]
+    change = CHANGE | {"before": "\n".join(before), "after": "\n".join(after)}
+    dashboard.amend("requests/2", request=request_row | {"content": [change]})
+    page = dashboard.open("#config?req=2")
+    page.get_by_role("button", name="After").click()
+    expect(page.locator(".diff-line")).to_have_count(60)
+    page.get_by_role("button", name="the rest of this diff").click()
+    assert page.locator(".diff-line .text").all_text_contents() == after
+
+
 def test_a_removed_escape_code_can_be_seen_and_is_marked(dashboard, request_row):
     change = CHANGE | {"before": "\x1b[1m\tpassed", "after": "\tpassed", "truncated": True}
     dashboard.amend("requests/2", request=request_row | {"content": [change]})

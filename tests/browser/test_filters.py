@@ -5,13 +5,6 @@ from playwright.sync_api import expect
 
 from tests.support.provider import PLAIN_MODEL
 
-ACCOUNTS = {"tenants": [{"id": "1", "email": "a@example.com", "label": "Platform", "role": "user", "spent_usd": 2.5}]}
-
-
-def sign_in(dashboard, role):
-    dashboard.answer("whoami", {"hosted": True, "authenticated": True, "tenant": {"id": "2", "role": role}})
-    dashboard.answer("tenants", ACCOUNTS)
-
 
 def test_a_facet_narrows_the_view_and_its_chip_undoes_that(dashboard):
     page = dashboard.open("#sessions")
@@ -62,25 +55,3 @@ def test_the_export_holds_the_whole_filtered_set_and_not_one_page(dashboard):
         page.get_by_role("link", name="Export CSV").click()
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert [row["session_id"] for row in rows] == ["long"] * 53
-
-
-def test_a_manager_sees_whose_each_session_is_until_the_scope_is_one_account(dashboard, busy):
-    sign_in(dashboard, "manager")
-    dashboard.amend("sessions", sessions=[busy.get("/api/sessions")["sessions"][0] | {"tenant_id": "1"}])
-    page = dashboard.open("#sessions")
-    assert dashboard.column("Sessions", "Account") == ["Platform"]
-    page.get_by_role("link", name="Platform").click()
-    expect(page.get_by_role("dialog")).to_contain_text("a@example.com")
-    page.keyboard.press("Escape")
-    with page.expect_request(re.compile(r"/api/sessions\?tenant=1")):
-        page.get_by_role("combobox", name="Account").select_option(label="Platform")
-    expect(dashboard.settle().get_by_role("columnheader", name="Account")).to_have_count(0)
-
-
-def test_a_user_has_no_scope_selector_and_never_asks_for_the_roster(dashboard):
-    sign_in(dashboard, "user")
-    page = dashboard.open("#config")
-    expect(page.get_by_role("tab", name="Config")).to_have_count(0)
-    dashboard.open("#sessions")
-    expect(page.get_by_role("combobox", name="Account")).to_have_count(0)
-    assert "/api/tenants" not in dashboard.asked

@@ -56,13 +56,19 @@ class Dashboard:
         """The browser logs each refused request as an error. This test means to cause one."""
         self._expected_statuses.add(status)
 
+    def signed_in_as(self, person):
+        """Takes over the cookies of a `Person` of a hosted service."""
+        cookies = [{"name": name, "value": value, "url": self.url} for name, value in person.http.cookies.items()]
+        self.page.context.add_cookies(cookies)
+        return self
+
     def open(self, fragment=""):
         """Goes to a hash, and returns the page once all of it has loaded."""
         self.page.goto(f"{self.url}/dashboard/{fragment}")
         return self.settle()
 
     def settle(self):
-        expect(self.page.locator("#view > *").first).to_be_attached()
+        expect(self.page.locator("#view > :not(noscript)").first).to_be_attached()
         # A frame later, the hash change has been handled and every chart has its size.
         self.page.evaluate("new Promise(requestAnimationFrame)")
         expect(self.page.locator("[aria-busy]")).to_have_count(0)

@@ -7,6 +7,8 @@ const MODES = { before: "Before", after: "After", inline: "Inline diff", split: 
 // A longer run of changed lines shows only its ends, so that what replaced it is in sight.
 const LONG_RUN = 16;
 const RUN_END = 4;
+// Laying rows out takes far longer than comparing them, and a session shows many diffs at once.
+const FIRST_ROWS = 60;
 const TAGS = { same: "span", removed: "del", added: "ins" };
 
 /** Rows of `[before, after]`: each removed line beside the line that took its place. */
@@ -55,22 +57,31 @@ const LAYOUTS = {
   },
 };
 
-/** A marker that stands for some rows, and gives way to them when pressed. */
-function folded(items, kind, draw) {
+/** A marker that stands for some rows, and gives way to them when pressed. A row is a function that draws it. */
+function folded(text, kind, rows) {
   function onclick({ currentTarget: button }) {
-    button.parentElement.focus({ preventScroll: true });
-    button.replaceWith(h("div", items.map(draw)));
+    button.closest(".diff-lines").focus({ preventScroll: true });
+    button.replaceWith(h("div", rows.map((draw) => draw())));
   }
-  const text = fmt.plural(items.length, kind === "same" ? "unchanged line" : `more ${kind} line`);
-  return h(`button.diff-elided.${kind}`, { type: "button", title: "Show them", onclick }, `… ${text} …`);
+  return () => h(`button.diff-elided.${kind}`, { type: "button", title: "Show them", onclick }, `… ${text} …`);
 }
 
-function drawSection({ elided, lines }, { items, kind: kindOf, draw, hasHunks }) {
-  if (elided) return folded(items(lines), "same", draw);
-  const runs = runsOf(items(lines), kindOf).map(([kind, run]) => (run.length <= LONG_RUN
-    ? run.map(draw)
-    : [run.slice(0, RUN_END).map(draw), folded(run.slice(RUN_END, -RUN_END), kind, draw), run.slice(-RUN_END).map(draw)]));
-  return [hasHunks && h(".diff-hunk", hunkHeader(lines)), runs];
+function rowsOf({ elided, lines }, { items, kind: kindOf, draw, hasHunks }) {
+  const later = (item) => () => draw(item);
+  if (elided) return folded(fmt.plural(lines.length, "unchanged line"), "same", items(lines).map(later));
+  const rows = runsOf(items(lines), kindOf).flatMap(([kind, run]) => {
+    const all = run.map(later);
+    if (all.length <= LONG_RUN) return all;
+    const middle = all.slice(RUN_END, -RUN_END);
+    return [...all.slice(0, RUN_END), folded(fmt.plural(middle.length, `more ${kind} line`), kind, middle), ...all.slice(-RUN_END)];
+  });
+  return hasHunks ? [() => h(".diff-hunk", hunkHeader(lines)), ...rows] : rows;
+}
+
+function drawRows(parts, layout) {
+  const rows = parts.flatMap((section) => rowsOf(section, layout));
+  if (rows.length > FIRST_ROWS + LONG_RUN) rows.push(folded("the rest of this diff", "rest", rows.splice(FIRST_ROWS)));
+  return rows.map((draw) => draw());
 }
 
 /** `capBytes` is the most that is stored of a text. */
@@ -79,7 +90,7 @@ export function diffView({ path, before, after, before_tokens, after_tokens, com
   markEdits(lines);
   const parts = sections(lines);
   const body = h(".diff-lines", { role: "group", "aria-label": `Text of ${path}`, tabindex: 0 });
-  const draw = (mode) => fill(body, parts.map((section) => drawSection(section, LAYOUTS[mode])));
+  const draw = (mode) => fill(body, drawRows(parts, LAYOUTS[mode]));
   draw("inline");
   return h(".diff",
     h("header",
