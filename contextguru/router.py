@@ -6,11 +6,13 @@ from django.apps import apps
 from django.db.models import Model
 
 _ALIAS_BY_PACKAGE = {"proxy": "ledger", "dashboard": "metrics", "bench": "metrics"}
+_HOLDS_SETTINGS = ("dashboard.toolfilter",)
+"""Apps whose rows are choices of the user's, which must outlast the metrics."""
 
 
 def alias_for(app_label: str) -> str:
-    package = apps.get_app_config(app_label).name.partition(".")[0]
-    return _ALIAS_BY_PACKAGE.get(package, "default")
+    name = apps.get_app_config(app_label).name
+    return "default" if name in _HOLDS_SETTINGS else _ALIAS_BY_PACKAGE.get(name.partition(".")[0], "default")
 
 
 class Router:

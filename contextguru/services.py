@@ -13,6 +13,7 @@ from contextguru.admit import LocalAdmit
 from dashboard.cache.idle import WithIdleGaps
 from dashboard.reports.server import queues
 from dashboard.service import recording
+from dashboard.toolfilter.store import with_exclusions
 from proxy import tokens
 from proxy.caller import Admit
 from proxy.clock import Clock
@@ -41,6 +42,7 @@ async def running() -> AsyncIterator[Services]:
         sinks: list[Sink] = []
         hosting = stack.enter_context(_hosting()) if settings.HOSTED.upstreams else None
         admit: Admit = hosting.admit if hosting else _local_admit()
+        admit = await stack.enter_async_context(with_exclusions(admit))
         if settings.DASHBOARD.dashboard:
             sinks.append((await stack.enter_async_context(recording(clock))).record)
             admit = WithIdleGaps(admit, clock)

@@ -52,6 +52,8 @@ INSTALLED_APPS = [
     "ninja",
     "proxy",
     "dashboard",
+    "dashboard.inventory",
+    "dashboard.toolfilter",
     "bench",
 ]
 MIDDLEWARE = [
@@ -86,12 +88,13 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
+    "dashboard.inventory.api.router",
     "dashboard.cache.keepalive_api.router",
     "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
 DASHBOARD_ARCHIVE = "dashboard.archive.Archive"
-DASHBOARD_SELF_REMOVED = ""
+DASHBOARD_SELF_REMOVED = "dashboard.inventory.reports.self_removed.self_removed_usd"
 
 if HOSTED.upstreams:
     globals().update(hosted_settings(globals()))

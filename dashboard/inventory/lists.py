@@ -1,0 +1,21 @@
+"""A tenant's whole filter list: what was ticked on the page, and what the configuration names."""
+
+from typing import Literal
+
+from dashboard.access import Viewer
+from dashboard.toolfilter import store
+from proxy.components.toolfilter import Toolfilter
+
+Source = Literal["dashboard", "config"]
+
+
+def listed(viewer: Viewer, tenant: str) -> dict[str, Source]:
+    (step,) = viewer.config(tenant).build([Toolfilter.name])
+    assert isinstance(step, Toolfilter)
+    sources: dict[str, Source] = dict.fromkeys(store.listed(tenant), "dashboard")
+    sources.update(dict.fromkeys(step.remove, "config"))
+    return sources
+
+
+def may_edit(viewer: Viewer) -> bool:
+    return viewer.hosted or viewer.manager
