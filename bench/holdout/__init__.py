@@ -1,0 +1,1 @@
+"""The comparison of treated sessions with sessions that were left alone."""
