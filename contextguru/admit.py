@@ -27,7 +27,7 @@ class LocalAdmit:
     def __init__(self, *, config: Config, proxy: ProxyOptions, server: ServerOptions, capture_content: bool) -> None:
         self._token = server.proxy_token
         self._callers = {
-            provider: Caller(config=config, upstream=upstream, capture_content=capture_content)
+            provider: Caller(config=config, upstream=upstream, holdout=proxy.holdout, capture_content=capture_content)
             for provider, upstream in upstreams(proxy, server).items()
         }
 

@@ -182,6 +182,11 @@ class Request(models.Model):
                 condition=Q(uncompressed_reason__gt=""),
                 name="request_passed_through",
             ),
+            models.Index(
+                fields=["experiment", "session_key", "tenant_id", "kind", "thread", "ts"],
+                condition=Q(experiment__gt=""),
+                name="request_in_experiment",
+            ),
             models.Index(fields=["cg_latency_ms", "ts", "tenant_id", "kind"], name="request_by_own_latency"),
             models.Index(fields=["upstream_ms", "ts", "tenant_id", "kind"], name="request_by_upstream_latency"),
         ]

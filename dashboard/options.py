@@ -1,5 +1,6 @@
 """The dashboard's options."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import IPvAnyNetwork, NonNegativeInt, PositiveInt
@@ -24,5 +25,7 @@ class DashboardOptions(Options):
     """Requests that may wait to be written. Those beyond are dropped and counted."""
     dashboard_trusted_cidrs: Annotated[tuple[IPvAnyNetwork, ...], CommaList] = ()
     """Networks that, like loopback, may read content, prompt text and the configuration."""
+    dashboard_bench_dirs: Annotated[tuple[Path, ...], CommaList] = ()
+    """Benchmark runs, or folders of them, to read into the Benchmarks tab at every start."""
     dashboard_simulated: Annotated[bool, EnvironmentOnly] = False
     """The page says that its data is simulated. `context-guru demo` sets it."""

@@ -60,6 +60,8 @@ class ProxyOptions(Options):
     """How the provider's cache is kept warm; `context-guru strategies` lists the choices. Overrides --config."""
     mode: Literal["sync", "observe"] | None = None
     """`observe` changes nothing and reports what `sync` would have saved."""
+    holdout: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The fraction of new sessions, from 0 to 1, that go through untouched, so that the saving can be measured."""
     store: bool | None = None
     """Off: nothing is put behind a marker, so only lossless components act."""
     data_dir: Path = Field(default_factory=lambda: user_data_path("context-guru", appauthor=False))

@@ -29,6 +29,7 @@ class Bill:
     usd: float = 0.0
     checkable_usd: float = 0.0
     """The part that is for requests with recorded usage."""
+    usage: Usage = field(default_factory=Usage)
     recoveries: int = 0
     blind_edits: int = 0
     failed: bool = False
@@ -132,6 +133,7 @@ def _add(bill: Bill, played: Played, idle: list[Usage], prices: Prices) -> None:
         visible = replace(visible, output_tokens=turn.usage.output_tokens)
     usd = sum(cost_of(prices, turn, usage) or 0.0 for usage in (*idle, *hidden, visible))
     bill.usd += usd
+    bill.usage = sum((*idle, *hidden, visible), bill.usage)
     bill.checkable_usd += usd if turn.usage else 0.0
     bill.recoveries += played.recoveries
     bill.blind_edits += played.blind_edit

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from bench.harness.replays import prepare_folder, write_replay
 from bench.history.readers import MALFORMED, History
 from bench.history.replay import Replayed, replay
 from bench.history.report import build_report
@@ -52,7 +53,7 @@ def main(arguments: list[str]) -> None:
     parser = Parser(
         prog="context-guru replay",
         description="Runs past sessions through the proxy to a simulated provider, and prints what each preset and "
-        "cache strategy would have saved. Nothing is sent anywhere, and nothing is written.",
+        "cache strategy would have saved. Nothing is sent anywhere, and nothing is written without --out.",
     )
     add_paths(parser)
     parser.add_argument(
@@ -73,7 +74,10 @@ def main(arguments: list[str]) -> None:
         "--client-cache", choices=["5m", "1h"], default="", help="as if the agent had asked Anthropic for this lifetime"
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write a run for `context-guru ingest_bench`")
     flags = parser.parse_flags(arguments)
+    if flags.out:
+        prepare_folder(flags.out)
     configs = compared(flags.preset or [], flags.cache_strategy or [])
     prices = Prices.load(from_environment(ProxyOptions, os.environ).model_prices)
     history = History(flags.paths)
@@ -87,6 +91,8 @@ def main(arguments: list[str]) -> None:
     except KeyboardInterrupt:
         interrupted = True
     report = build_report(replays, configs, files=len(history.files), skipped=history.skipped, interrupted=interrupted)
+    if flags.out and replays and not interrupted:
+        write_replay(flags.out, replays, configs)
     if flags.json:
         print(json.dumps(msgspec.to_builtins(report), indent=2))
     else:
