@@ -1,6 +1,8 @@
 """The secrets under which a conversation's records may be found."""
 
+import copy
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Message, digest_of
@@ -12,7 +14,14 @@ class Keys:
         # What /compact returned was never sent by the relay, so the two keep separate records.
         salt = secret(salt, b"detached") if detached else salt
         self._salt, self._conversation, self._session = salt, conversation, session.encode()
+        self._path_salt = salt
         self.lane = self.lane_of(agent)
+
+    def apart(self) -> Self:
+        """Keys under which no record after the opening is shared with another session."""
+        keys = copy.copy(self)
+        keys._path_salt = secret(self._salt, b"apart", self._session)
+        return keys
 
     def lane_of(self, agent: str) -> bytes:
         return secret(self._salt, b"lane", self._conversation.dialect.name.encode(), self._session, agent.encode())
@@ -22,7 +31,7 @@ class Keys:
         return int.from_bytes(secret(self._salt, b"draw", self._session)[:6]) / (1 << 48)
 
     def request(self, length: int) -> bytes:
-        return secret(self._salt, b"request", self._conversation.chain[length])
+        return secret(self._path_salt, b"request", self._conversation.chain[length])
 
     def opening(self, length: int, variant: bytes = b"") -> bytes:
         """Two conversations may open alike, so each session has a first record of its own."""
@@ -34,7 +43,7 @@ class Keys:
         loose = [[[call.id, call.name] for call in calls], "".join("".join(m.said.split()) for m in turn)]
         exact = [*loose, [call.input for call in calls], [s for message in turn for s in message.signatures]]
         return [
-            secret(self._salt, b"reply", self._conversation.chain[length], digest_of(form)) for form in (exact, loose)
+            secret(self._path_salt, b"reply", self._conversation.chain[length], digest_of(form)) for form in (exact, loose)
         ]
 
     def candidates(self) -> Iterator[bytes]:
