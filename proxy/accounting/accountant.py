@@ -108,7 +108,7 @@ class Accountant:
         outcome = self._billed(outcome, report)
         if not (shaped := prepared.shaped):
             return outcome
-        outcome = _with_thread(outcome, shaped)
+        outcome = _with_thread(outcome, shaped, side=prepared.identity.side)
         if report.status >= 300:
             return outcome
         return self._with_savings(outcome, report, shaped)
@@ -199,14 +199,14 @@ class Accountant:
         )
 
 
-def _with_thread(outcome: Outcome, shaped: Shaped) -> Outcome:
+def _with_thread(outcome: Outcome, shaped: Shaped, *, side: bool) -> Outcome:
     entry, conversation, lifetime = shaped.entry, shaped.conversation, shaped.terms.lifetime
     new = conversation.messages[conversation.replies[-1].stop if conversation.replies else 0 :]
     results = sum(message.results for message in new)
     ttl: CacheTtl = "none" if not lifetime else "ephemeral_1h" if lifetime >= 3600 else "ephemeral_5m"
     return replace(
         outcome,
-        user_prompt=not results and not outcome.thread and any(message.role == "user" for message in new),
+        user_prompt=not (results or side or outcome.thread) and any(message.role == "user" for message in new),
         tool_results=results,
         tool_errors=sum(message.failures for message in new),
         cache_aware=entry.record.lifetime > 0,

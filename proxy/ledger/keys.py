@@ -43,7 +43,8 @@ class Keys:
         loose = [[[call.id, call.name] for call in calls], "".join("".join(m.said.split()) for m in turn)]
         exact = [*loose, [call.input for call in calls], [s for message in turn for s in message.signatures]]
         return [
-            secret(self._path_salt, b"reply", self._conversation.chain[length], digest_of(form)) for form in (exact, loose)
+            secret(self._path_salt, b"reply", self._conversation.chain[length], digest_of(form))
+            for form in (exact, loose)
         ]
 
     def candidates(self) -> Iterator[bytes]:

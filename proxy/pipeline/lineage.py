@@ -1,6 +1,5 @@
 """Places a request in its thread, and says which of its messages are new."""
 
-import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from proxy.ledger.ledger import Entry, Ledger
 from proxy.ledger.records import Head, Note, Record
 from proxy.markers import EXPAND_TOOL
 from proxy.outcome import Arm
+from proxy.pipeline.experiments import Experiment
 from proxy.pipeline.identity import Identity
 from proxy.pipeline.removal import with_removals
 from proxy.pipeline.request import Request
@@ -160,5 +160,4 @@ class Lineage:
             return elder.head.experiment, elder.head.arm
         if not (caller.holdout and opening) or self.request.bypassed or caller.config.mode == "observe":
             return "", ""
-        treatment = hashlib.sha256(caller.config.model_dump_json().encode()).hexdigest()[:8]
-        return f"{caller.config.preset}:{treatment}", "control" if self.keys.draw() < caller.holdout else "treatment"
+        return str(Experiment.of(caller)), "control" if self.keys.draw() < caller.holdout else "treatment"

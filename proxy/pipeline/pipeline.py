@@ -115,6 +115,9 @@ class Pipeline:
             keys = Keys(salt, conversation, identity.session, identity.agent_id, detached=prepared.request.detached)
             if not is_opening(conversation):
                 tip = self.ledger.find(keys.candidates())
+                if tip and self._is_in_another_arm(prepared, conversation, keys, tip.record.head):
+                    keys = keys.apart()
+                    tip = self.ledger.find(keys.candidates())
             else:
                 tip = self.ledger.find([keys.opening(len(conversation.messages))]) if identity.named else None
         except LedgerUnavailable as error:
@@ -126,6 +129,13 @@ class Pipeline:
             return keys, tip, False
         self._unreadable_since = None
         return keys, tip, True
+
+    def _is_in_another_arm(self, prepared: Prepared, conversation: Conversation, keys: Keys, found: Head) -> bool:
+        """Two sessions may run alike, as a script's do. Unlike a fork, each has an opening and an arm of its own."""
+        if not (prepared.identity.named and conversation.replies and (found.arm or prepared.request.caller.holdout)):
+            return False
+        own = self.ledger.find([keys.opening(conversation.replies[0].start)])
+        return own is not None and (own.record.head.experiment, own.record.head.arm) != (found.experiment, found.arm)
 
     def _wait_if_bound(self, prepared: Prepared, conversation: Conversation) -> None:
         """Without its edits a bound thread loses its thinking, so it is first asked to try again."""
