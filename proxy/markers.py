@@ -17,7 +17,7 @@ def marker_id(original: str) -> str:
 
 
 def marker(identifier: str, mode: str = "full", *, brief: bool = False) -> str:
-    """`brief` leaves the hint to the tool's description, for markers that come by the hundred."""
+    """`brief` leaves the hint to the note around the marker, or to the tool's description."""
     if mode != "full":
         return "⟪cg⟫" if mode == "summary" else ""
     return f"<<cg:{identifier}>>" + ("" if brief else f" [full output: call {EXPAND_TOOL}]")

@@ -28,7 +28,11 @@ PRESETS = {
     "economy": Preset(
         "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
         (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep", "toolfilter"),
-        {"extract": {"min_tokens": 400}, "cmdfilter": {"min_saved_tokens": 120}},
+        {
+            "extract": {"min_tokens": 400},
+            "cmdfilter": {"min_saved_tokens": 120},
+            "collapse": {"head_lines": 15, "tail_lines": 15, "window_tokens": 500},
+        },
     ),
     "codesafe": Preset(
         "For coding agents: also cuts very long output and old failed runs. Calls no model.",

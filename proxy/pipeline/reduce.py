@@ -73,7 +73,7 @@ def _reduce(
         if gate := protection or _gate(thread, reducer, slot, output):
             run.decline(gate)
             continue
-        sign = (used_sign or marker(slot.marker_id, marker_mode(reducer))) if reducer.loses else ""
+        sign = (used_sign or marker(slot.marker_id, marker_mode(reducer), brief=True)) if reducer.loses else ""
         if sign and sign != output.marker:
             output = replace(output, marker=sign)
         answer = yield from attempt(reducer, run, partial(reducer.reduce, output, thread))
