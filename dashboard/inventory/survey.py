@@ -1,7 +1,7 @@
 """Adds up, for each declaration, the requests that carried it and the sessions that called it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,9 +49,10 @@ class Tally:
     entry: Entry
     """As it was last declared."""
     agent: str
-    sessions: set[int] = field(default_factory=set)
-    """Those that sent it to the provider."""
-    sessions_used: int = 0
+    last_ts: int = 0
+    sessions: dict[int, int] = field(default_factory=dict)
+    """Those that sent it to the provider, and what it weighed in each."""
+    used_in: set[int] = field(default_factory=set)
     calls: int = 0
     carried: Load = field(default_factory=Load)
     reads: int = 0
@@ -71,6 +72,16 @@ class Survey(NamedTuple):
     """Sessions, by the state of their skill listing."""
 
 
+def newest(tallies: Sequence[Tally]) -> list[Tally]:
+    """Those that were declared together last. A server's tools change, and agents name them differently."""
+    last_ts = max((tally.last_ts for tally in tallies), default=0)
+    return [tally for tally in tallies if tally.last_ts == last_ts]
+
+
+def weight(tallies: Sequence[Tally]) -> int:
+    return sum(tally.entry.tokens for tally in newest(tallies))
+
+
 def survey(selection: Selection) -> Survey:
     """The work grows with the distinct catalogues and the calls, hardly with the sessions."""
     loads = _loads(selection)
@@ -85,13 +96,13 @@ def survey(selection: Selection) -> Survey:
         states[catalogue.skills].update(by_session)
         for entry in catalogue.read_entries():
             tally = tallies.setdefault(key := key_of(entry), Tally(entry, catalogue.agent, calls=calls[key]))
-            tally.entry, tally.agent = entry, catalogue.agent
+            tally.entry, tally.agent, tally.last_ts = entry, catalogue.agent, catalogue.last_ts
             if entry.filtered:
                 tally.filtered_reads += entry.tokens * whole.requests
                 tally.filtered_usd += entry.tokens * whole.rate
                 continue
             used = [by_session[session] for session in by_session.keys() & callers[key]]
-            tally.sessions.update(by_session)
+            tally.sessions.update(dict.fromkeys(by_session, entry.tokens))
             tally.carried.add(whole)
             tally.reads += entry.tokens * whole.requests
             tally.usd += entry.tokens * whole.rate
@@ -99,7 +110,7 @@ def survey(selection: Selection) -> Survey:
                 tally.unused_reads += entry.tokens * (whole.requests - sum(load.requests for load in used))
                 tally.unused_usd += entry.tokens * (whole.rate - sum(load.rate for load in used))
     for key, tally in tallies.items():
-        tally.sessions_used = len(tally.sessions & callers[key])
+        tally.used_in = tally.sessions.keys() & callers[key]
     skills = Counter(captured=len(states["captured"]), not_captured=len(states["not_captured"] - states["captured"]))
     return Survey(tallies, len(set[int]().union(*states.values())), everything, skills)
 

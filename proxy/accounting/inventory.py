@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -62,7 +63,7 @@ class Weigher:
         head, cut = shaped.entry.record.head, (len(shaped.cut_tools), *shaped.cut_skills)
         tools = (conversation.tools.digest, *(messages[index].digest for index in lists), head.removed, cut)
         toolbox = self._once((standing, tools), lambda: _toolbox(shaped, agent, [system, *(opening | lists).values()]))
-        prompt = self._once(standing, lambda: _prompt(agent, [system, *opening.values()]))
+        prompt = self._once(standing, lambda: _prompt(agent, system, opening.values()))
         return Inventory(toolbox=toolbox, prompt=prompt, uses=tuple(_uses(shaped, replies, toolbox)))
 
     def _once(self, key: Hashable, weigh: Callable[[], Declarations]) -> Declarations:
@@ -71,15 +72,17 @@ class Weigher:
         return self._known[key]
 
 
-def _prompt(agent: str, parts: list[Briefing]) -> Declarations:
-    """A heading of the user's own is content, so it does not become a name."""
-    items, yours_so_far = [], 0
-    for section in (section for part in parts for section in part.sections):
-        yours = section.yours or not agent.startswith(_KNOWN_AGENTS)
-        yours_so_far += yours
-        name = f"Your instructions, part {yours_so_far}" if yours else section.heading or "Untitled"
-        text = section.text
-        items.append(Declaration(kind="system_prompt", name=name, tokens=_count(text), yours=yours, text=text))
+def _prompt(agent: str, system: Briefing, in_messages: Iterable[Briefing]) -> Declarations:
+    """Names are stored without consent, so only a heading of a known agent's own system prompt becomes one."""
+    items, numbered = [], Counter[str]()
+    for part in (system, *in_messages):
+        for heading, text, yours in part.sections:
+            yours = yours or not agent.startswith(_KNOWN_AGENTS)
+            if yours or part is not system or not heading:
+                what = "Your instructions" if yours else "The agent's text"
+                numbered[what] += 1
+                heading = f"{what}, part {numbered[what]}"
+            items.append(Declaration(kind="system_prompt", name=heading, tokens=_count(text), yours=yours, text=text))
     return Declarations(tuple(items))
 
 

@@ -1,5 +1,6 @@
 """One request's prefix, region by region."""
 
+import textwrap
 from typing import Literal
 
 from ninja.errors import HttpError
@@ -92,11 +93,15 @@ def _owner(entry: Entry) -> Owner:
     return "your_skills" if entry.kind == "skill" else "your_mcp" if entry.yours else "agent_tools"
 
 
+def _title(text: str) -> str:
+    return heading_of(text) or textwrap.shorten(text[:500].replace("<system-reminder>", ""), 60, placeholder="…")
+
+
 def _region(entry: Entry, stored: DeclarationText | None, total: int, viewer: Viewer) -> Region:
     text = stored.text if stored and viewer.reads_content else ""
     return Region(
         kind=entry.kind,
-        name=(heading_of(text) if entry.kind == "system_prompt" else "") or entry.name,
+        name=(_title(text) if entry.kind == "system_prompt" and text else entry.name),
         server=entry.server,
         owner=_owner(entry),
         tokens=entry.tokens,

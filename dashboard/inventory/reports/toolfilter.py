@@ -11,7 +11,7 @@ from dashboard.inventory.lists import Source, listed, may_edit
 from dashboard.inventory.removals import Target
 from dashboard.inventory.reports.tools import Coverage, coverage
 from dashboard.inventory.reports.unused import Unused, never_called
-from dashboard.inventory.survey import Survey, Tally, survey
+from dashboard.inventory.survey import Survey, Tally, newest, survey
 from dashboard.reports.totals import Report
 from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, Toolfilter, rules_for, server_of
 from proxy.config import Config
@@ -115,7 +115,7 @@ def _why_disabled(config: Config) -> str:
 
 
 def _excluded(rule: str, source: Source, ever: list[Tally], now: list[Tally], in_range: Survey) -> Excluded:
-    entries = [tally.entry for tally in ever]
+    entries = [tally.entry for tally in newest(ever)]
     server = entries[0].server if entries else server_of(rule)
     if rule.startswith(SKILL_PREFIX):
         kind, name = "skill", rule.removeprefix(SKILL_PREFIX)

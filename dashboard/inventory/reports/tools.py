@@ -11,7 +11,7 @@ from dashboard.inventory.removals import Removal, removal
 from dashboard.inventory.reports.self_removed import SelfRemoved, self_removed
 from dashboard.inventory.reports.unused import Unused, by_server, dollars, never_called
 from dashboard.inventory.reports.uses import last_used
-from dashboard.inventory.survey import SKILL_LISTING, Key, Survey, Tally, key_of, keys_used_by, survey
+from dashboard.inventory.survey import SKILL_LISTING, Key, Survey, Tally, key_of, keys_used_by, survey, weight
 from dashboard.reports.totals import Report, percent
 from proxy.declarations import Kept, Kind, SkillsState
 
@@ -132,8 +132,8 @@ def coverage(selection: Selection, found: Survey) -> Coverage:
 
 
 def _totals(tallies: Sequence[Tally], found: Survey) -> DeclaredTotals:
-    declared = sum(tally.entry.tokens * len(tally.sessions) for tally in tallies)
-    used = sum(tally.entry.tokens * tally.sessions_used for tally in tallies)
+    declared = sum(sum(tally.sessions.values()) for tally in tallies)
+    used = sum(tally.sessions[session] for tally in tallies for session in tally.used_in)
     declared_mean, used_mean = (round(tokens / max(1, found.sessions)) for tokens in (declared, used))
     return DeclaredTotals(
         declared_tokens=declared_mean,
@@ -155,7 +155,7 @@ def _declared(tally: Tally, all_reads: int) -> Declared:
         remove_as="" if entry.kind == "skill_listing" else key_of(entry),
         tokens=entry.tokens,
         sessions_declared=len(tally.sessions),
-        sessions_used=tally.sessions_used,
+        sessions_used=len(tally.used_in),
         calls=tally.calls,
         unused_reads=tally.unused_reads,
         unused_usd=dollars(tally.unused_usd, [tally]),
@@ -174,7 +174,7 @@ def _server(name: str, members: list[Tally]) -> Server:
         server=name,
         tools=len(members),
         tools_used=sum(bool(tally.calls) for tally in members),
-        tokens=sum(tally.entry.tokens for tally in members),
+        tokens=weight(members),
         calls=sum(tally.calls for tally in members),
         unused_usd=dollars(sum(tally.unused_usd for tally in members), members),
     )

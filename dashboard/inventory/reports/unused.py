@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from dashboard.inventory.removals import Removal, Target, removal, remove_as
-from dashboard.inventory.survey import Key, Survey, Tally
+from dashboard.inventory.survey import Key, Survey, Tally, newest, weight
 from dashboard.reports.totals import Report
 from proxy.components.toolfilter import rules_for
 from proxy.declarations import Kept
@@ -72,21 +72,22 @@ def _group(
     kind: Target, name: str, members: dict[Key, Tally], last_calls: Mapping[Key, int], listed: Collection[str]
 ) -> Unused:
     tallies = list(members.values())
-    newest = max(tallies, key=lambda tally: tally.carried.last_ts)
-    span = newest.carried.last_ts - min(tally.carried.first_ts for tally in tallies)
+    current = newest(tallies)
+    entry = current[0].entry
+    span = max(tally.carried.last_ts for tally in tallies) - min(tally.carried.first_ts for tally in tallies)
     return Unused(
         kind=kind,
         name=name,
-        server=newest.entry.server,
+        server=entry.server,
         remove_as=remove_as(kind, name),
-        tools=len(tallies),
-        tokens=sum(tally.entry.tokens for tally in tallies if tally.carried.last_ts == newest.carried.last_ts),
+        tools=len(current),
+        tokens=weight(current),
         sessions=len(set[int]().union(*(tally.sessions for tally in tallies))),
         days=max(1, math.ceil(span / _DAY_MS)),
         unused_reads=sum(tally.unused_reads for tally in tallies),
         projected_usd=dollars(sum(tally.unused_usd for tally in tallies), tallies),
-        kept=newest.entry.kept if all(tally.entry.kept for tally in tallies) else "",
-        excluded=any(rule in listed for rule in rules_for(remove_as(kind, name), newest.entry.server)),
+        kept=entry.kept if all(tally.entry.kept for tally in current) else "",
+        excluded=any(rule in listed for rule in rules_for(remove_as(kind, name), entry.server)),
         last_called_ts=max((last_calls[key] for key in members if key in last_calls), default=None),
-        removal=removal(newest.agent, kind, name, newest.entry.server),
+        removal=removal(current[0].agent, kind, name, entry.server),
     )
