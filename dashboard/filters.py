@@ -76,6 +76,7 @@ DIMENSIONS = {
         Dimension("thinking", "Thinking", "thinking_mode"),
         Dimension("stop_reason", "Stop reason", "stop_reason"),
         Dimension("session", "Session", "session_id", facet=False),
+        Dimension("run", "Run", "run", facet=False),
         Tenant("tenant", "Account", "tenant_id", facet=False),
     )
 }

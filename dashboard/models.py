@@ -97,6 +97,7 @@ class Request(models.Model):
     provider = name_field()
     agent = name_field()
     project = name_field()
+    run = name_field()
     preset = name_field()
     mode = name_field()
     reasoning_effort = name_field()

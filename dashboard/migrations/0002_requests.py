@@ -138,6 +138,7 @@ class Migration(migrations.Migration):
                 ("provider", models.CharField(blank=True, default="", max_length=200)),
                 ("agent", models.CharField(blank=True, default="", max_length=200)),
                 ("project", models.CharField(blank=True, default="", max_length=200)),
+                ("run", models.CharField(blank=True, default="", max_length=200)),
                 ("preset", models.CharField(blank=True, default="", max_length=200)),
                 ("mode", models.CharField(blank=True, default="", max_length=200)),
                 ("reasoning_effort", models.CharField(blank=True, default="", max_length=200)),
