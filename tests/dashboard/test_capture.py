@@ -33,6 +33,8 @@ def test_every_field_of_an_outcome_has_a_column_or_a_table():
     columns = {field.name for field in Request._meta.fields}
     elsewhere = {"limits", "parameters", "usage", "money", "rates", "potential"}
     elsewhere |= {"components", "changes", "capture_content", "model_calls"}
+    # For the inventory, which has tables of its own.
+    elsewhere |= {"inventory", "declaration_rate"}
 
     assert {field.name for kind in (Outcome, Money, Parameters) for field in fields(kind)} - columns == elsewhere
 
