@@ -1,6 +1,6 @@
 // The prefix of one request: who owns it, and what it says.
 
-import { badge, fmt, h, meter, note, panel, shareBar } from "../kit/index.js";
+import { badge, columns, fmt, h, meter, note, panel, shareBar } from "../kit/index.js";
 import { shortList } from "./list.js";
 import { named } from "./words.js";
 
@@ -29,7 +29,7 @@ const reading = new Set();
 
 function region({ name, owner, tokens, share, text, truncated }, largest) {
   const [label, color] = OWNERS[owner];
-  const line = [h(".row", named(name), badge(label)), meter(tokens, largest, color), h("b", fmt.count(tokens)), h("span.muted", fmt.percent(share))];
+  const line = [h(".row", named(name), owner.startsWith("your") && badge(label)), meter(tokens, largest, color), h("b", fmt.count(tokens)), h("span.muted", fmt.percent(share))];
   if (!text) return h("li", h(".region", line));
   const key = `${name} ${tokens}`;
   const ontoggle = ({ target }) => reading[target.open ? "add" : "delete"](key);
@@ -39,7 +39,9 @@ function region({ name, owner, tokens, share, text, truncated }, largest) {
 export function sections(prompt) {
   const regions = prompt.regions.toSorted((a, b) => b.tokens - a.tokens);
   const why = !prompt.content_visible ? "Text is shown only on this machine and to trusted addresses." : !prompt.text_rows && WITHHELD[prompt.blocked_by];
-  return panel({ title: "Your system prompt, and what shares it", summary: `Each section, tool and skill of that request, largest first.${why ? "" : " Open one to read it."}` },
-    shortList("regions", regions, 5, (each) => region(each, regions[0].tokens)),
+  const list = (title, items) => h(".stack.tight", h("h3", title), items.length ? shortList("regions", items, 5, (each) => region(each, regions[0].tokens), title) : note("None."));
+  const isSection = (each) => each.kind === "system_prompt";
+  return panel({ title: "Your system prompt, and what shares it", summary: `The tokens of that request, largest first.${why ? "" : " Open one to read it."}` },
+    columns(list("Sections", regions.filter(isSection)), list("Tools and skills", regions.filter((each) => !isSection(each)))),
     why && note(why));
 }

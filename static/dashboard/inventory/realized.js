@@ -50,7 +50,7 @@ const selfRemoved = (report) => [
 export function realized(view, report, filter) {
   const { requests, sessions, reads, usd, priced } = filter.realized;
   const isListed = filter.excluded.length > 0;
-  return panel({ title: "Realized by your removals", summary: "What the filter kept out of requests that were really sent, at the price that each paid. It is part of the Overview's total; nothing projected is." },
+  return panel({ title: "Realized by your removals", summary: "Kept out of requests that were really sent, at the price each paid. Only this is in the Overview's saving." },
     isListed && !filter.enabled && notice("warning", filter.reason),
     requests > 0 && tiles(
       tile("Saved", saving(usd), !priced && "some requests have no price"),

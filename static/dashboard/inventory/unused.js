@@ -30,7 +30,7 @@ function item(view, filter, unused) {
 export function neverCalled(view, report, filter) {
   const title = "Carried by every request, never once called";
   if (!report.unused.length) return panel({ title }, empty("Nothing to remove", "Every MCP tool and skill that was seen in this range was also called."));
-  return panel({ title, summary: "Switch one off here, or remove it in the agent with its command. Projected is what carrying it cost in this range: it is not a saving yet." },
+  return panel({ title, summary: "Switch one off here, or remove it in the agent. Projected is what it cost in this range, not a saving yet." },
     filter.enabled
       ? notice("info", h("strong", "A change applies to new threads. "), "Running sessions keep the tools that they began with, so none pays for a cache rewrite or is refused. Untick to undo.")
       : notice("warning", h("strong", "The filter is not running. "), `${filter.reason} Your choices are kept until then.`),

@@ -23,7 +23,7 @@ export default function removable(view) {
     const title = "Tools and skills to remove";
     const actions = h("a.button.small", { href: linkTo("tools") }, unused.length > SHOWN ? `Review all ${fmt.count(unused.length)}` : "Open the Inventory");
     if (!unused.length) return panel({ title, actions, summary: "None was found: each MCP tool and skill that was seen is in use, or switched off." });
-    return panel({ title, actions, summary: "Sent with every request and never called. The dollars are what carrying each one cost: projected, and no part of the saving above." },
+    return panel({ title, actions, summary: "Sent with every request and never called. What they cost is projected: no part of the saving above." },
       ranked(unused),
       note("In Claude Code, ", h("code", "/context-guru:remove-mcp-and-skills"), " switches them off and ", h("code", "/context-guru:insights tools"), " explains them."));
   });
