@@ -15,6 +15,7 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from django.urls import re_path
 
+from contextguru.forwarded import Forwarded
 from contextguru.guard import Guard
 from contextguru.lifespan import Lifespan
 from contextguru.monitoring import Metrics, Stats
@@ -37,8 +38,8 @@ def _http_routes(services: Services) -> dict[str, App]:
     """First match wins. All but the last bypass Django's middleware."""
     engine = services.engine
     routes: dict[str, Any] = _relay_routes(services) | {
-        r"^stats$": Stats.as_asgi(engine=engine),
-        r"^metrics$": Metrics.as_asgi(engine=engine),
+        r"^stats$": Stats.as_asgi(engine=engine, monitor=services.monitor),
+        r"^metrics$": Metrics.as_asgi(engine=engine, monitor=services.monitor),
         r"^compact$": Compact.as_asgi(engine=engine),
         r"^expand$": Expand.as_asgi(engine=engine),
         r"^healthz$": Reply(200, b"ok"),
@@ -68,4 +69,4 @@ async def _serving() -> AsyncIterator[App]:
 
 
 lifespan = Lifespan(_serving)
-application = Guard(lifespan, settings.SERVER)
+application = Guard(Forwarded(lifespan, settings.DEPLOYMENT), settings.SERVER, settings.DEPLOYMENT.public_url)

@@ -3,6 +3,7 @@
 import ipaddress
 from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.http.request import split_domain_port, validate_host
 
@@ -22,8 +23,9 @@ def _is_ip_address(name: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: App, options: ServerOptions) -> None:
+    def __init__(self, app: App, options: ServerOptions, public_url: str | None = None) -> None:
         self._app = app
+        self._public_url = public_url or ""
         self._options = options
         self._refusal = lru_cache(256)(self._judge)
 
@@ -44,8 +46,8 @@ class Guard:
     def _is_our_host(self, host: str) -> bool:
         # Django takes no underscore, which container names often have.
         name, _ = split_domain_port(host.replace("_", "-"))
-        listen = self._options.listen
-        known = [each.replace("_", "-") for each in (listen.host, *self._options.allowed_hosts)]
+        listen, public = self._options.listen, urlsplit(self._public_url).hostname or ""
+        known = [each.replace("_", "-") for each in (listen.host, public, *self._options.allowed_hosts)]
         return (
             is_loopback(name)
             or (bool(name) and validate_host(name.strip("[]"), [each.strip("[]") for each in known]))
@@ -60,6 +62,7 @@ class Guard:
         # A reverse proxy may rewrite Host. Patterns do not count: a sibling subdomain is another site.
         return scheme in ("http", "https") and (
             authority == host
+            or origin == self._public_url
             or (is_loopback(name) and is_loopback(host_name) and port == host_port)
             or (not port and name in self._options.allowed_hosts)
         )

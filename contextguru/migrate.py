@@ -1,21 +1,45 @@
 """Brings the databases up to date, so that there is no set-up step."""
 
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connections
 from django.db.migrations.executor import MigrationExecutor
 
+from contextguru.settings.deployment import SCHEMAS
 from contextguru.settings.storage import setup_lock
 from proxy.errors import GuruError
 
 
 def migrate_all() -> None:
-    with setup_lock(settings.DATA_DIR) if settings.DATA_DIR else nullcontext():
+    with _alone():
         for alias in connections:
             if alias != "metrics" or settings.DASHBOARD.dashboard:
                 _migrate(alias)
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Servers that start together take turns."""
+    if connections["default"].vendor != "postgresql":
+        with setup_lock(settings.DATA_DIR) if settings.DATA_DIR else nullcontext():
+            yield
+        return
+    import psycopg
+
+    try:
+        # Past the pool, which would report any fault as its own timeout.
+        with psycopg.connect(**connections["default"].get_connection_params(), autocommit=True) as connection:
+            connection.execute("SELECT pg_advisory_lock(hashtext('context-guru migrations'))")
+            # Even IF NOT EXISTS needs the right to create, which a role that was given its schemas may lack.
+            for schema in SCHEMAS.values():
+                if connection.execute("SELECT to_regnamespace(%s)", [schema]).fetchone() == (None,):
+                    connection.execute(f"CREATE SCHEMA {schema}")
+            yield
+    except psycopg.Error as error:
+        raise GuruError(f"cannot use the database at DATABASE_URL: {_one_line(error)}") from None
 
 
 def _migrate(alias: str) -> None:
@@ -26,7 +50,10 @@ def _migrate(alias: str) -> None:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", database=alias, interactive=False, verbosity=0)
     except DatabaseError as error:
-        cause = " ".join(str(error).split())
-        raise GuruError(f"cannot use the database {connection.settings_dict['NAME']}: {cause}") from None
+        raise GuruError(f"cannot use the database {connection.settings_dict['NAME']}: {_one_line(error)}") from None
     finally:
         connection.close()
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())

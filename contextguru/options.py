@@ -9,6 +9,8 @@ from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr, ValidationError, model_validator
 
+from contextguru.deployment import DeploymentOptions
+from dashboard.coldstore.options import ColdOptions
 from dashboard.options import DashboardOptions
 from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
@@ -103,7 +105,9 @@ GROUPS: dict[str, type[Options]] = {
     "proxy": ProxyOptions,
     "model calls": CheapModelOptions,
     "dashboard": DashboardOptions,
+    "cold storage and quotas": ColdOptions,
     "server": ServerOptions,
+    "deployment": DeploymentOptions,
     "hosted service": HostedOptions,
     "mail": MailOptions,
     "logs": LogOptions,

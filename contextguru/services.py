@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from django.conf import settings
 
 from contextguru.admit import LocalAdmit
+from contextguru.monitoring import Monitor
 from dashboard.cache.idle import WithIdleGaps
 from dashboard.reports.server import queues
 from dashboard.service import recording
@@ -32,6 +33,7 @@ class Services:
     clock: Clock
     prices: Prices
     engine: Engine
+    monitor: Monitor
 
 
 @asynccontextmanager
@@ -61,9 +63,13 @@ async def running() -> AsyncIterator[Services]:
         )
         if hosting:
             stack.enter_context(hosting.serving(engine))
+        monitor = Monitor(engine)
+        if monitor.shared:
+            engine.stash.share(engine.pipeline.ledger.salt)
+            await stack.enter_async_context(monitor.shared.sharing())
         queues["observe"] = engine.desk.observe_queue
         threading.Thread(target=_warm_up, name="warm-up").start()
-        yield Services(clock=clock, prices=settings.PRICES, engine=engine)
+        yield Services(clock=clock, prices=settings.PRICES, engine=engine, monitor=monitor)
 
 
 def _local_admit() -> LocalAdmit:

@@ -5,6 +5,7 @@ from django.views.generic import RedirectView
 _dashboard: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(url="/dashboard/")),
     path("", include("dashboard.pages")),
+    path("", include("dashboard.coldstore.page")),
     path("api/", include("dashboard.api.urls")),
 ]
 

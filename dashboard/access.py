@@ -48,6 +48,9 @@ class Viewer:
         config: Config = settings.CONFIG
         return config
 
+    def account_names(self, tenants: set[str]) -> dict[str, str]:
+        return {}
+
     def account(self) -> dict[str, Any]:
         """What /api/whoami says beyond its own fields."""
         return {}

@@ -44,9 +44,9 @@ def guide_planner(using: str, **_: object) -> None:
 
 
 @contextmanager
-def snapshot() -> Iterator[None]:
+def snapshot(alias: str | None = None) -> Iterator[None]:
     """All reads inside see one moment, so that a report's parts agree. Unlike `atomic`, it takes no write lock."""
-    connection = metrics_connection()
+    connection = connections[alias] if alias else metrics_connection()
     if connection.in_atomic_block:
         yield
         return

@@ -13,6 +13,7 @@ from django.core.cache import cache
 log = logging.getLogger(__name__)
 
 Part = Literal["database", "redis", "mail", "archive"]
+REDIS_DOWN = "Redis is not answering. Traffic flows, but live updates pause and each worker counts its own limits."
 _REPEAT_S = 30
 _REMEMBER_S = 24 * 3600
 

@@ -111,7 +111,13 @@ class Events(AsyncConsumer):
         layer, group = get_channel_layer(), _group(selection.tenant)
         assert layer is not None
         channel, clock = await layer.new_channel(), asyncio.get_running_loop().time
-        await layer.group_add(group, channel)
+        try:
+            await layer.group_add(group, channel)
+        except Exception:
+            # A browser tries again after a feed that ends, and never after an error status.
+            await self.base_send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+            await self._send(b": paused until Redis answers\n\n", more=False)
+            return
         Events.readers += 1
         try:
             await self.base_send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
@@ -137,9 +143,14 @@ class Events(AsyncConsumer):
             await self.base_send({"type": "http.response.body"})
         except TimeoutError:
             log.info("A reader of the live feed stalled and was dropped")
+        except Exception as error:
+            # Redis or the database went away. A browser comes back, and resumes where it was.
+            log.info("A live feed was ended: %s", type(error).__name__)
+            await self.base_send({"type": "http.response.body"})
         finally:
             Events.readers -= 1
-            await layer.group_discard(group, channel)
+            with suppress(Exception):
+                await layer.group_discard(group, channel)
 
     async def _send(self, body: bytes, *, more: bool = True) -> int:
         async with asyncio.timeout(self.stalled_s):

@@ -37,6 +37,7 @@ TABS = (
     Tab("config", "admin", "Config", "The settings in force, and the health of the recording.", "operator", False),
     Tab("strategies", "admin", "Cache strategies", "Which accounts have their cache kept warm.", "manager", False),
     Tab("tenants", "admin", "Tenants", "Every account, with its spend and settings.", "manager", False),
+    Tab("archive", "admin", "Archive", "Sessions in cold storage.", filtered=False, url="/dashboard/archive/"),
     Tab("components", "advanced", "Preset steps", "What each step of your preset saves, and why it declines."),
     Tab("campaigns", "advanced", "Strategy campaigns", "A cache strategy fitted to each account.", "manager", False),
 )

@@ -53,7 +53,7 @@ class Retention:
                 self._drop_unused_patterns()
             SubscriptionUsage.objects.filter(ts__lt=cutoff).delete()
         if (limit := self._options.dashboard_max_bytes) and stored_bytes() > limit:
-            self._fit(limit, Request.objects.filter(_has_text()), text_only=True)
+            self._fit(limit, Request.objects.filter(has_text()), text_only=True)
             if self._fit(limit, Request.objects.all(), text_only=False):
                 self._drop_unused_patterns()
         for _ in shrink():
@@ -85,7 +85,7 @@ class Retention:
             rest = rows.filter(Q(ts__gt=last_ts) | Q(id__gt=last_id), ts__gte=last_ts)
             doomed = Request.objects.filter(id__in=[row_id for _, row_id in batch])
             ids = list(cold.release(doomed, text_only=text_only).values_list("id", flat=True))
-            _delete(ids, text_only=text_only)
+            delete(ids, text_only=text_only)
             oldest_kept = rows.order_by("ts").values_list("ts", flat=True).first()
             pruned.send_robust(Request, before=min(last_ts + 1, oldest_kept or last_ts + 1), text_only=text_only)
             yield len(ids)
@@ -97,12 +97,12 @@ class Retention:
         unused.delete()
 
 
-def _has_text() -> Q:
+def has_text() -> Q:
     texts = RequestContent.objects.values("request"), RequestModelCall.objects.filter(has_text=True).values("request")
     return Q(id__in=texts[0]) | Q(id__in=texts[1])
 
 
-def _delete(ids: list[int], *, text_only: bool) -> None:
+def delete(ids: list[int], *, text_only: bool) -> None:
     with transaction.atomic(using=metrics_connection().alias):
         if text_only:
             RequestContent.objects.filter(request__in=ids).delete()

@@ -7,15 +7,15 @@ from contextlib import asynccontextmanager
 from django.conf import settings
 
 from dashboard.capture.recorder import Recorder, recorder
+from dashboard.coldstore.eviction import Eviction
 from dashboard.live import publishing
-from dashboard.retention import Retention
 from proxy.clock import Clock
 
 
 @asynccontextmanager
 async def recording(clock: Clock) -> AsyncIterator[Recorder]:
     """Enter it on the server's loop. On leaving, what is still queued is written."""
-    writer, retention = recorder(), Retention(settings.DASHBOARD, clock)
+    writer, retention = recorder(), Eviction(settings.DASHBOARD, settings.COLD_STORAGE, clock)
     with publishing():
         writer.start()
         retention.start()

@@ -17,5 +17,7 @@ class Refused(GuruError):
         self.status = status
         self.reason = reason
         self.retry_after = retry_after
+        self.tenant = ""
+        """Whose request it was, once a hosted service knows."""
         self.details: dict[str, object] = {}
         """More members for the error's body."""

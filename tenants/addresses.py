@@ -2,6 +2,7 @@
 
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+from django.conf import settings
 from django.http import HttpRequest
 
 
@@ -14,9 +15,9 @@ def _parsed(text: str) -> IPv4Address | IPv6Address | None:
 
 
 def client_address(request: HttpRequest) -> str:
-    """Only a proxy on this machine is believed, and only about its own peer."""
+    """With --trusted-proxies it is already the peer. Else a proxy on this machine is believed, about its own peer."""
     peer = _parsed(request.META.get("REMOTE_ADDR", ""))
-    if peer and peer.is_loopback:
+    if peer and peer.is_loopback and not settings.DEPLOYMENT.trusted_proxies:
         peer = _parsed(request.headers.get("x-forwarded-for", "").rpartition(",")[2]) or peer
     return str(peer or "")
 
@@ -28,4 +29,4 @@ def client_network(request: HttpRequest) -> str:
 
 
 def base_url(request: HttpRequest) -> str:
-    return f"{request.scheme}://{request.get_host()}"
+    return settings.DEPLOYMENT.public_url or f"{request.scheme}://{request.get_host()}"

@@ -37,9 +37,7 @@ class Counters:
                 result = work(caches["default"])
             except Exception:
                 self._retry_at = time.monotonic() + _RETRY_S
-                health.degraded(
-                    "redis", "Redis is not answering. Traffic flows, and each worker counts its own limits."
-                )
+                health.degraded("redis", health.REDIS_DOWN)
             else:
                 health.working("redis")
                 return result

@@ -35,6 +35,9 @@ class HostedViewer(Viewer):
     def consents_to_capture(self, tenant: str) -> bool:
         return Tenant.objects.filter(pk=tenant, capture_content=True).exists()
 
+    def account_names(self, tenants: set[str]) -> dict[str, str]:
+        return {each.pk: each.label or each.email for each in Tenant.objects.filter(pk__in=tenants)}
+
     def account(self) -> dict[str, Any]:
         known = own_account(self.user).model_dump() | {"base_url": self.base_url} if self.user else {}
         return {"register": settings.HOSTED.cg_register, **known}

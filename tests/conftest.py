@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.provider import FakeProvider
+from tests.support.servers import PostgreSQL
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -18,3 +19,9 @@ def provider_server():
 def provider(provider_server):
     provider_server.reset()
     return provider_server
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL() as server:
+        yield server

@@ -10,6 +10,9 @@ atexit.register(shutil.rmtree, _data_dir, ignore_errors=True)
 os.environ |= {
     "DATA_DIR": _data_dir,
     "DASHBOARD": "true",
+    # Never a developer's own: see tests/test_postgresql.py.
+    "DATABASE_URL": os.environ.get("TEST_DATABASE_URL", ""),
+    "REDIS_URL": "",
     "ANTHROPIC_UPSTREAM": "http://127.0.0.1:9",
     "OPENAI_UPSTREAM": "http://127.0.0.1:9",
 }
@@ -21,6 +24,11 @@ from contextguru.settings import hosted  # noqa: E402
 INSTALLED_APPS = [*INSTALLED_APPS, *hosted.APPS]  # noqa: F405
 AUTH_USER_MODEL = "tenants.Tenant"
 
-# Files, because Django's in-memory test databases fail at once, and do not wait, when another thread is writing.
 for _alias, _database in DATABASES.items():  # noqa: F405
-    _database["TEST"] = {"NAME": f"{_data_dir}/test-{_alias}.db", "DEPENDENCIES": []}
+    if "sqlite" in _database["ENGINE"]:
+        # Files, because in-memory test databases fail at once, and do not wait, when another thread is writing.
+        _database["TEST"] = {"NAME": f"{_data_dir}/test-{_alias}.db", "DEPENDENCIES": []}
+    else:
+        # Django makes a database for each alias, which takes the place of its schema.
+        _database["TEST"] = {"NAME": f"test_{_alias}", "DEPENDENCIES": []}
+        del _database["OPTIONS"]["options"]

@@ -11,20 +11,26 @@ from contextguru.options import is_loopback
 
 def print_banner() -> None:
     listen, config = settings.SERVER.listen, settings.CONFIG
+    deployment = settings.DEPLOYMENT
+    url = deployment.public_url or listen.url
     does = ", ".join(config.pipeline) or f"preset {config.preset}"
     lines = {
-        "Dashboard": f"{listen.url}/dashboard/" if settings.DASHBOARD.dashboard else "off; --dashboard turns it on",
-        "Claude Code": f"ANTHROPIC_BASE_URL={listen.url}/anthropic ENABLE_TOOL_SEARCH=true claude",
-        "OpenAI clients": f"OPENAI_BASE_URL={listen.url}/openai/v1",
+        "Dashboard": f"{url}/dashboard/" if settings.DASHBOARD.dashboard else "off; --dashboard turns it on",
+        "Claude Code": f"ANTHROPIC_BASE_URL={url}/anthropic ENABLE_TOOL_SEARCH=true claude",
+        "OpenAI clients": f"OPENAI_BASE_URL={url}/openai/v1",
     }
     if settings.HOSTED.upstreams:
         does = "hosted"
-        lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{listen.url}/admin/"}
+        lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{url}/admin/"}
         lines["Registration"] = settings.HOSTED.cg_register
         if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink):
             lines["Note"] = "nobody can register or sign in until CG_SMTP_HOST is set"
     elif not is_loopback(listen.host) and not settings.SERVER.proxy_token:
         lines["Note"] = "other machines can use this proxy; PROXY_TOKEN restricts it"
+    if deployment.database_url:
+        lines["Database"] = f"{settings.DATABASES['default']['NAME']} on PostgreSQL, from DATABASE_URL"
+    if deployment.workers > 1:
+        lines["Workers"] = str(deployment.workers)
     console = Console(highlight=False, soft_wrap=True)
     title = f"context-guru {version('context-guru')}"
     console.print(Text.assemble((title, "bold"), f" is listening on {listen} ({does}, {config.mode} mode)"))

@@ -26,9 +26,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def serve(prepare: Callable[[], None] = lambda: None) -> None:
     """Serves with the options in the environment, until told to stop. `prepare` runs once the databases are ready."""
-    # uvicorn takes these over while it serves, and raises them again once it has stopped.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
+    exit_on_signals()
     for model in GROUPS.values():
         from_environment(model, os.environ)
     address = from_environment(ServerOptions, os.environ).listen
@@ -39,6 +37,12 @@ def serve(prepare: Callable[[], None] = lambda: None) -> None:
         from contextguru.cli.server import run
 
         run(listener, prepare)
+
+
+def exit_on_signals() -> None:
+    # uvicorn takes these over while it serves, and raises them again once it has stopped.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit(0))
 
 
 def listen(address: Address) -> socket.socket:

@@ -1,14 +1,18 @@
 """Runs the application under uvicorn. Importing this sets Django up."""
 
 import gc
+import multiprocessing
 import socket
 from collections.abc import Callable
+from functools import partial
 
 import uvicorn
 from django.conf import settings
 
 from contextguru.asgi import application, lifespan
 from contextguru.cli.banner import print_banner
+from contextguru.cli.serve import exit_on_signals
+from contextguru.cli.workers import supervise
 from contextguru.logs import log_crashes
 from contextguru.migrate import migrate_all
 
@@ -16,7 +20,7 @@ from contextguru.migrate import migrate_all
 class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        if self.started:
+        if self.started and not multiprocessing.parent_process():
             print_banner()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -28,10 +32,25 @@ def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
     log_crashes()
     migrate_all()
     prepare()
+    if (count := settings.DEPLOYMENT.workers) == 1:
+        _serve(listener)
+    else:
+        print_banner()
+        supervise(count, partial(_serve_as_worker, listener))
+
+
+def _serve_as_worker(listener: socket.socket) -> None:
+    log_crashes()
+    exit_on_signals()
+    _serve(listener)
+
+
+def _serve(listener: socket.socket) -> None:
     config = uvicorn.Config(
         application,
         interface="asgi3",
         lifespan="on",
+        workers=1,
         log_config=None,
         access_log=False,
         # The upstream's own Server and Date are relayed.

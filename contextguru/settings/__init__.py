@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+from contextguru.deployment import DeploymentOptions
 from contextguru.logs import configure_logs
 from contextguru.needless import warn_of_needless
 from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
 from contextguru.settings import storage
 from contextguru.settings.config import resolve_config
+from contextguru.settings.deployment import databases, deployment_settings
 from contextguru.settings.hosted import hosted_settings
+from dashboard.coldstore.options import ColdOptions
 from dashboard.options import DashboardOptions
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
@@ -23,6 +26,8 @@ SERVER = from_environment(ServerOptions, os.environ)
 PROXY = from_environment(ProxyOptions, os.environ)
 CHEAP_MODEL = from_environment(CheapModelOptions, os.environ)
 DASHBOARD = from_environment(DashboardOptions, os.environ)
+COLD_STORAGE = from_environment(ColdOptions, os.environ)
+DEPLOYMENT = from_environment(DeploymentOptions, os.environ)
 HOSTED = from_environment(HostedOptions, os.environ)
 MAIL = from_environment(MailOptions, os.environ)
 UPSTREAMS = Upstreams(HOSTED, os.environ)
@@ -39,7 +44,7 @@ if DATA_DIR is None:
 _package = Path(__file__).resolve().parents[1]
 _assets = _package.parent if (_package.parent / "templates").is_dir() else _package
 
-SECRET_KEY = storage.secret_key(DATA_DIR)
+SECRET_KEY = DEPLOYMENT.cg_secret_key.get_secret_value() if DEPLOYMENT.cg_secret_key else storage.secret_key(DATA_DIR)
 # contextguru.guard checks Host ahead of Django, for the routes that bypass Django too.
 ALLOWED_HOSTS = ["*"]
 TIME_ZONE = "UTC"
@@ -54,6 +59,7 @@ INSTALLED_APPS = [
     "dashboard",
     "dashboard.inventory",
     "dashboard.toolfilter",
+    "dashboard.coldstore",
     "bench",
 ]
 MIDDLEWARE = [
@@ -79,7 +85,7 @@ WHITENOISE_MAX_AGE = 0
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATABASE_ROUTERS = ["contextguru.router.Router"]
-DATABASES = storage.databases(DATA_DIR, DASHBOARD, HOSTED.control_db)
+DATABASES = databases(DEPLOYMENT, DATA_DIR, DASHBOARD, HOSTED.control_db)
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 20_000}}}
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
@@ -89,12 +95,15 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
     "dashboard.inventory.api.router",
+    "dashboard.coldstore.api.router",
     "dashboard.cache.keepalive_api.router",
     "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
-DASHBOARD_ARCHIVE = "dashboard.archive.Archive"
 DASHBOARD_SELF_REMOVED = "dashboard.inventory.reports.self_removed.self_removed_usd"
+DASHBOARD_ARCHIVE = "dashboard.coldstore.store.ColdStore"
+DASHBOARD_QUOTAS = ""
 
+globals().update(deployment_settings(DEPLOYMENT, SERVER))
 if HOSTED.upstreams:
     globals().update(hosted_settings(globals()))

@@ -31,6 +31,7 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
     configure_logs(from_environment(LogOptions, os.environ), hidden)
     return {
         "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
+        "DASHBOARD_QUOTAS": "tenants.services.quotas.row_quotas",
         "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
         **_account_settings(local),
         **_mail_settings(local["MAIL"]),

@@ -1,28 +1,37 @@
 """Recent originals, for `GET /expand`. The model's own recovery does not depend on it."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from cachetools import TTLCache
 
 from proxy.clock import Clock
 from proxy.config import StoreConfig
+from proxy.pipeline.shared_stash import Key, SharedStash
 
 
 class Stash:
     def __init__(self, config: StoreConfig, clock: Clock) -> None:
-        self.texts: TTLCache[tuple[str, str, str], str] = TTLCache(
-            config.stash_max_bytes, config.stash_ttl_seconds, clock.now, len
-        )
+        self.texts: TTLCache[Key, str] = TTLCache(config.stash_max_bytes, config.stash_ttl_seconds, clock.now, len)
         self._lock = threading.Lock()
+        self._shared: SharedStash | None = None
+
+    def share(self, salt: Callable[[str], bytes]) -> None:
+        """From now on other workers can read what is put here, and this one what they put."""
+        self._shared = SharedStash(salt, int(self.texts.ttl))
 
     def put(self, tenant: str, session: str, marker_id: str, original: str) -> None:
         with self._lock, suppress(ValueError):
             self.texts[tenant, session, marker_id] = original
+        if self._shared:
+            self._shared.put((tenant, session, marker_id), original)
 
     def get(self, tenant: str, session: str, marker_id: str) -> str | None:
+        key = tenant, session, marker_id
         with self._lock:
-            return self.texts.get((tenant, session, marker_id))
+            original = self.texts.get(key)
+        return self._shared.get(key) if original is None and self._shared else original
 
     def forget(self, tenant: str) -> None:
         with self._lock:

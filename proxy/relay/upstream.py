@@ -23,7 +23,9 @@ _HOP_BY_HOP = {
     b"transfer-encoding",
     b"upgrade",
 }
-_NOT_FORWARDED = _HOP_BY_HOP | {b"host", b"content-length", b"cookie", b"expect"}
+# What a front proxy adds would tell the provider each user's address.
+_FRONT_PROXY = {b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
+_NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"cookie", b"expect"}
 _CREDENTIALS = (b"authorization", b"x-api-key", b"x-goog-api-key")
 _OPENAI, _CHATGPT = "https://api.openai.com", "https://chatgpt.com/backend-api/codex"
 _CONNECT_SECONDS = 30

@@ -48,6 +48,7 @@ class Totals:
     """By `family/filter`."""
     selector_misses: Counter[str] = field(default_factory=Counter)
     refusals: Counter[str] = field(default_factory=Counter)
+    tenant_refusals: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 def _add(sums: defaultdict[str, float], figures: dict[str, float]) -> None:
@@ -67,6 +68,8 @@ class Tally:
     def refused(self, refusal: Refused) -> None:
         with self._lock:
             self._totals.refusals[refusal.reason] += 1
+            if refusal.tenant:
+                self._totals.tenant_refusals[refusal.tenant][refusal.reason] += 1
 
     def record(self, outcome: Outcome) -> None:
         with self._lock:

@@ -6,14 +6,17 @@ from contextlib import suppress
 from django.apps import apps
 from django.db import IntegrityError, models
 
+from dashboard.archive import ArchiveUnreachable
 from dashboard.capture.recorder import recorder
+from dashboard.coldstore.store import ColdStore
+from dashboard.turns import housekeeping_turn
 from proxy.errors import Refused
 from tenants.models import Tenant
 from tenants.services import accounts, audit
 from tenants.signals import purging
 
 _BATCH = 500
-_FLUSH_S = 5
+_FLUSH_S, _TURN_S = 5, 30
 _ALWAYS_COUNTED = ("requests", "components", "content", "archives", "objects", "spend_rows")
 _COUNTED_AS = {
     "dashboard.Request": "requests",
@@ -58,14 +61,28 @@ def require_confirmation(target: Tenant, confirm: str) -> None:
         raise Refused(400, "bad_input", "To confirm, give the account's email address or its id.")
 
 
+def _remove_cold_objects(tenant_id: str) -> Counter[str]:
+    try:
+        return ColdStore().purge(tenant_id)
+    except ArchiveUnreachable as error:
+        raise Refused(
+            502, "archive_unreachable", f"{error} No local row was removed; the purge can be repeated."
+        ) from None
+
+
 def purge(actor: Tenant, target: Tenant) -> dict[str, int]:
     """The account keeps working. Returns how much went."""
     audit.require_manager(actor, "purge an account")
     recorder().flush(_FLUSH_S)
     removed = Counter(dict.fromkeys(_ALWAYS_COUNTED, 0))
-    for _, counts in purging.send(Tenant, tenant=target.pk):
-        removed.update(counts or {})
-    removed.update(sweep(target.pk))
+    # Nothing may be uploaded between the removal of the objects and that of the rows.
+    with housekeeping_turn(wait_s=_TURN_S) as ours:
+        if not ours:
+            raise Refused(503, "busy", "Old sessions are being moved. Nothing was removed; try again.", retry_after=30)
+        removed.update(_remove_cold_objects(target.pk))
+        for _, counts in purging.send(Tenant, tenant=target.pk):
+            removed.update(counts or {})
+        removed.update(sweep(target.pk))
     with audit.changing():
         audit.record(actor, target, "purge", after=dict(removed))
     return dict(removed)

@@ -26,11 +26,15 @@ class HostedAdmit:
     @asynccontextmanager
     async def __call__(self, visit: Visit) -> AsyncIterator[Caller]:
         tenancy = await self._identify(visit.headers)
-        if tenancy.disabled_reason is not None:
-            raise Disabled(tenancy.disabled_reason)
-        caller = _bound_for_upstream(tenancy, visit) if visit.forwarded else tenancy.detached
-        async with self.allowance(tenancy.id):
-            yield caller
+        try:
+            if tenancy.disabled_reason is not None:
+                raise Disabled(tenancy.disabled_reason)
+            caller = _bound_for_upstream(tenancy, visit) if visit.forwarded else tenancy.detached
+            async with self.allowance(tenancy.id):
+                yield caller
+        except Refused as refusal:
+            refusal.tenant = tenancy.id
+            raise
 
     async def _identify(self, headers: Mapping[str, str]) -> Tenancy:
         # A token that fails is not rescued by a bound key: its owner must learn that it is dead.

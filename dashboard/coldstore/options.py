@@ -1,0 +1,43 @@
+"""The options of cold storage, quotas and disk pressure."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from proxy.options import Duration, Options
+
+
+class ColdOptions(Options):
+    archive_remote: str = ""
+    """An rclone path, such as s3:bucket/guru, that takes sessions before they are deleted. Unset: they are deleted."""
+    rclone: str = "rclone"
+    """The program."""
+    rclone_config: Path | None = None
+    """Its configuration file, if not its default."""
+    archive_bwlimit: str = ""
+    """The bandwidth that uploads may use, as rclone writes it: 10M."""
+    archive_content_after: Duration = 24 * 3600
+    """How long a session is idle before its text moves to cold storage; 0 is never."""
+    archive_session_after: Duration = 720 * 3600
+    """How long a session is idle before all of it moves; 0 is never."""
+    archive_interval: Annotated[Duration, Field(gt=0)] = 15 * 60
+    """How often idle sessions are looked for."""
+    archive_batch: PositiveInt = 50
+    """Idle sessions moved each time."""
+    archive_required: bool = True
+    """Off: when the disk is nearly full, sessions that failed to upload are deleted all the same."""
+    dashboard_max_rows_per_tenant: NonNegativeInt = 100_000
+    """Requests kept for one account; 0 is no limit."""
+    dashboard_disk_high: Annotated[float, Field(le=1)] = 0.90
+    """The share of the disk in use at which the oldest sessions are evicted; negative is never."""
+    dashboard_disk_low: Annotated[float, Field(ge=0, le=1)] = 0.85
+    """The share at which that stops."""
+    dashboard_min_keep_bytes: NonNegativeInt = 1 << 30
+    """A full disk never shrinks the metrics database below this."""
+
+    @model_validator(mode="after")
+    def _low_is_below_high(self) -> Self:
+        if "dashboard_disk_low" in self.model_fields_set and 0 <= self.dashboard_disk_high < self.dashboard_disk_low:
+            raise ValueError("--dashboard-disk-low must not be above --dashboard-disk-high")
+        return self

@@ -1,0 +1,55 @@
+"""The Archive tab."""
+
+from datetime import UTC, datetime
+
+from django import forms
+from django.conf import settings
+from django.core.paginator import Paginator
+from django.db.models import F, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.http import require_safe
+
+from dashboard.access import resolve_viewer
+from dashboard.coldstore.api import entries
+from dashboard.coldstore.store import ColdStore, is_down
+from dashboard.pages import render_tab
+
+_PAGE = 50
+
+
+class Search(forms.Form):
+    q = forms.CharField(required=False, max_length=200)
+    tenant = forms.CharField(required=False, max_length=200)
+
+
+@require_safe
+def archive_tab(request: HttpRequest) -> HttpResponse:
+    viewer, search = resolve_viewer(request), Search(request.GET)
+    if not viewer.tenant:
+        return redirect("dashboard")
+    valid = search.is_valid()
+    tenant = viewer.tenant_in_view(search.cleaned_data.get("tenant", ""))
+    found = entries(tenant).filter(session_id__icontains=search.cleaned_data.get("q", ""))
+    page = Paginator(found, _PAGE).get_page(request.GET.get("page"))
+    names = viewer.account_names({each.tenant_id for each in page}) if tenant is None else {}
+    context = {
+        "remote": ColdStore().remote,
+        "down": is_down(),
+        "content_after_hours": settings.COLD_STORAGE.archive_content_after / 3600,
+        "session_after_days": settings.COLD_STORAGE.archive_session_after / 86400,
+        "search": search,
+        "totals": found.aggregate(requests=Sum("requests"), size=Sum(F("content_bytes") + F("full_bytes"))),
+        "page": page,
+        "all_accounts": tenant is None,
+        "is_manager": viewer.reads_all_tenants,
+        "rows": [
+            (each, names.get(each.tenant_id, each.tenant_id), datetime.fromtimestamp(each.last_ts / 1000, UTC))
+            for each in page
+        ],
+    }
+    return render_tab(request, "archive", "dashboard/archive.html", context, status=200 if valid else 400)
+
+
+urlpatterns = [path("dashboard/archive/", archive_tab, name="archive")]
