@@ -57,6 +57,7 @@ def busy(upstream, tmp_path_factory):
     flags = "--dashboard", "--dashboard-content", "--preset", "general"
     prices = write_prices(tmp_path_factory.mktemp("prices"))
     with Product(*flags, upstream=upstream.url, env={"MODEL_PRICES": prices}) as product:
+        sent = 0
         for session, dialect, outputs in (
             ("long", "anthropic", [long_log(400, seed) for seed in range(12)] + ["ok"] * 40),
             ("marked:up", "anthropic", [f"{MARKUP}\n{long_log(400)}"]),
@@ -68,7 +69,8 @@ def busy(upstream, tmp_path_factory):
                 agent.turn(bash("make"))
                 agent.answer(output)
             agent.turn("Done.")
-        product.wait_for("/api/stats", lambda stats: stats["requests"] == len(upstream.requests))
+            sent += len(outputs) + 1
+        product.wait_for("/api/stats", lambda stats: stats["requests"] == sent)
         yield product
 
 
