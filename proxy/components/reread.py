@@ -25,11 +25,11 @@ class Reread(Reducer, Offload):
     loses = "A second copy of lines that were in view when they came again."
     takes_file_reads = True
 
-    min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 6
+    min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 5
     """Shorter runs stay."""
-    min_tokens: PositiveInt = 50
+    min_tokens: PositiveInt = 35
     """Smaller runs stay."""
-    min_saved_tokens: NonNegativeInt = 80
+    min_saved_tokens: NonNegativeInt = 105
     """An output is left alone unless more than this is saved."""
     within_file: bool = True
     """Also point to 8 or more lines higher up in the same numbered read."""
