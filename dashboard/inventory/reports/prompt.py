@@ -3,8 +3,6 @@
 import textwrap
 from typing import Literal
 
-from ninja.errors import HttpError
-
 from dashboard.access import Viewer
 from dashboard.filters import Selection
 from dashboard.inventory.models import Carried, DeclarationText, Entry
@@ -61,9 +59,6 @@ def prompt(viewer: Viewer, selection: Selection) -> Prompt:
     blocked_by = viewer.capture_blocked_by(selection.tenant)
     choices = main.filter(carried__prompt__has_text=True), main, newest
     if (row := next(filter(None, (rows.first() for rows in choices)), None)) is None:
-        session = selection.values.get("session")
-        if session and not Selection(tenant=selection.tenant, values={"session": session}).rows().exists():
-            raise HttpError(404, "no such session")
         return Prompt(content_visible=viewer.reads_content, blocked_by=blocked_by)
     carried = Carried.objects.select_related("prompt", "toolbox").get(request=row)
     declared = [*carried.prompt.read_entries(), *carried.toolbox.read_entries()]

@@ -25,15 +25,20 @@ export function owners(prompt) {
   return panel({ title: "Who owns your system prompt", summary }, shareBar(parts));
 }
 
-const reading = new Set();
+/** A tool's definition is one line of JSON. */
+function readable(text) {
+  try {
+    return JSON.stringify(JSON.parse(text), null, 2).replaceAll("\\n", "\n");
+  } catch {
+    return text.trim();
+  }
+}
 
 function region({ name, owner, tokens, share, text, truncated }, largest) {
   const [label, color] = OWNERS[owner];
   const line = [h(".row", named(name), owner.startsWith("your") && badge(label)), meter(tokens, largest, color), h("b", fmt.count(tokens)), h("span.muted", fmt.percent(share))];
   if (!text) return h("li", h(".region", line));
-  const key = `${name} ${tokens}`;
-  const ontoggle = ({ target }) => reading[target.open ? "add" : "delete"](key);
-  return h("li", h("details", { open: reading.has(key), ontoggle }, h("summary.region", line), h("pre", { tabindex: 0 }, text.trim(), truncated && "\n[cut at the size limit]")));
+  return h("li", h("details", h("summary.region", line), h("pre", { tabindex: 0 }, readable(text), truncated && "\n[cut at the size limit]")));
 }
 
 export function sections(prompt) {

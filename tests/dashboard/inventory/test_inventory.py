@@ -14,7 +14,7 @@ from dashboard.inventory.reports.tools import tools
 from dashboard.retention import Retention
 from proxy.clock import Clock
 from tests.support.agent import bash, prose
-from tests.support.api import STRANGER, fetch, get
+from tests.support.api import STRANGER, get
 from tests.support.declaring import (
     NOTES,
     OPENCODE,
@@ -233,7 +233,7 @@ def test_a_tenant_sees_nothing_of_another(rig):
     rig.caller = {"capture_content": True, "tenant": "other"}
     client = rig.session(READ)
     assert (get("tools")["tools"], get("tools/last-used")["tools"], get("prompt")["regions"]) == ([], [], [])
-    assert fetch("prompt", {"session": client.session}).status_code == 404
+    assert not get("prompt", session=client.session)["captured"]
     owner, own = Viewer(tenant="other"), Selection(tenant="other")
     assert tools(owner, own).unused
     assert prompt(owner, own).session == client.session
