@@ -20,7 +20,7 @@ _STARTED = attrgetter("started")
 @dataclass(frozen=True, eq=False)
 class IdleGaps:
     seconds: Mapping[Pause, Sequence[float]] = field(default_factory=dict)
-    """Sorted. Infinite for a thread that did not come back."""
+    """Sorted. Infinite for a thread that has not come back: to leave those out would flatter every ping."""
     growth: float = 0.0
     """The share of a main thread's prefix that is new on an average request."""
 
@@ -68,9 +68,8 @@ class GapLog:
         seconds: defaultdict[Pause, list[float]] = defaultdict(list)
         grown = held = 0
         for gap in self._gaps[max(0, last - REMEMBERED) : last]:
-            if gap.ended < now or gap.started + HORIZON < now:
-                length = gap.ended - gap.started
-                seconds[gap.pause].append(length if length <= HORIZON else math.inf)
-                if gap.pause[0]:
-                    grown, held = grown + gap.grown, held + gap.prefix
+            length = gap.ended - gap.started
+            seconds[gap.pause].append(length if gap.ended < now and length <= HORIZON else math.inf)
+            if gap.pause[0]:
+                grown, held = grown + gap.grown, held + gap.prefix
         return IdleGaps({pause: sorted(gaps) for pause, gaps in seconds.items()}, grown / held if held else 0.0)

@@ -3,6 +3,7 @@
 Prices are for one token of prefix, so one answer serves every thread with the same kind of wait.
 """
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from proxy.cache.terms import FIVE_MINUTES, HOUR, write_rate
 from proxy.usage import Rates
 
 _USUAL_RATES = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
-_ENOUGH_TO_LENGTHEN = 200
 _LONGEST_HOLD_PINGS = {FIVE_MINUTES: MAX_PINGS, HOUR: MAX_PINGS_1H}
 
 
@@ -25,13 +25,16 @@ class _Prior(NamedTuple):
     """The share that never end."""
     decay: float
     """Of the others, the share that outlast t seconds is (300 / t) to this power."""
-    weight: float = 8
+    weight: float = 24
 
     def longer_than(self, seconds: float) -> float:
         return self.weight * (self.gone + (1 - self.gone) * float((FIVE_MINUTES / seconds) ** self.decay))
 
 
-_MACHINE, _PERSON, _FINISHED = _Prior(0.1, 0.8), _Prior(0.3, 0.6), _Prior(0.9, 0.6)
+_MACHINE, _PERSON, _FINISHED = _Prior(0.1, 1), _Prior(0.3, 1), _Prior(0.9, 1)
+# The imagined account has those pauses for a tool and for a person, on 4% of its requests.
+_IMAGINED_PAUSES = ((True, "own_tool"), (True, "human"))
+_IMAGINED_REQUESTS, _IMAGINED_GROWTH = 1200, 0.012
 
 
 def _prior(pause: Pause) -> _Prior:
@@ -62,38 +65,45 @@ def _miss_price(rates: Rates, lifetime: int) -> float:
     return write_rate(rates, lifetime) - rates.cache_read
 
 
+def _lasting(gaps: IdleGaps, pause: Pause, seconds: float) -> float:
+    return gaps.longer_than(pause, seconds) + _prior(pause).longer_than(seconds)
+
+
+def _returns(gaps: IdleGaps, pause: Pause, after: float, until: float) -> float:
+    if after < HOUR:
+        return _lasting(gaps, pause, after) - _lasting(gaps, pause, until)
+    # Few come back after an hour, so none is imagined, and those seen count one standard error less.
+    seen = gaps.longer_than(pause, after) - gaps.longer_than(pause, until)
+    return seen - math.sqrt(seen)
+
+
 @lru_cache(maxsize=256)
 def _best_count(gaps: IdleGaps, pause: Pause, rates: Rates, lifetime: int, idle: float) -> int:
     """A ping is paid by every pause that reaches it, and saves those that end in the time that it adds."""
-
-    def lasting(seconds: float) -> float:
-        return gaps.longer_than(pause, seconds) + _prior(pause).longer_than(seconds)
-
-    best, gains = 0, [0.0]
+    gains, pings = [0.0], 0.0
     for count in range(1, _LONGEST_HOLD_PINGS.get(lifetime, MAX_PINGS) + 1):
         if (covered := count * idle + lifetime) > HORIZON:
             break
-        returns = lasting(covered - idle) - lasting(covered)
-        gains.append(gains[-1] + returns * _miss_price(rates, lifetime) - lasting(count * idle) * rates.cache_read)
-        best = count if gains[count] > gains[best] else best
-    return best
+        pings += _lasting(gaps, pause, count * idle)
+        gains.append(_returns(gaps, pause, lifetime, covered) * _miss_price(rates, lifetime) - pings * rates.cache_read)
+    return gains.index(max(gains))
 
 
 @lru_cache(maxsize=256)
 def _hour_is_cheaper(gaps: IdleGaps, rates: Rates, idle: float, idle_1h: float) -> bool:
-    pauses = [pause for pause in gaps.seconds if pause[0]]
-    requests = sum(len(gaps.seconds[pause]) for pause in pauses)
-    if requests < _ENOUGH_TO_LENGTHEN:
-        return False
+    """The hour costs a premium on every token written, and spares the pings and misses of most pauses."""
+    pauses = sorted({*_IMAGINED_PAUSES, *(pause for pause in gaps.seconds if pause[0])})
+    requests = sum(len(gaps.seconds.get(pause, ())) for pause in pauses)
 
     def cost_of_pauses(lifetime: int, idle: float) -> float:
         total = 0.0
         for pause in pauses:
             count = _best_count(gaps, pause, rates, lifetime, idle)
-            pings = sum(gaps.longer_than(pause, (number + 1) * idle) for number in range(count))
-            misses = gaps.longer_than(pause, count * idle + lifetime) - gaps.longer_than(pause, HORIZON)
+            pings = sum(_lasting(gaps, pause, (number + 1) * idle) for number in range(count))
+            misses = _lasting(gaps, pause, count * idle + lifetime) - _lasting(gaps, pause, HORIZON)
             total += pings * rates.cache_read + misses * _miss_price(rates, lifetime)
         return total
 
-    premium = requests * gaps.growth * (rates.cache_write_1h - rates.cache_write)
+    written = requests * gaps.growth + _IMAGINED_REQUESTS * _IMAGINED_GROWTH
+    premium = written * (rates.cache_write_1h - rates.cache_write)
     return premium + cost_of_pauses(HOUR, idle_1h) < cost_of_pauses(FIVE_MINUTES, idle)

@@ -12,8 +12,9 @@ export class ApiError extends Error {
   }
 }
 
+/** A list gives its parameter once for each item. */
 export function apiUrl(path, params = {}) {
-  const given = Object.entries(params).filter(([, value]) => value !== undefined && value !== null && value !== "");
+  const given = Object.entries(params).flatMap(([name, value]) => [value].flat().map((each) => [name, each])).filter(([, value]) => value !== undefined && value !== null && value !== "");
   return `/api/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
 }
 

@@ -1,0 +1,78 @@
+// The threads whose cache is warm now, each with its countdown and its Ping button.
+
+import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, table, viewer } from "../kit/index.js";
+
+const WHY_NOT = {
+  "not opted in": "No cache strategy holds it",
+  "below limits": "Not worth a ping",
+  "over budget": "A ping costs more than the ceiling",
+  "too large": "Too large to hold",
+  unsupported: "Cannot be pinged cheaply",
+  unavailable: "The provider refuses its pings",
+  "pings used": "Its pings are used up",
+  stopped: "Stopped",
+  expired: "No longer held",
+  "no entry": "Not held",
+};
+const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
+const WAITS = { own_tool: "A tool", background: "Background work", teammate: "A teammate", human: "You", no_tool_yet: "You", done: "Nothing" };
+
+function tick(timer) {
+  const left = Math.max(0, Math.ceil((timer.dataset.until - Date.now()) / 1000));
+  timer.className = left <= 15 ? "bad" : "";
+  fill(timer, left ? `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}` : "cold");
+  return timer;
+}
+
+function plan(row) {
+  if (!row.pingable) return h("span.muted", WHY_NOT[row.ping_reason]);
+  return row.pings_left ? `${fmt.plural(row.pings_left, "ping")}, to ${fmt.clock(row.held_until_ms)}` : h("span.muted", "Held for the button");
+}
+
+export function warmPanel(view) {
+  const result = h("div", { role: "status", hidden: true });
+
+  async function ping(row, button) {
+    button.disabled = true;
+    try {
+      const sent = await send("POST", "me/cache/ping", { session: row.session, thread: row.thread });
+      const missed = sent.cache_read <= sent.cache_write;
+      const text = missed ? `The ping missed, and wrote the cache again for ${fmt.usd(sent.ping_usd)}.` : `Pinged for ${fmt.usd(sent.ping_usd)}; a rewrite would cost ${fmt.usd(sent.rewrite_usd)}.`;
+      fill(result, notice(missed ? "warning" : "good", `${text} Warm until ${fmt.clockSeconds(sent.warm_until_ms)}.`));
+    } catch (error) {
+      fill(result, notice("warning", REFUSALS[error.message] ?? error.message));
+    }
+    result.hidden = false;
+    view.refresh();
+  }
+
+  function pingButton(row) {
+    const isOwn = !viewer.hosted || row.tenant_id === viewer.tenant?.id;
+    return h("button.small", { type: "button", disabled: !row.pingable || !isOwn, "aria-label": `Ping ${row.session} ${row.thread}`.trim(), onclick: (event) => ping(row, event.currentTarget) }, "Ping");
+  }
+
+  const threads = live(view, async () => {
+    const { now_ms: now, threads: rows } = await view.get("keepalive/live");
+    if (!rows.length) return empty("No cache is warm", "A session is listed here from its first request until its cache expires.");
+    // The countdown follows the server's clock, which the browser's may not agree with.
+    const ahead = Date.now() - now;
+    return table({
+      label: "Warm sessions",
+      rows,
+      columns: [
+        { label: "Session", cell: (row) => [h("a.short", { href: linkTo("requests", { session: row.session }) }, clipped(row.session)), h("small", clipped([row.project, row.thread.startsWith("a:") && "sub-agent"].filter(Boolean).join(" · ")))] },
+        accountColumn(view),
+        { label: "Cold in", numeric: true, cell: (row) => tick(h("strong", { role: "timer", "data-until": row.warm_until_ms + ahead })) },
+        { label: "Cached", key: "prefix_tokens", format: fmt.compact, hint: "Tokens" },
+        { label: "If warm", key: "next_warm_usd", format: fmt.usd, hint: "What the next request pays for them; also the price of a ping" },
+        { label: "If cold", key: "next_cold_usd", format: fmt.usd },
+        { label: "Waiting for", cell: (row) => WAITS[row.waiting_for] ?? h("span.muted", "Unknown") },
+        { label: "Planned", cell: plan },
+        { label: "Keep warm", numeric: true, cell: pingButton },
+      ],
+    });
+  });
+  const timer = setInterval(() => threads.querySelectorAll("[role=timer]").forEach(tick), 1000);
+  view.onEnd(() => clearInterval(timer));
+  return panel({ title: "Warm sessions", summary: "A ping reads the cached prompt, which starts its lifetime again." }, result, threads);
+}
