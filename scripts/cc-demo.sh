@@ -12,11 +12,11 @@ set -euo pipefail
 
 fail() { echo "cc-demo: $*" >&2; exit 1; }
 
+claude=$(command -v "${CLAUDE:-claude}") || fail "Claude Code is not installed: npm install -g @anthropic-ai/claude-code"
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$root/.venv/bin
 [ -x "$bin/context-guru-proxy" ] || bin=$(dirname "$(command -v context-guru-proxy || echo /nowhere/x)")
 [ -x "$bin/context-guru-proxy" ] || fail "context-guru is not installed: run 'uv sync' in $root"
-claude=$(command -v "${CLAUDE:-claude}") || fail "Claude Code is not installed: npm install -g @anthropic-ai/claude-code"
 proxy=http://127.0.0.1:${PORT:-4000}
 
 work=$(cd "$(mktemp -d)" && pwd -P)

@@ -22,7 +22,7 @@ function lever({ key, usd, tokens, basis }, stats) {
     h("p", isIdle ? "Nothing yet" : figures.map((figure) => figure && h("span", figure))));
 }
 
-function headline(stats) {
+function headline(stats, holdout) {
   const { total_saved_usd: saved, spent_usd: spent, without_usd: without } = stats;
   const isLoss = toneOf(saved) === "bad";
   const share = fmt.percent(Math.abs(stats.total_saved_pct));
@@ -31,7 +31,7 @@ function headline(stats) {
     ? [{ label: "Bill without it", value: without, text: fmt.usd(without), color: "muted" }, { label: "Added", value: -saved, text: fmt.usd(-saved), color: "bad" }]
     : [{ label: "Spent", value: spent, text: fmt.usd(spent), color: "muted" }, { label: "Saved", value: saved, text: fmt.usd(saved), color: "good" }];
   return h(".headline",
-    h(".row", h("span.amount", saving(saved)), basisBadge("estimated"), stats.subscription_requests > 0 && badge("API-equivalent")),
+    h(".row", h("span.amount", saving(saved)), basisBadge(holdout.basis), stats.subscription_requests > 0 && badge("API-equivalent")),
     h("p", h("strong", verdict), `You spent ${fmt.usd(spent)}; without context-guru it would have been about ${fmt.usd(without)}.`),
     shareBar(parts));
 }
@@ -62,13 +62,14 @@ function firstRun() {
 
 export default function saved(view) {
   return live(view, async () => {
-    const stats = await view.get("stats");
+    const [stats, holdout] = await Promise.all([view.get("stats"), view.get("holdout")]);
     const title = "What context-guru saved";
     if (!stats.requests) return panel({ title }, view.isNarrowed ? noRequests(view) : firstRun());
     const period = [...new Set([stats.first_ts, stats.last_ts].map(fmt.day))].join(" to ");
     return panel({ title, summary: `${fmt.plural(stats.requests, "request")} in ${fmt.plural(stats.sessions, "session")}, ${period}` },
       stats.observed_requests > 0 && observed(stats),
-      h(".saved", stats.priced_requests ? headline(stats) : unpricedHeadline(), h("ul.levers", stats.savings.map((row) => lever(row, stats)))),
+      holdout.verdict === "dearer" && notice("bad", h("strong", "The holdout measured a loss. "), holdout.sentence),
+      h(".saved", stats.priced_requests ? headline(stats, holdout) : unpricedHeadline(), h("ul.levers", stats.savings.map((row) => lever(row, stats)))),
       caveats(stats));
   });
 }
