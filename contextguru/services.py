@@ -1,5 +1,6 @@
 """The one place where the long-lived parts are built and joined."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from bench.harness.ingest import ingest_at_start
 from contextguru.admit import LocalAdmit
 from contextguru.monitoring import Monitor
 from dashboard.cache.idle import WithIdleGaps
@@ -46,6 +48,7 @@ async def running() -> AsyncIterator[Services]:
         admit: Admit = hosting.admit if hosting else _local_admit()
         admit = await stack.enter_async_context(with_exclusions(admit))
         if settings.DASHBOARD.dashboard:
+            await asyncio.to_thread(ingest_at_start)
             sinks.append((await stack.enter_async_context(recording(clock))).record)
             admit = WithIdleGaps(admit, clock)
         elif settings.CONFIG.cache.keepalive:

@@ -18,6 +18,7 @@ _INDEX_STATISTICS = {
     "request_by_session_key": "1000000 50 1",
     "request_eventful": "100000 20000 1",
     "request_passed_through": "200000 40000 1 1 1",
+    "request_in_experiment": "100000 30000 50 50 50 20 1",
     "request_by_own_latency": "1000000 1 1 1 1",
     "request_by_upstream_latency": "1000000 1 1 1 1",
 }

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+from django.db.models import Count, Q
 from django.http import Http404
 from pydantic import BaseModel, ConfigDict
 
@@ -12,7 +13,7 @@ from bench.holdout.inference import Comparison, Ratio, Verdict
 from bench.holdout.sessions import Session, experiment_starts, sessions_of
 from dashboard.filters import Selection
 from dashboard.reports.measures import count_of, measure
-from dashboard.reports.totals import percent, ratio
+from dashboard.reports.totals import ratio
 from proxy.pipeline.experiments import Experiment
 
 ARMS = ("control", "treatment")
@@ -89,7 +90,7 @@ def holdout(selection: Selection, asked: str = "") -> Holdout:
     chosen = summaries[asked or next(iter(summaries))]
     report = compare(sessions_of(selection, chosen.id), chosen.holdout)
     report.experiment, report.experiments = chosen, list(summaries.values())
-    if report.supports_estimate and _speaks_for(selection, chosen.preset):
+    if report.supports_estimate and _speaks_for(selection, Experiment.parse(chosen.id)):
         report.basis = "measured"
     return report
 
@@ -116,11 +117,11 @@ def compare(sessions: Sequence[Session], fraction: float) -> Holdout:
     elif needed := comparison.sessions_needed(1 + (change := _change_sought(found, estimate))):
         report.more_sessions = _rounded(max(needed - len(priced), len(priced) // 10, 10))
         report.sentence = (
-            f"Too early to tell: it takes about {report.more_sessions:,} more sessions to show a "
+            f"Too early: it needs about {report.more_sessions:,} more sessions to show a "
             f"{'saving' if change < 0 else 'rise'} of {abs(change):.0%}."
         )
     else:
-        report.sentence = "Too early to tell: every session is held out, so there is nothing to compare them with."
+        report.sentence = "Too early: every session is held out, so there is nothing to compare them with."
     return report
 
 
@@ -158,12 +159,13 @@ def _change_sought(found: Ratio | None, estimate: float | None) -> float:
     return math.copysign(max(abs(change), _SMALLEST_CHANGE_SOUGHT), change)
 
 
-def _speaks_for(selection: Selection, preset: str) -> bool:
+def _speaks_for(selection: Selection, experiment: Experiment) -> bool:
     if selection.without("preset").values:
         return False
-    treated = selection.traffic().filter(imported=False, mode="sync")
-    counts = measure(treated, {"all": count_of(kind="request"), "same": count_of(preset=preset)})
-    return (percent(counts["same"], counts["all"]) or 0) >= 100 * _SHARE_OF_VIEW
+    same_settings = Q(experiment="") | Q(experiment__startswith=f"{experiment.preset}:{experiment.settings}:")
+    proxied = selection.traffic().filter(imported=False, mode="sync")
+    counts = measure(proxied, {"all": Count("*"), "same": count_of(same_settings, preset=experiment.preset)})
+    return (ratio(counts["same"], counts["all"]) or 0) >= _SHARE_OF_VIEW
 
 
 def _pct(cost_ratio: float) -> float:

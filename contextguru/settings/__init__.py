@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "dashboard.toolfilter",
     "dashboard.coldstore",
     "bench",
+    "bench.harness",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -94,6 +95,8 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
+    "bench.harness.api.router",
+    "bench.holdout.api.router",
     "dashboard.inventory.api.router",
     "dashboard.coldstore.api.router",
     "dashboard.cache.keepalive_api.router",

@@ -1,13 +1,13 @@
 // A run's arms, side by side. The first is the baseline.
 
 import { clipped, fmt, h, panel, table } from "../kit/index.js";
-import { intervalScale, signed, toneOfChange } from "../parts/intervals.js";
+import { intervalScale, rate, signed, toneOfChange } from "../parts/intervals.js";
 
-export const colorOf = (index) => (index ? ((index - 1) % 6) + 1 : "muted");
+// The first colour comes last: it is the green of a saving.
+export const colorOf = (index) => (index ? (index % 6) + 1 : "muted");
 export const armName = (arm, index) => h("span.arm", h("span.swatch.round", { style: { "--color": `var(--series-${colorOf(index)})` } }), clipped(arm.arm));
 export const decimal = (value) => (value === null ? "unknown" : value.toLocaleString(undefined, { maximumFractionDigits: 2 }));
 export const seconds = (value) => fmt.duration(value === null ? null : 1000 * value);
-const rate = (share) => fmt.percent(share === null ? null : 100 * share);
 const between = (low, high, format) => (low === null ? "no interval" : `${format(low)} to ${format(high)}`);
 
 function comparison(change, baseline) {
@@ -17,12 +17,12 @@ function comparison(change, baseline) {
 
 export function leadingFigure({ arms, cost_only: costOnly }) {
   const figures = arms.map((arm) => costOnly
-    ? { value: arm.mean_cost_usd, change: arm.cost_change }
+    ? { value: arm.mean_cost_usd, low: arm.mean_cost_usd && 0, high: arm.mean_cost_usd, change: arm.cost_change }
     : { value: arm.cost_per_solve_usd, low: arm.cost_per_solve_low_usd, high: arm.cost_per_solve_high_usd, change: arm.cost_per_solve_change });
   const draw = intervalScale(figures.flatMap(({ value, high }) => [value, high]), fmt.usdShort);
   const heading = costOnly
     ? { title: "Cost per task", summary: "Each change is on the same tasks, with a 95% interval." }
-    : { title: "Cost per solve", summary: "With 95% intervals over tasks. An arm that spends less by solving fewer has saved nothing." };
+    : { title: "Cost per solve", summary: "With 95% intervals. Spending less by solving fewer tasks saves nothing." };
   return panel(heading, h("ul.estimates", figures.map((figure, index) =>
     h("li",
       h(".row.spread", armName(arms[index], index),

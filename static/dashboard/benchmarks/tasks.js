@@ -13,9 +13,11 @@ function result(trial) {
 
 function trialCell(trial) {
   const change = trial.cost_change_usd;
+  // Giving up early is no saving.
+  const isFair = !trial.exception && (trial.reward === null || isSolved(trial));
   const details = [trial.steps !== null && `${decimal(trial.steps)} steps`, trial.wall_s !== null && seconds(trial.wall_s)].filter(Boolean).join(", ");
   return h(".trial", result(trial), " ", fmt.usd(trial.cost_usd),
-    h("small", change !== null && [h("span", { class: toneOf(-change) }, `${change > 0 ? "+" : ""}${fmt.usd(change)}`), details && " · "], details));
+    h("small", change !== null && [h("span", { class: isFair && toneOf(-change) }, `${change > 0 ? "+" : ""}${fmt.usd(change)}`), details && " · "], details));
 }
 
 export function pairedTasks({ arms, cost_only: costOnly }, trials) {

@@ -1,16 +1,15 @@
 // The only figures on the page that are not a model's: treated sessions against sessions that were left alone.
 
-import { badge, change, disclosure, copyable, fmt, h, linkTo, live, note, notice, panel, select, table, viewer } from "../kit/index.js";
-import { intervalScale, signed, toneOfChange } from "../parts/intervals.js";
+import { change, copyable, disclosure, fmt, h, linkTo, live, note, notice, panel, select, table, viewer } from "../kit/index.js";
+import { intervalScale, rate, signed, toneOfChange } from "../parts/intervals.js";
 
-const VERDICTS = { cheaper: ["Cheaper", "good"], dearer: ["Dearer", "bad"], too_early: ["Too early"] };
-const rate = (share) => fmt.percent(share === null ? null : 100 * share);
+const TONES = { cheaper: "good", dearer: "bad" };
 const FIGURES = [
   ["Sessions", "sessions", fmt.count],
   ["Cost per session", "cost_per_session_usd", fmt.usd],
   ["Cost per prompt", "cost_per_prompt_usd", fmt.usd],
   ["Requests per prompt", "requests_per_prompt", (value) => fmt.times(value).replace("×", "")],
-  ["Tool errors", "tool_error_rate", rate],
+  ["Tool error rate", "tool_error_rate", rate],
   ["Recoveries", "recoveries", fmt.count],
 ];
 
@@ -67,7 +66,7 @@ export default function holdout(view) {
     const choice = experiments.length > 1 && select("Experiment", experiments.map((each) => [each.id, name(each)]), experiment.id, (id) => change({ experiment: id }));
     return panel({ title: "What the holdout measured", summary: `Preset ${name(experiment)}`, actions: choice },
       h(".holdout",
-        h(".stack", h("div", badge(...VERDICTS[report.verdict])), h("p.verdict", report.sentence), difference(report), disagreement(report)),
+        h(".stack", h("p.verdict", { class: TONES[report.verdict] }, report.sentence), difference(report), disagreement(report)),
         arms(report.arms)),
       caveats(view, report));
   });

@@ -40,13 +40,13 @@ const unpricedHeadline = () => h(".headline",
   h("span.amount.muted", "Unknown"),
   h("p", "None of these requests could be priced: the provider reported no usage, or the model has no known price. Prices can be given in ", h("code", "MODEL_PRICES"), "."));
 
-function caveats(stats) {
+function caveats(stats, holdout) {
   const some = (n) => (n === stats.requests ? "These requests" : `${fmt.count(n)} of ${fmt.plural(stats.requests, "request")}`);
   return h(".stack.tight.caveats",
     stats.unpriced_requests > 0 && note(h("strong", "Partial. "), `${some(stats.unpriced_requests)} could not be priced, and no dollar figure here includes them. `, link("usage", "See which models", { dim: "model" }), "."),
     stats.subscription_requests > 0 && note(h("strong", "API-equivalent. "), `${some(stats.subscription_requests)} ran on a subscription, whose fee does not change. Their dollars are what the same tokens cost on the API; what you save is quota.`),
     stats.imported_requests > 0 && note(h("strong", "Imported. "), `${some(stats.imported_requests)} came from the agent's own transcripts and never passed through the proxy, so they count as spend and saved nothing.`),
-    note(h("strong", "How sure is this? "), "What you spent is priced from the provider's own token counts. What you would have spent is modelled on the same requests, and assumes that the agent would have taken the same steps. The provider's own cache discount is not counted as a saving."));
+    note(h("strong", "How sure is this? "), "What you spent is priced from the provider's own token counts. What you would have spent is modelled on the same requests, and assumes that the agent would have taken the same steps. The provider's own cache discount is not counted as a saving.", holdout.basis === "measured" && " The holdout below bears this figure out."));
 }
 
 function observed(stats) {
@@ -70,6 +70,6 @@ export default function saved(view) {
       stats.observed_requests > 0 && observed(stats),
       holdout.verdict === "dearer" && notice("bad", h("strong", "The holdout measured a loss. "), holdout.sentence),
       h(".saved", stats.priced_requests ? headline(stats, holdout) : unpricedHeadline(), h("ul.levers", stats.savings.map((row) => lever(row, stats)))),
-      caveats(stats));
+      caveats(stats, holdout));
   });
 }

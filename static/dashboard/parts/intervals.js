@@ -2,6 +2,8 @@
 
 import { fmt, h, ticksFor } from "../kit/index.js";
 
+/** Takes 0 to 1. */
+export const rate = (share) => fmt.percent(share === null ? null : 100 * share);
 export const signed = (pct) => (pct > 0 ? `+${fmt.percent(pct)}` : fmt.percent(pct));
 
 /** A change of cost has a colour only when its whole interval is on one side of zero. */
@@ -11,8 +13,8 @@ export const toneOfChange = ({ low_pct: low, high_pct: high }) => (low === null 
 export function intervalScale(values, tick) {
   const known = values.filter(Number.isFinite);
   const ticks = ticksFor(Math.min(0, ...known), Math.max(0, ...known));
-  if (Math.min(...known) < ticks[0]) ticks.unshift(2 * ticks[0] - ticks[1]);
-  const at = (value) => (100 * (value - ticks[0])) / (ticks.at(-1) - ticks[0]);
+  const start = Math.min(ticks[0], ...known);
+  const at = (value) => (100 * (value - start)) / (ticks.at(-1) - start);
   const place = (value) => ({ left: `${at(value)}%` });
   return ({ value, low, high, color, mark, axis = true }) =>
     h(".interval", { "aria-hidden": true, style: { "--color": `var(--series-${color})` } },
