@@ -1,5 +1,6 @@
 """Brings the databases up to date, so that there is no set-up step."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -11,6 +12,8 @@ from django.db.migrations.executor import MigrationExecutor
 from contextguru.settings.deployment import SCHEMAS
 from contextguru.settings.storage import setup_lock
 from proxy.errors import GuruError
+
+log = logging.getLogger(__name__)
 
 
 def migrate_all() -> None:
@@ -50,7 +53,11 @@ def _migrate(alias: str) -> None:
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", database=alias, interactive=False, verbosity=0)
     except DatabaseError as error:
-        raise GuruError(f"cannot use the database {connection.settings_dict['NAME']}: {_one_line(error)}") from None
+        fault = f"cannot use the database {connection.settings_dict['NAME']}: {_one_line(error)}"
+        if alias != "ledger":
+            raise GuruError(fault) from None
+        # Agents can work without a ledger, but not without the proxy.
+        log.warning("%s. Nothing is edited until it is restored or deleted.", fault)
     finally:
         connection.close()
 

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import socket
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -64,4 +65,6 @@ def _serve(listener: socket.socket) -> None:
     )
     # A full collection would walk every module's objects in the middle of some request.
     gc.freeze()
+    # A request passes between threads several times, and at each it may wait this long for a busy one.
+    sys.setswitchinterval(0.0005)
     _Server(config).run([listener])

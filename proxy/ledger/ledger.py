@@ -31,6 +31,8 @@ class Entry:
     size: int
     unsaved: Row | None = None
     """Held until the store can be written again."""
+    clock_setting: float | None = None
+    """`Clock.setting` at `sent_at`, where this process sent it."""
     billed: Usage | None = None
     """What the provider reported for the request, where this process saw it."""
 

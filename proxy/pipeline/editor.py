@@ -135,7 +135,9 @@ class Editor:
         )
 
     def _surely_cold(self, prepared: Prepared, conversation: Conversation, tip: Entry) -> bool:
-        if prepared.sent_at - tip.sent_at <= terms_of(conversation).cold_after(tip.record.lifetime):
+        asked = tip.parent if tip.record.reply and tip.parent else tip
+        set_forward = 0.0 if asked.clock_setting is None else max(0.0, prepared.clock_setting - asked.clock_setting)
+        if prepared.sent_at - tip.sent_at - set_forward <= terms_of(conversation).cold_after(tip.record.lifetime):
             return False
         # A retry, a fork or a ping may have kept the prefix warm; turns that we never saw may have, too.
         if conversation.replies and tip.record.length < conversation.replies[-1].start:

@@ -57,7 +57,12 @@ class Pipeline:
         except Unparsable:
             conversation, identity = None, identify(request.headers, None)
         prepared = Prepared(
-            request=request, identity=identity, body=request.body, sent_at=self.clock.now(), conversation=conversation
+            request=request,
+            identity=identity,
+            body=request.body,
+            sent_at=self.clock.now(),
+            clock_setting=self.clock.setting(),
+            conversation=conversation,
         )
         try:
             if conversation and conversation.messages and (shaped := self._shape(prepared, conversation)):
@@ -91,6 +96,7 @@ class Pipeline:
             )
             entry, filing = self._decide(prepared, lineage, tip)
             history = History.of(entry)
+        entry.clock_setting = prepared.clock_setting
         shaped = Shaped(
             conversation=conversation,
             keys=keys,

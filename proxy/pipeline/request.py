@@ -104,6 +104,7 @@ class Prepared:
     body: bytes = field(repr=False)
     """What goes upstream. The very object that came, if nothing changed."""
     sent_at: float
+    clock_setting: float = 0.0
     conversation: Conversation | None = None
     shaped: Shaped | None = None
     """None if the body is not understood, or the ledger not at hand."""

@@ -1,6 +1,7 @@
 import pytest
 
 from proxy.cache.terms import binds_thinking
+from proxy.clock import VirtualClock
 from proxy.markers import MARKER
 from tests.support.agent import DIALECTS, prose
 from tests.support.offline import Rig
@@ -111,3 +112,13 @@ def test_a_side_request_never_sweeps():
 )
 def test_the_newest_and_unknown_claude_models_bind_their_thinking(model, bound):
     assert binds_thinking(model) is bound
+
+
+@pytest.mark.parametrize("seconds", [-86_400, 86_400])
+def test_a_clock_that_is_set_does_not_make_a_warm_cache_look_cold(seconds):
+    rig = sweeping()
+    rig.provider.clock = VirtualClock()
+    client = rig.client()
+    play(rig, client, 14)
+    rig.clock.jump(seconds)
+    assert {step.outcome.cache_miss_reason for step in play(rig, client, 2, 14)} == {"hit"}

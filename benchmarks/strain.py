@@ -1,0 +1,120 @@
+"""How the proxy holds up: many streams, large bodies, a long run, and heavy work beside it.
+
+uv run python -m benchmarks.strain [streams] [capture] [size] [neighbours] [memory]
+"""
+
+import asyncio
+import statistics
+import sys
+import time
+from collections.abc import Awaitable, Callable
+
+import aiohttp
+
+from benchmarks import load
+from benchmarks.mock_upstream import PAUSE_HEADER, mock_upstream
+from benchmarks.speed import ours
+from benchmarks.threads import Sent, thread
+
+STREAMS, PAUSE_SECONDS = 500, 8
+LONG_RUN = 50_000
+
+
+async def added(upstream: str, url: str, requests: list[Sent]) -> tuple[float, float, float]:
+    direct = await load.in_turn(upstream, [sent for sent in requests if sent.timed])
+    return (await load.in_turn(url, requests)).over(direct)
+
+
+async def streams(upstream: str) -> str:
+    """The provider pauses after its first delta, so a stream that is held back has no first byte until then."""
+    openings = [next(thread(0, timed=1)) for _ in range(STREAMS)]
+    paused = [sent._replace(headers=sent.headers | {PAUSE_HEADER: str(PAUSE_SECONDS)}) for sent in openings]
+    with ours(upstream) as (url, _, _):
+        times = load.Times()
+        async with load.client() as http:
+            await asyncio.gather(*(load.send(http, url, sent, times) for sent in paused))
+    held = sum(first > PAUSE_SECONDS * 1000 for first in times.first_byte)
+    return (
+        f"{len(times.whole)} of {STREAMS} whole, {held} held back; last first byte after {max(times.first_byte):.0f} ms"
+    )
+
+
+async def capture(upstream: str) -> str:
+    requests, medians = [sent for _ in range(3) for sent in thread(400_000, timed=50)], []
+    for flags in ((), ("--dashboard-content",)):
+        with ours(upstream, *flags) as (url, _, _):
+            medians.append((await added(upstream, url, requests))[0])
+    return f"+{medians[0]:.1f} ms at p50 without content capture, +{medians[1]:.1f} ms with it"
+
+
+async def size(upstream: str) -> str:
+    with ours(upstream) as (url, _, _):
+        small, large = [
+            (await added(upstream, url, list(thread(size, timed=40, stride=stride))))[0]
+            for size, stride in ((400_000, 1), (4_000_000, 4))
+        ]
+    return f"+{small:.1f} ms at 400 KB, +{large:.1f} ms at 4 MB: {large / small:.1f} times"
+
+
+async def neighbours(upstream: str) -> str:
+    """Someone else sends 30 MB that the proxy has never seen, once every two seconds."""
+
+    async def bully(url: str) -> None:
+        async with load.client() as http:
+            for sent in huge:
+                await load.send(http, url, sent, load.Times())
+                await asyncio.sleep(2)
+
+    def one_huge(number: int) -> Sent:
+        *_, sent = thread(0, timed=2)
+        filler = b"".join(b"line %d of log %d\\n" % (line, number) for line in range(1_400_000))
+        return sent._replace(
+            body=sent.body.replace(b'"tool_result","content":"', b'"tool_result","content":"' + filler)
+        )
+
+    huge = [one_huge(number) for number in range(4)]
+    with ours(upstream) as (url, _, _):
+        alone = await added(upstream, url, list(thread(400_000, timed=150)))
+        requests = list(thread(400_000, timed=150))
+        await load.in_turn(url, [sent for sent in requests if not sent.timed], gap=0)
+        beside = asyncio.create_task(asyncio.to_thread(asyncio.run, bully(url)))
+        pressed = await added(upstream, url, [sent for sent in requests if sent.timed])
+        await beside
+    return (
+        f"p50 and p95 alone +{alone[0]:.1f} and +{alone[1]:.1f} ms; "
+        f"beside bodies of {len(huge[0].body) / 1e6:.0f} MB +{pressed[0]:.1f} and +{pressed[1]:.1f} ms"
+    )
+
+
+async def memory(upstream: str) -> str:
+    readings, sent, started = [], 0, time.perf_counter()
+    with ours(upstream) as (url, pid, _):
+        while sent < LONG_RUN:
+            threads = [list(thread(60_000, timed=0)) for _ in range(4)]
+            await load.per_second(url, threads)
+            sent += sum(map(len, threads))
+            readings.append(load.resident_mb(pid))
+        async with aiohttp.request("GET", url.removesuffix("/anthropic") + "/stats") as response:
+            lost = (await response.json())["unaccounted_requests"]
+    fifths = [statistics.mean(readings[len(readings) * n // 5 : len(readings) * (n + 1) // 5]) for n in range(5)]
+    return (
+        f"{sent} requests in {time.perf_counter() - started:.0f} s, {lost} unaccounted; "
+        f"MB in each fifth: {', '.join(f'{mb:.0f}' for mb in fifths)}"
+    )
+
+
+TRIALS: dict[str, Callable[[str], Awaitable[str]]] = {
+    trial.__name__: trial for trial in (streams, capture, size, neighbours, memory)
+}
+
+
+def main() -> None:
+    if set(sys.argv[1:]) - set(TRIALS):
+        sys.exit(__doc__)
+    with mock_upstream() as upstream:
+        for name in sys.argv[1:] or TRIALS:
+            print(f"{name}: {asyncio.run(TRIALS[name](upstream))}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
