@@ -69,6 +69,12 @@ class ServerOptions(Options):
     subdomains."""
     shutdown_timeout: Duration = 120
     """How long replies under way may take to finish once the server is told to stop."""
+    idle_exit: Duration = 0
+    """Stop after this long with no request and no ping; 1h at least. 0 is never."""
+    starting_preset: Annotated[str | None, EnvironmentOnly] = None
+    """Stands in for the remembered preset, so the dashboard may still change it. `run` and `install` set it."""
+    starting_cache_strategy: Annotated[str | None, EnvironmentOnly] = None
+    """The same, for the cache strategy."""
     server_keys: bool = False
     """Send ANTHROPIC_API_KEY and OPENAI_API_KEY upstream in place of the caller's own credential."""
     anthropic_api_key: Secret = None
@@ -77,6 +83,12 @@ class ServerOptions(Options):
     """Used only with --server-keys."""
     proxy_token: Secret = None
     """Agents must send this as x-context-guru-token or, where a server key replaces it, as their API key."""
+
+    @model_validator(mode="after")
+    def _outlasts_the_cache(self) -> Self:
+        if 0 < self.idle_exit < 3600:
+            raise ValueError("--idle-exit (IDLE_EXIT) must be 0 or at least 1h, the longest that a cache is kept")
+        return self
 
     @model_validator(mode="after")
     def _server_keys_are_safe(self) -> Self:

@@ -2,16 +2,21 @@
 
 import asyncio
 import logging
+import signal
 import threading
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from bench.harness.ingest import ingest_at_start
+from contextguru.adapt.stores import following_choices
 from contextguru.admit import LocalAdmit
+from contextguru.adoption.registry import Registry
+from contextguru.idle import IdleExit
 from contextguru.monitoring import Monitor
 from dashboard.cache.idle import WithIdleGaps
 from dashboard.reports.server import queues
@@ -45,7 +50,11 @@ async def running() -> AsyncIterator[Services]:
         clock = Clock()
         sinks: list[Sink] = []
         hosting = stack.enter_context(_hosting()) if settings.HOSTED.upstreams else None
-        admit: Admit = hosting.admit if hosting else _local_admit()
+        admit: Admit = hosting.admit if hosting else following_choices(_local_admit())
+        if settings.SERVER.idle_exit:
+            idle = IdleExit(settings.SERVER.idle_exit, clock)
+            admit, sinks = idle.watching(admit), [idle.record]
+            stack.callback(asyncio.create_task(idle.wait(partial(signal.raise_signal, signal.SIGTERM))).cancel)
         admit = await stack.enter_async_context(with_exclusions(admit))
         if settings.DASHBOARD.dashboard:
             await asyncio.to_thread(ingest_at_start)
@@ -70,6 +79,9 @@ async def running() -> AsyncIterator[Services]:
         if monitor.shared:
             engine.stash.share(engine.pipeline.ledger.salt)
             await stack.enter_async_context(monitor.shared.sharing())
+        if settings.DASHBOARD.dashboard and not hosting:
+            Registry(settings.PROXY.data_dir).announce()
+        queues["accounting"] = engine.desk.backlog
         queues["observe"] = engine.desk.observe_queue
         threading.Thread(target=_warm_up, name="warm-up").start()
         yield Services(clock=clock, prices=settings.PRICES, engine=engine, monitor=monitor)

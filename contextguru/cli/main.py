@@ -7,6 +7,8 @@ from importlib import import_module
 from contextguru.cli.errors import one_line_errors
 
 PLAIN_COMMANDS = {
+    **{name: f"contextguru.cli.{name}" for name in ("run", "install", "uninstall", "hook", "stop", "statusline")},
+    **{name: f"contextguru.cli.{name}" for name in ("status", "doctor", "insights", "adapt", "ping", "dashboard")},
     "demo": "contextguru.cli.demo",
     "import": "contextguru.cli.importing",
     "presets": "contextguru.cli.presets",

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from contextguru.adapt.choices import with_remembered
 from contextguru.deployment import DeploymentOptions
 from contextguru.logs import configure_logs
 from contextguru.needless import warn_of_needless
@@ -33,7 +34,7 @@ MAIL = from_environment(MailOptions, os.environ)
 UPSTREAMS = Upstreams(HOSTED, os.environ)
 if HOSTED.upstreams:
     DASHBOARD = DASHBOARD.model_copy(update={"dashboard": True})
-CONFIG = resolve_config(PROXY)
+CONFIG = with_remembered(resolve_config(PROXY), PROXY, SERVER)
 PRICES = Prices.load(PROXY.model_prices)
 warn_of_needless(os.environ)
 
@@ -95,6 +96,7 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
+    "contextguru.adapt.api.router",
     "bench.harness.api.router",
     "bench.holdout.api.router",
     "dashboard.inventory.api.router",

@@ -1,0 +1,3 @@
+from contextguru.cli.main import main
+
+main()

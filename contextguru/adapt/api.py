@@ -1,0 +1,122 @@
+"""/api/adapt: what is in force, what else there is, and changing it."""
+
+import time
+from importlib.metadata import version
+
+from django.conf import settings
+from ninja import Router
+from ninja.errors import HttpError
+from pydantic import BaseModel, ConfigDict, Field
+
+from contextguru.adapt.choices import Change, Kind
+from contextguru.adapt.levers import Cache, Compaction, Lever, Options
+from contextguru.adapt.stores import LocalStore, Store
+from contextguru.adapt.tools import Tools
+from dashboard.access import Scope, Viewer, ViewerRequest
+from dashboard.capture.recorder import recorder
+from dashboard.reports.server import queues
+from dashboard.reports.totals import Report
+from proxy.errors import GuruError
+
+LEVERS: dict[Kind, type[Lever]] = {"compaction": Compaction, "cache": Cache, "tools": Tools}
+_MOST_CHANGES, _WITHIN_SECONDS = 6, 600
+
+router = Router(tags=["choices"])
+
+
+class InForce(Report):
+    version: str
+    hosted: bool
+    preset: str
+    cache_strategy: str
+    mode: str
+    locked: dict[Kind, str]
+    """Why a kind cannot be changed from here."""
+    upstreams: dict[str, str]
+    """Told only to a trusted caller of a local proxy."""
+    now_ms: int
+    unrecorded: bool
+    """A finished request is not yet in the figures."""
+
+
+class Application(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    option: str = Field(max_length=4096, description="One of the report's, or `revert`. Tools may be a comma list.")
+    basis: str = Field("", description="The report's. `revert` needs none.")
+
+
+def _store(viewer: Viewer) -> Store:
+    if not viewer.hosted:
+        return LocalStore()
+    # Its models exist only in a hosted service.
+    from contextguru.adapt.hosted import HostedStore
+
+    return HostedStore(viewer.tenant)
+
+
+@router.get("/adapt", auth=Scope.TENANT, response=InForce)
+def get_in_force(request: ViewerRequest) -> InForce:
+    """What is done to the caller's next request."""
+    viewer, store = request.auth, _store(request.auth)
+    config = store.config()
+    upstreams = {"anthropic": settings.PROXY.anthropic_upstream, "openai": settings.PROXY.openai_upstream}
+    return InForce(
+        version=version("context-guru"),
+        hosted=viewer.hosted,
+        preset=config.preset,
+        cache_strategy=config.cache.strategy,
+        mode=config.mode,
+        locked=store.locked(),
+        upstreams=upstreams if viewer.manager and not viewer.hosted else {},
+        now_ms=int(time.time() * 1000),
+        unrecorded=bool(queues["accounting"]()["bytes"] or recorder().counters.queued),
+    )
+
+
+@router.get("/adapt/{kind}", auth=Scope.TENANT, response=Options)
+def get_options(request: ViewerRequest, kind: Kind) -> Options:
+    """The caller's own options of one kind, priced where there is evidence."""
+    return LEVERS[kind](request.auth, _store(request.auth)).report()
+
+
+@router.post("/adapt/{kind}/apply", auth=Scope.TENANT, response=Options)
+def apply_option(request: ViewerRequest, kind: Kind, application: Application) -> Options:
+    """400 for an unknown option, 409 for a stale report, 429 after six changes in ten minutes."""
+    viewer, store = request.auth, _store(request.auth)
+    if not viewer.hosted and not viewer.manager:
+        raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change this")
+    lever = LEVERS[kind](viewer, store)
+    # A report can be slow, so it is made before other changes are held off.
+    report = lever.report()
+    with store.changing():
+        change = _reversal(lever) if application.option == "revert" else _change(lever, report, application)
+        if report.locked or lever.current() != report.current:
+            raise HttpError(409, report.locked or "this was changed just now; read the report again")
+        if change.after != change.before:
+            _make(lever, change)
+    return lever.report()
+
+
+def _reversal(lever: Lever) -> Change:
+    if not (last := lever.revertible()):
+        raise HttpError(409, "there is nothing to revert: no change was applied, or it was edited since")
+    return Change(kind=lever.kind, before=last.after, after=last.before, at=time.time(), is_revert=True)
+
+
+def _change(lever: Lever, report: Options, application: Application) -> Change:
+    after = lever.value_of(application.option, report)
+    if application.basis != report.basis:
+        raise HttpError(409, "that report is stale; read it again")
+    recent = [each for each in lever.store.changes() if each.at > time.time() - _WITHIN_SECONDS and not each.is_revert]
+    if len(recent) >= _MOST_CHANGES:
+        raise HttpError(429, f"at most {_MOST_CHANGES} changes in ten minutes; try again later")
+    return Change(kind=lever.kind, before=report.current, after=after, at=time.time())
+
+
+def _make(lever: Lever, change: Change) -> None:
+    try:
+        lever.set(change.after)
+        lever.store.note(change)
+    except (GuruError, OSError) as error:
+        raise HttpError(getattr(error, "status", 503), f"the change could not be saved: {error}") from None

@@ -1,0 +1,154 @@
+"""The three things that can be changed, each with its options and the evidence for them."""
+
+import hashlib
+import shlex
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+from ninja.errors import HttpError
+
+from contextguru.adapt.choices import Change, Estimate, Kind, Value
+from contextguru.adapt.stores import Store
+from dashboard.access import Viewer
+from dashboard.cache.forecast import forecast
+from dashboard.cache.history import read_history
+from dashboard.filters import Selection
+from dashboard.redaction import short
+from dashboard.reports.totals import Report
+from proxy.cache import board
+from proxy.cache.config import STRATEGIES
+from proxy.presets import PRESETS
+
+
+class Option(Report):
+    option: str
+    title: str
+    summary: str
+    saved_usd: float | None
+    """What it would have saved beyond what is in force. Null without evidence."""
+    evidence: str
+    command: str
+
+
+class Options(Report):
+    kind: Kind
+    current: Value
+    options: list[Option]
+    recommended: str | None
+    """The option that would have saved the most, if any would have."""
+    note: str
+    locked: str
+    """Why nothing can be applied, if so."""
+    can_revert: bool
+    basis: str
+    """Send it back with the option. It changes with `current` and with what is on offer."""
+
+
+class Lever(ABC):
+    kind: ClassVar[Kind]
+
+    def __init__(self, viewer: Viewer, store: Store) -> None:
+        self.viewer, self.store = viewer, store
+        self.history = Selection(tenant=viewer.tenant)
+
+    @abstractmethod
+    def current(self) -> Value: ...
+
+    @abstractmethod
+    def set(self, value: Value) -> None: ...
+
+    @abstractmethod
+    def options(self) -> tuple[list[Option], str]:
+        """With a note on the evidence."""
+
+    def value_of(self, option: str, report: Options) -> Value:
+        if option not in (offered := [each.option for each in report.options]):
+            raise HttpError(400, f"unknown option {short(option)!r}; choose from {', '.join([*offered, 'revert'])}")
+        return option
+
+    def revertible(self) -> Change | None:
+        *_, last = [None, *(change for change in self.store.changes() if change.kind == self.kind)]
+        return last if last and not last.is_revert and last.after == self.current() else None
+
+    def report(self) -> Options:
+        current, (options, note) = self.current(), self.options()
+        paying = {each.option: each.saved_usd for each in options if each.saved_usd and each.saved_usd > 0}
+        offered = sorted(each.option for each in options)
+        return Options(
+            kind=self.kind,
+            current=current,
+            options=options,
+            recommended=max(paying, key=paying.__getitem__, default=None),
+            note=note,
+            locked=self.store.locked().get(self.kind, ""),
+            can_revert=bool(self.revertible()),
+            basis=hashlib.sha256(ascii((self.kind, current, offered)).encode()).hexdigest()[:16],
+        )
+
+    def _option(self, name: str, title: str, summary: str, saved_usd: float | None, evidence: str) -> Option:
+        command = shlex.join(["context-guru", "adapt", self.kind, name])
+        return Option(
+            option=name, title=title, summary=summary, saved_usd=saved_usd, evidence=evidence, command=command
+        )
+
+    def _compared(
+        self, noun: str, summaries: Mapping[str, str], estimates: Mapping[str, Estimate], source: str, *, nothing: str
+    ) -> list[Option]:
+        """`estimates` are against the option `nothing`."""
+        estimates = {nothing: Estimate(saved_usd=0, saved_pct=0), **estimates} if estimates else {}
+        current, options = str(self.current()), []
+        for name, summary in summaries.items():
+            saved, evidence = None, ""
+            if (own := estimates.get(name)) and (now := estimates.get(current)):
+                saved = own.saved_usd - now.saved_usd
+                evidence = f"On {source}, it would have saved {own.saved_pct:.1f}%, and {current} {now.saved_pct:.1f}%."
+            options.append(self._option(name, f"Use the {noun} {name}", summary, saved, evidence))
+        return options
+
+
+class Compaction(Lever):
+    kind = "compaction"
+
+    def current(self) -> Value:
+        return self.store.config().preset
+
+    def set(self, value: Value) -> None:
+        self.store.choose(preset=str(value))
+
+    def options(self) -> tuple[list[Option], str]:
+        findings = self.store.findings()
+        source = f"a replay of {findings.sessions} of your sessions"
+        summaries = {name: PRESETS[name].summary for name in self.store.presets}
+        command = "context-guru replay" if self.viewer.hosted else "context-guru adapt compaction --replay"
+        note = f"To compare the presets on your own transcripts, run: {command}"
+        if findings.results:
+            note = f"The presets that call no model were compared on {source}."
+        return self._compared("preset", summaries, findings.results, source, nothing="off"), note
+
+
+class Cache(Lever):
+    kind = "cache"
+
+    def current(self) -> Value:
+        return self.store.config().cache.strategy
+
+    def set(self, value: Value) -> None:
+        self.store.choose(strategy=str(value))
+        # Pings that were planned under the earlier strategy stop with it.
+        board.release(self.viewer.tenant)
+
+    def options(self) -> tuple[list[Option], str]:
+        summaries = {name: strategy.summary for name, strategy in STRATEGIES.items()}
+        ahead, findings = forecast(read_history(self.history), time.time()), self.store.findings()
+        if ahead.options:
+            source, note = f"your {ahead.sessions} recorded sessions", ahead.reason
+            estimates = {
+                each.strategy: Estimate(saved_usd=each.net_usd, saved_pct=each.net_pct or 0) for each in ahead.options
+            }
+        else:
+            source = f"a replay of {findings.sessions} of your sessions"
+            estimates = {name[4:]: each for name, each in findings.results.items() if name.startswith("off+")}
+            note = f"The strategies were compared on {source}." if estimates else ahead.reason
+        return self._compared("cache strategy", summaries, estimates, source, nothing="none"), note

@@ -1,0 +1,29 @@
+"""`context-guru insights`: where money is left on the table."""
+
+import json
+from dataclasses import asdict
+
+from contextguru.adoption.insights import TOPICS, insights
+from contextguru.adoption.locate import add_proxy_flags, require_proxy
+from contextguru.adoption.words import usd
+from contextguru.cli.flags import Parser
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(
+        prog="context-guru insights",
+        description="Lists findings, the most money first, each with its evidence and a command. It changes nothing.",
+    )
+    parser.add_argument("topic", nargs="?", choices=TOPICS)
+    add_proxy_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    flags = parser.parse_flags(arguments)
+    client, topics = require_proxy(flags), [flags.topic] if flags.topic else TOPICS
+    found = insights(client, topics)
+    if flags.json:
+        print(json.dumps({"findings": [asdict(insight) for insight in found]}, indent=2))
+        return
+    for insight in found:
+        print(f"{usd(insight.usd):>9}  {insight.title}", insight.evidence, insight.command, sep="\n" + " " * 11)
+    if not found:
+        print("No findings.", *(client.get(f"adapt/{topic}")["note"] for topic in topics), sep="\n")

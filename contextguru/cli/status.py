@@ -1,0 +1,60 @@
+"""`context-guru status`: routing, health, savings, and the next step."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from contextguru.adoption.checks import Examination, described
+from contextguru.adoption.insights import insights
+from contextguru.adoption.locate import add_proxy_flags, data_dir, find_proxy
+from contextguru.adoption.words import cost_and_saving, midnight_ms
+from contextguru.cli.flags import Parser
+from contextguru.files import Json
+
+_PERIODS = {"today": "Today", "week": "7 days", "total": "In all"}
+_FIGURES = ("requests", "unpriced_requests", "subscription_requests", "spent_usd", "total_saved_usd", "total_saved_pct")
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(
+        prog="context-guru status",
+        description="Says whether the proxy is up and in use, what it saved, and what to do next. "
+        "It exits with 1 if the proxy is off.",
+    )
+    add_proxy_flags(parser)
+    parser.add_argument("--json", action="store_true", help="print the status as JSON")
+    flags = parser.parse_flags(arguments)
+    examined = Examination(client := find_proxy(flags), data_dir(flags))
+    findings = examined.findings(ask_upstreams=False)
+    faults = [finding for finding in findings if finding.level != "ok"]
+    status: Json = {
+        "running": bool(examined.in_force),
+        "url": client and client.url,
+        "routed": any(finding.check == "routing" and finding.level == "ok" for finding in findings),
+        "findings": [asdict(finding) for finding in faults],
+    }
+    if client and examined.in_force:
+        periods = {
+            "today": client.get("stats", since=midnight_ms()),
+            "week": examined.week,
+            "total": client.get("stats"),
+        }
+        status |= {name: examined.in_force[name] for name in ("version", "hosted", "preset", "cache_strategy", "mode")}
+        status |= {period: {name: stats[name] for name in _FIGURES} for period, stats in periods.items()}
+        status |= {"dashboard": f"{client.url}/dashboard/", "next_step": next(map(asdict, insights(client)), None)}
+    print(json.dumps(status, indent=2) if flags.json else "\n".join([*_lines(status), *described(faults)]))
+    sys.exit(0 if status["running"] else 1)
+
+
+def _lines(status: Json) -> Iterator[str]:
+    if not status["running"]:
+        return
+    rows = {
+        "Proxy": f"{status['url']} (preset {status['preset']}, cache strategy {status['cache_strategy']})",
+        "Routing": status["routed"] and "Claude Code goes through it here",
+        **{label: cost_and_saving(status[period]) for period, label in _PERIODS.items()},
+        "Details": status["dashboard"],
+        "Next": (step := status["next_step"]) and f"{step['title']}: {step['command']}",
+    }
+    yield from (f"{label:<8} {text}" for label, text in rows.items() if text)

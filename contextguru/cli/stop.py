@@ -1,0 +1,20 @@
+"""`context-guru stop`: ends the proxies that `run` and `install` started."""
+
+from contextguru.adoption.daemon import stop
+from contextguru.adoption.locate import add_data_dir, data_dir
+from contextguru.adoption.registry import Registry
+from contextguru.cli.flags import Parser
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser(
+        prog="context-guru stop",
+        description="Stops the proxies that `run` and `install` started. One that is needed again is started again.",
+    )
+    add_data_dir(parser)
+    entries = [entry for entry in Registry(data_dir(parser.parse_flags(arguments))).running() if entry.on_demand]
+    for entry in entries:
+        stop(entry)
+        print(f"Stopped the proxy at {entry.url}.")
+    if not entries:
+        print("No such proxy is running.")
