@@ -1,7 +1,9 @@
 """The sessions of an experiment, read from the dashboard's requests."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Min, Q, QuerySet, Sum
 
@@ -60,7 +62,7 @@ def sessions_of(selection: Selection, experiment: str) -> list[Session]:
     """In the order of their first request. A title or the like that led to no conversation is not a session."""
     groups = _enrolled(selection).filter(experiment=experiment).values("session_key", "arm").order_by()
     measured = groups.annotate(first=Min("id", filter=_MAIN_THREAD), **{f"m_{n}": m for n, m in _MEASURES.items()})
-    rows = sorted((row for row in measured if row["first"] is not None), key=lambda row: row["first"])
+    rows: list[Mapping[str, Any]] = [row for row in measured if row["first"] is not None]
     openings = Request.objects.filter(id__in=groups.filter(_MAIN_THREAD).annotate(first=Min("id")).values("first"))
     kinds = {row[0]: row[1:] for row in openings.values_list("id", "tenant_id", "agent", "project", "model")}
     return [
@@ -69,5 +71,5 @@ def sessions_of(selection: Selection, experiment: str) -> list[Session]:
             kind=kinds[row["first"]],
             totals=Counter({name: row[f"m_{name}"] or 0 for name in _MEASURES}),
         )
-        for row in rows
+        for row in sorted(rows, key=lambda row: row["first"])
     ]

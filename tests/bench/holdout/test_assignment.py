@@ -7,6 +7,7 @@ import pytest
 from bench.simulator.replies import Call
 from proxy.pipeline.experiments import Experiment
 from tests.support.agent import DIALECTS, bash, long_log
+from tests.support.idle import Idle
 from tests.support.offline import Rig
 
 LOG = long_log(400)
@@ -144,3 +145,15 @@ def test_a_fork_stays_in_the_arm_of_the_session_that_it_copies():
         fork = copy.deepcopy(client)
         fork.session = f"fork-of-{arm}"
         assert arms(work(rig, fork)) == {arm}
+
+
+def test_another_worker_pings_only_the_treated_session_and_books_it_to_that_arm():
+    rig = rig_with(0.5)
+    clients = one_in_each_arm(rig)
+    worker = Idle("economy", store=rig.store, strategy="auto")
+    for client in clients.values():
+        client.stream, client.extra_headers = False, {}
+        worker.turn(client)
+    worker.wait(600)
+    assert {request.arm for request in worker.requests} == {"control", "treatment"}
+    assert {(ping.experiment, ping.arm) for ping in worker.pings} == {(rig.outcomes[-1].experiment, "treatment")}
