@@ -24,6 +24,7 @@ NOON = 1_800_014_400_000
 def test_each_filter_narrows_and_its_facet_offers_the_value():
     asked = Parameters(reasoning_effort="high", thinking_mode="adaptive")
     names = {"model": "M%x", "provider": "p", "agent": "a", "project": "j", "preset": "s", "mode": "observe"}
+    names |= {"run": "r"}
     odd = {"stop_reason": "refusal", "session_id": "odd", "components": (ComponentRun(component="form"),)}
     write([outcome(), outcome(**names, **odd, parameters=asked, removed=5, rates=None)])
     values = names | {"q": "m%", "component": "form", "reason": "compacted", "accounting": "partial"}
