@@ -171,6 +171,12 @@ def test_cold_storage_is_asked_only_when_the_button_is_pressed(dashboard, busy, 
     assert asked == [False, True]
 
 
+def test_a_request_that_was_left_alone_says_why(dashboard, busy):
+    expect(dashboard.open("#config?req=1").get_by_role("dialog")).to_contain_text("No tool output")
+    dashboard.amend("requests/3", request=busy.get("/api/requests/1")["request"] | {"mode": "observe"})
+    expect(dashboard.open("#config?req=3").get_by_role("dialog")).to_contain_text("goes out unchanged")
+
+
 def test_a_link_to_a_request_that_is_gone_says_so(dashboard):
     dashboard.expect_status(404)
     expect(dashboard.open("#config?req=999999").get_by_role("dialog")).to_contain_text("No such request")

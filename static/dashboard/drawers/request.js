@@ -1,10 +1,9 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
 import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles, viewer } from "../kit/index.js";
-import { CACHE_OUTCOMES, PROMPT_CHANGES, REASONS, explain } from "../kit/vocabulary.js";
+import { CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
 import { gateSummary } from "../parts/gates.js";
-import { isTraffic, requestBadges } from "../parts/requests.js";
+import { isTraffic, requestBadges, whyUnchanged } from "../parts/requests.js";
 
-const explained = (vocabulary, key) => explain(vocabulary, key).join(". ");
 const unlessZero = (label, value, format = fmt.usdExact) => Boolean(value) && [label, format(value)];
 
 function summary(request) {
@@ -29,8 +28,10 @@ function stateOf(detail) {
 function changes(detail) {
   const { request } = detail;
   const views = diffs(request, detail);
+  const reason = whyUnchanged(request);
+  if (reason && !views.length) return panel({ title: "Nothing was removed", level: 3, summary: reason.join(". ") });
   const kept = request.tokens_before - request.tokens_after;
-  const why = request.uncompressed_reason ? explained(REASONS, request.uncompressed_reason) : !request.saved_unique && `Edits from earlier turns still kept ${fmt.plural(kept, "token")} out of this request.`;
+  const why = kept > 0 && !request.saved_unique && `Edits from earlier turns still kept ${fmt.plural(kept, "token")} out of this request.`;
   const actions = request.session_id && h("a.button.small", { href: linkHere({ diff: request.session_id }) }, "Whole session");
   return panel({ title: "What was rewritten", level: 3, summary: why, actions },
     views.length ? views : withoutText(stateOf(detail), detail, () => change({ diff: request.session_id })));
@@ -81,7 +82,7 @@ const tokens = (request) => panel({ title: "Tokens billed", level: 3 },
     ["Output", fmt.count(request.output_tokens)],
     unlessZero("Restored on request", request.expand_tokens, fmt.count),
     unlessZero("Pings before it", request.keepalive_pings, fmt.count)),
-  note(h("strong", "Cache: "), explained(CACHE_OUTCOMES, request.cache_miss_reason), " ", PROMPT_CHANGES[request.cache_miss_detail]));
+  note(h("strong", "Cache: "), explain(CACHE_OUTCOMES, request.cache_miss_reason).join(". "), " ", PROMPT_CHANGES[request.cache_miss_detail]));
 
 const origin = (request) => panel({ title: "Where it came from", level: 3 },
   facts(

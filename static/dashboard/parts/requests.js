@@ -19,10 +19,17 @@ function cacheOutcome({ cache_miss_reason: outcome, cache_miss_detail: detail })
   return h("span", { title: PROMPT_CHANGES[detail] ?? meaning, class: { ttl_expiry: "warning", prefix_change: "warning" }[outcome] ?? "muted" }, label);
 }
 
+/** Why nothing was removed from a request, as `[label, meaning]`. Undefined if something was. */
+export function whyUnchanged(request) {
+  if (request.imported) return ["Imported", "It was read from a transcript, and never passed through the proxy."];
+  if (!request.uncompressed_reason) return undefined;
+  return request.mode === "observe" ? ["Observed only", "In observe mode a request goes out unchanged."] : explain(REASONS, request.uncompressed_reason);
+}
+
 function removed(request) {
   if (!isTraffic(request)) return null;
-  const [label, meaning] = explain(REASONS, request.uncompressed_reason || "compacted");
-  return request.uncompressed_reason ? h("span.muted", { title: meaning }, label) : fmt.count(request.tokens_before - request.tokens_after);
+  const [label, meaning] = whyUnchanged(request) ?? [];
+  return label ? h("span.muted", { title: meaning }, label) : fmt.count(request.tokens_before - request.tokens_after);
 }
 
 export const requestTable = (view, rows) => table({
