@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth import get_user
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest
 from ninja.errors import HttpError
 
@@ -16,8 +17,9 @@ from tenants.credentials import offered_token
 from tenants.models import Tenant, digest
 from tenants.sessions import SessionStore
 
-OPEN_TO_TOKENS = re.compile(r"/api/(?:stats|cachestate|me/limits|me/cache/ping|(?:spend|tools|adapt)(?:/.*)?)")
-"""What the status line and the plugin need: an account's own figures, and never its text or its settings."""
+_FIGURES = "whoami|stats|sessions|breakdown|cachestate|toolfilter|me/limits|(?:spend|tools|adapt)(?:/.+)?"
+OPEN_TO_TOKENS = re.compile(f"GET /api/(?:{_FIGURES})|POST /api/(?:adapt/.+|me/cache/ping)")
+"""What the status line and the plugin need: an account's own figures, and never its text or its credentials."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,8 @@ class HostedViewer(Viewer):
         return {each.pk: each.label or each.email for each in Tenant.objects.filter(pk__in=tenants)}
 
     def account(self) -> dict[str, Any]:
-        known = own_account(self.user).model_dump() | {"base_url": self.base_url} if self.user else {}
+        by_cookie = self.user and self.reads_content
+        known = own_account(self.owner).model_dump() | {"base_url": self.base_url} if by_cookie else {}
         return {"register": settings.HOSTED.cg_register, **known}
 
 
@@ -50,7 +53,17 @@ class AccountRequest(HttpRequest):
 
 
 def hosted_viewer(request: HttpRequest) -> HostedViewer:
-    if OPEN_TO_TOKENS.fullmatch(request.path) and (token := offered_token(request.headers)):
+    try:
+        return _viewer(request)
+    except (HttpError, OperationalError, InterfaceError):
+        # That route answers everyone, and it is where the page learns what is degraded.
+        if request.path != "/api/whoami":
+            raise
+        return HostedViewer(tenant="")
+
+
+def _viewer(request: HttpRequest) -> HostedViewer:
+    if OPEN_TO_TOKENS.fullmatch(f"{request.method} {request.path}") and (token := offered_token(request.headers)):
         return _bearer_of(token)
     if not isinstance(user := _signed_in(request), Tenant):
         return HostedViewer(tenant="")

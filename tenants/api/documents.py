@@ -88,7 +88,7 @@ def _document(row: Any, default: str) -> TenantDocument:
     derived = {
         "effective_config_yaml": configs.effective_yaml(row.config_yaml, default),
         "config_inherited": not row.config_yaml.strip(),
-        "preset": "custom" if config.pipeline else config.preset,
+        "preset": configs.preset_name(config),
         "cache_strategy": "none" if row.keepalive_opt_out else config.cache.strategy,
         "has_password": row.has_usable_password(),
         "agent_keys": row.key_count,

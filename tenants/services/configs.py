@@ -84,16 +84,26 @@ def in_force(own: str, default: str) -> Config:
         return Config(preset="off")
 
 
-def with_choices(text: str, *, preset: str | None = None, strategy: str | None = None, mode: str | None = None) -> str:
-    """The document with those keys set, or removed where the choice is "". If nothing changes, its comments stay."""
+def preset_name(config: Config) -> str:
+    return "custom" if config.pipeline else config.preset
+
+
+def with_choices(
+    text: str,
+    *,
+    preset: str | None = None,
+    strategy: str | None = None,
+    mode: str | None = None,
+    pipeline: list[str] | None = None,
+) -> str:
+    """The document with those keys set, or removed where the choice is empty. If nothing changes, its comments stay."""
     try:
         before = document(text)
     except BadOption as error:
         raise Refused(400, "bad_config", str(error)) from None
     after = _with_key(_with_key(before, "preset", preset), "mode", mode)
-    if preset and preset != before.get("preset"):
-        # A pipeline would win over the preset that was just chosen.
-        after = _with_key(after, "pipeline", "")
+    # An earlier pipeline would win over the preset that was just chosen.
+    after = _with_key(after, "pipeline", [] if pipeline is None and preset is not None else pipeline)
     if strategy is not None and isinstance(cache := after.get("cache") or {}, dict):
         after = _with_key(after, "cache", _with_key(cache, "strategy", strategy))
     return text if after == before else written(after)

@@ -1,0 +1,16 @@
+"""The operator's site at /admin/."""
+
+from dashboard.models import Request
+from tenants.admin.accounts import TenantAdmin
+from tenants.admin.base import OperatorSite
+from tenants.admin.records import AuditAdmin, FeedbackAdmin, RequestAdmin, SpendAdmin, TokenAdmin
+from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
+
+site = OperatorSite()
+site.disable_action("delete_selected")
+site.register(Tenant, TenantAdmin)
+site.register(Token, TokenAdmin)
+site.register(MonthlySpend, SpendAdmin)
+site.register(Request, RequestAdmin)
+site.register(AuditEntry, AuditAdmin)
+site.register(Feedback, FeedbackAdmin)

@@ -1,0 +1,66 @@
+"""The site, and what its pages have in common."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from dashboard import health
+from tenants.models import AuditEntry
+from tenants.pages import gate
+from tenants.pages.access import managers_only
+
+_SECRET_COLUMNS = {"password", "digest"}
+
+
+class OperatorSite(admin.AdminSite):
+    """Django's own sign-in and password pages would pass by the mailed code, the limits and the audit trail."""
+
+    site_header = site_title = "context-guru admin"
+    index_title = "Hosted service"
+    index_template = "tenants/admin/index.html"
+    site_url = "/dashboard/"
+    enable_nav_sidebar = False
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.user.is_authenticated and not self.has_permission(request):
+            return managers_only(request)
+        return gate.sign_in(request)
+
+    def logout(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return gate.sign_out(request)
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return redirect("settings")
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().index(request, {"recent_changes": AuditEntry.objects.all()[:10]})
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        return super().each_context(request) | {"troubles": health.troubles().values()}
+
+
+class Records(admin.ModelAdmin):  # type: ignore[type-arg]
+    """Rows to read. What changes them is an action that calls a service."""
+
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        # A filter such as ?password__startswith= would spell a hash out.
+        secret = _SECRET_COLUMNS & set(lookup.split("__"))
+        return not secret and request is not None and super().lookup_allowed(lookup, value, request)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        title = str(self.opts.verbose_name_plural).capitalize()
+        return super().changelist_view(request, {"title": title, **(extra_context or {})})

@@ -1,0 +1,158 @@
+"""The admin's read-only tables."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.text import Truncator
+
+from dashboard.models import Request
+from tenants.admin.base import Records
+from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
+from tenants.pages.actions import signed_in
+from tenants.services import tokens
+from tenants.templatetags.figures import usd
+
+
+class ByAccount(Records):
+    """For a table that names its account by id alone, because it may be in another database."""
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing = super().get_changelist_instance(request)
+        emails = dict(Tenant.objects.filter(pk__in={row.tenant_id for row in listing.result_list}).values_list("pk", "email"))
+        for row in listing.result_list:
+            row.email = emails.get(row.tenant_id, row.tenant_id)
+        return listing
+
+    def get_search_results(self, request: HttpRequest, rows: QuerySet[Any], term: str) -> tuple[QuerySet[Any], bool]:
+        found, repeats = super().get_search_results(request, rows, term)
+        if term.strip():
+            named = Tenant.objects.filter(Q(email__icontains=term.strip()) | Q(label__icontains=term.strip()))
+            found |= rows.filter(tenant_id__in=list(named.values_list("pk", flat=True)[:500]))
+        return found, repeats
+
+    def account(self, row: Any) -> str:
+        name = getattr(row, "email", None) or Tenant.objects.filter(pk=row.tenant_id).first() or row.tenant_id
+        return format_html('<a href="{}">{}</a>', reverse("admin:tenants_tenant_change", args=[row.tenant_id]), name)
+
+    def spent(self, row: Request | MonthlySpend) -> str:
+        return usd(row.spent_usd)
+
+
+class _Choice(admin.SimpleListFilter):
+    """Fixed choices: Django's own filter would read a million rows for theirs."""
+
+    def conditions(self) -> dict[str, Q]:
+        raise NotImplementedError
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(name, name.capitalize()) for name in self.conditions()]
+
+    def queryset(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.filter(self.conditions().get(self.value() or "", Q()))
+
+
+class Period(_Choice):
+    title = parameter_name = "period"
+
+    def conditions(self) -> dict[str, Q]:
+        hours = {"last hour": 1, "last day": 24, "last 7 days": 168, "last 30 days": 720}
+        return {name: Q(ts__gte=int((time.time() - 3600 * count) * 1000)) for name, count in hours.items()}
+
+
+class Result(_Choice):
+    title = parameter_name = "result"
+
+    def conditions(self) -> dict[str, Q]:
+        return {"answered": Q(status__lt=400), "failed": Q(status__gte=400), "unpriced": Q(cost_usd=None)}
+
+
+class Kind(_Choice):
+    title, parameter_name = "kind", "of"
+
+    def conditions(self) -> dict[str, Q]:
+        return {"traffic": Q(kind="request"), "pings": Q(kind__endswith="ping"), "model calls": Q(kind="model_call")}
+
+
+class RequestAdmin(ByAccount):
+    list_display = ("id", "time", "account", "kind", "model", "preset", "status", "tokens_before", "spent", "saved")
+    list_filter = (Period, Result, Kind)
+    search_fields = ("=session_id", "model", "=tenant_id")
+    search_help_text = "By account, model, or a whole session id."
+    ordering = ("-id",)
+    sortable_by = ("id", "time")
+    show_full_result_count = False
+    fieldsets = (
+        (None, {"fields": ("time", "account", "session_id", "kind", "provider", "model", "agent", "status", "more")}),
+        ("What was done", {"fields": ("preset", "mode", "tokens_before", "tokens_after", "cg_latency_ms")}),
+        ("The bill", {"fields": ("fresh_input", "cache_read", "cache_write", "output_tokens", "spent", "saved")}),
+    )
+
+    @admin.display(ordering="ts", description="time (UTC)")
+    def time(self, row: Request) -> str:
+        return f"{datetime.fromtimestamp(row.ts / 1000, UTC):%Y-%m-%d %H:%M:%S}"
+
+    def saved(self, row: Request) -> str:
+        return usd(row.total_saved_usd)
+
+    def more(self, row: Request) -> str:
+        return format_html('<a href="{}#/traffic/requests?req={}">In the dashboard</a>', reverse("dashboard"), row.pk)
+
+
+class SpendAdmin(ByAccount):
+    list_display = ("period", "account", "requests", "unpriced_requests", "spent", "saved")
+    list_display_links = None
+    date_hierarchy = "month"
+    search_fields = ("=tenant_id",)
+    ordering = ("-month", "-spent_usd")
+
+    @admin.display(ordering="month", description="month")
+    def period(self, row: MonthlySpend) -> str:
+        return f"{row.month:%B %Y}"
+
+    @admin.display(ordering="saved_usd")
+    def saved(self, row: MonthlySpend) -> str:
+        return usd(row.saved_usd)
+
+
+class TokenAdmin(Records):
+    list_display = fields = ("prefix", "tenant", "label", "created_at", "last_used_at", "revoked_at")
+    list_filter = (("revoked_at", admin.EmptyFieldListFilter), "last_used_at")
+    search_fields = ("prefix", "label", "tenant__email")
+    actions = ("revoke",)
+
+    @admin.action(description="Revoke")
+    def revoke(self, request: HttpRequest, chosen: QuerySet[Token]) -> None:
+        for token in chosen:
+            tokens.revoke(signed_in(request), token.tenant, token.prefix)
+        messages.success(request, f"Revoked {', '.join(token.prefix for token in chosen)}.")
+
+
+class AuditAdmin(Records):
+    list_display = ("at", "actor_email", "target_email", "field", "was", "became")
+    list_filter = ("at", "field")
+    search_fields = ("actor_email", "target_email", "field", "=actor", "=target")
+
+    def was(self, entry: AuditEntry) -> str:
+        return Truncator(entry.before).chars(50)
+
+    def became(self, entry: AuditEntry) -> str:
+        return Truncator(entry.after).chars(50)
+
+
+class FeedbackAdmin(Records):
+    list_display = ("created_at", "email", "agent", "overall", "excerpt", "mailed_at")
+    list_filter = ("agent", "created_at")
+    search_fields = ("email", "comment")
+
+    def overall(self, feedback: Feedback) -> str:
+        return f"{feedback.scores['overall']} of 5"
+
+    @admin.display(description="comment")
+    def excerpt(self, feedback: Feedback) -> str:
+        return Truncator(feedback.comment).chars(80)

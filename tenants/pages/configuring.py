@@ -1,0 +1,100 @@
+"""The forms for a configuration: an account's, or the default."""
+
+from django import forms
+
+from proxy.cache.config import STRATEGIES
+from proxy.components.registry import components
+from proxy.errors import BadOption
+from proxy.presets import PRESETS
+from tenants.models import Service
+from tenants.pages.actions import Action
+from tenants.services import accounts, configs
+from tenants.services.fields import checked
+
+_MODES = [("sync", "sync: change requests"), ("observe", "observe: only report")]
+
+
+class _OfAnAccount(Action):
+    done = "Saved. It applies from the next request."
+    unset = "Follow the default"
+
+    def stored(self) -> tuple[str, str]:
+        """The document, and the one beneath it."""
+        return self.account.config_yaml, Service.current().default_config
+
+    def store(self, text: str) -> None:
+        accounts.update(self.actor, self.account, checked(accounts.Changes, {"config_yaml": text}))
+
+
+class _OfTheService(_OfAnAccount):
+    unset = "Built-in default"
+
+    def stored(self) -> tuple[str, str]:
+        return Service.current().default_config, ""
+
+    def store(self, text: str) -> None:
+        configs.set_default(self.actor, text)
+
+
+class Choices(_OfAnAccount):
+    preset = forms.ChoiceField(required=False)
+    strategy = forms.ChoiceField(label="Cache strategy", required=False)
+    mode = forms.ChoiceField(required=False)
+    steps = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple({"class": "toggles"}),
+        help_text="A change here replaces the preset's list. Choosing another preset resets it.",
+    )
+
+    def prepare(self) -> None:
+        own, beneath = self.stored()
+        inherited = configs.in_force("", beneath)
+        for name, unset, options in (
+            ("preset", inherited.preset, [(name, name) for name in PRESETS]),
+            ("strategy", inherited.cache.strategy, [(name, name) for name in STRATEGIES]),
+            ("mode", inherited.mode, _MODES),
+        ):
+            self.fields[name].choices = [("", f"{self.unset} ({unset})"), *options]  # type: ignore[attr-defined]
+        self.fields["steps"].choices = [(name, name) for name in sorted(components())]  # type: ignore[attr-defined]
+        config = configs.in_force(own, beneath)
+        try:
+            written = configs.document(own)
+        except BadOption:
+            written = {}
+        self.initial = {name: getattr(config, name) for name in ("preset", "mode") if name in written}
+        self.initial["steps"] = [step.name for step in config.steps]
+        if "cache" in written and "strategy" in config.cache.model_fields_set:
+            self.initial["strategy"] = config.cache.strategy
+
+    def act(self) -> None:
+        changes = self.changes
+        ticked = changes.pop("steps", None)
+        if ticked is not None and "preset" not in changes:
+            # The steps that stay keep their order.
+            changes["pipeline"] = list(dict.fromkeys([*filter(ticked.__contains__, self.initial["steps"]), *ticked]))
+            changes |= {} if ticked else {"preset": "off"}
+        self.store(configs.with_choices(self.stored()[0], **changes))
+
+
+class Document(_OfAnAccount):
+    config_yaml = forms.CharField(
+        label="YAML",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8, "spellcheck": "false", "class": "code"}),
+        help_text="The same keys as a --config file. A key that is left out follows the default.",
+    )
+
+    def prepare(self) -> None:
+        self.initial["config_yaml"] = self.stored()[0]
+
+    def act(self) -> None:
+        self.store(self.cleaned_data["config_yaml"].replace("\r\n", "\n"))
+
+
+class DefaultChoices(Choices, _OfTheService):
+    pass
+
+
+class DefaultDocument(Document, _OfTheService):
+    pass

@@ -1,0 +1,84 @@
+"""The Tenants tab: every account, and one account."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from dashboard.pages import render_tab
+from tenants.api.documents import tenant_documents
+from tenants.models import MonthlySpend, Role, Tenant
+from tenants.pages import configuring
+from tenants.pages.actions import Action, serve
+from tenants.pages.settings import AccountFields, Profile, RevokeToken, about
+from tenants.services import purge, signin, spend, tokens
+
+_PER_PAGE = 50
+
+
+class Standing(AccountFields):
+    role = forms.ChoiceField(choices=Role.choices, help_text="A manager reads and changes every account.")
+    max_rows = forms.IntegerField(label="Row quota", min_value=0, help_text="Requests kept. 0 is the server's quota.")
+    disabled = forms.BooleanField(required=False, help_text="Signs the owner out, and refuses their traffic.")
+    disabled_reason = forms.CharField(label="Reason", required=False, help_text="The owner is told this.")
+
+
+class Reissue(Action):
+    def act(self) -> HttpResponse:
+        context = {"account": self.account, "token": tokens.reissue(self.actor, self.account)}
+        return render_tab(self.request, "tenants", "tenants/reissued.html", context)
+
+
+class SendReset(Action):
+    done = "The owner was mailed a code."
+
+    def act(self) -> None:
+        signin.send_reset(self.actor, self.account)
+
+
+class Remove(Action):
+    confirm = forms.CharField(
+        label="Type the account's address to confirm", widget=forms.TextInput({"autocomplete": "off"})
+    )
+
+    def act(self) -> HttpResponse:
+        purge.require_confirmation(self.account, self.cleaned_data["confirm"])
+        deleting = "delete" in self.data
+        removed = (purge.delete if deleting else purge.purge)(self.actor, self.account)
+        done = "Deleted" if deleting else "Purged"
+        messages.success(self.request, f"{done} {self.account.email}. Requests removed: {removed['requests']:,}.")
+        return redirect("tenants" if deleting else self.request.path)
+
+
+def roster(request: HttpRequest) -> HttpResponse:
+    sought = request.GET.get("q", "").replace("\0", "").strip()
+    found = Tenant.objects.filter(Q(email__icontains=sought) | Q(label__icontains=sought) | Q(pk=sought))
+    by_spend = sorted(tenant_documents(found), key=lambda account: -account.spent_usd)
+    totals = MonthlySpend.objects.filter(month=spend.this_month())
+    context = {
+        "sought": sought,
+        "page": Paginator(by_spend, _PER_PAGE).get_page(request.GET.get("page")),
+        "count": Tenant.objects.count(),
+        "month": totals.aggregate(**{name: Sum(name, default=0) for name in spend.FIGURES}),
+        "recording": settings.DASHBOARD.dashboard_content,
+    }
+    actions: dict[str, type[Action]] = {"choices": configuring.DefaultChoices, "document": configuring.DefaultDocument}
+    return serve(request, "tenants", "tenants/roster.html", actions, context)
+
+
+def account(request: HttpRequest, id: str) -> HttpResponse:
+    target = get_object_or_404(Tenant, pk=id)
+    actions = {
+        "profile": Profile,
+        "standing": Standing,
+        "choices": configuring.Choices,
+        "document": configuring.Document,
+        "revoke": RevokeToken,
+        "reissue": Reissue,
+        "reset": SendReset,
+        "remove": Remove,
+    }
+    return serve(request, "tenants", "tenants/account.html", actions, about(target), target)

@@ -1,0 +1,156 @@
+"""The Settings tab: the signed-in user's own account."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings as server
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+
+from proxy.presets import PRESETS
+from tenants.api.documents import tenant_document
+from tenants.models import AuditEntry, Service, Tenant
+from tenants.pages import configuring
+from tenants.pages.actions import Action, new_password_field, password_field, serve, signed_in
+from tenants.pages.setup import NewToken
+from tenants.services import accounts, signin, tokens
+from tenants.services.fields import checked
+from tenants.traffic.tenancy import config_of
+from tenants.upstreams import PROVIDERS
+
+_RECENT_CHANGES = 15
+
+
+def offer_upstreams(form: forms.BaseForm, account: Tenant) -> None:
+    """Turns a form's upstream fields into lists of names."""
+    for provider in PROVIDERS:
+        field, names = f"up_{provider}", list(server.UPSTREAMS.by_provider[provider])
+        choices = [(name, name) for name in names]
+        if (current := getattr(account, field)) not in names:
+            choices.insert(0, (current, f"{current} (no longer offered)" if current else "The service's default"))
+        form.fields[field] = forms.ChoiceField(
+            label=form.fields[field].label,
+            choices=choices if names else [(current, "This service has none")],
+            required=False,
+            disabled=not names,
+        )
+
+
+class AccountFields(Action):
+    """Each field is the account's own of that name."""
+
+    def prepare(self) -> None:
+        self.initial = {name: getattr(self.account, name) for name in self.fields}
+
+    def act(self) -> None:
+        accounts.update(self.actor, self.account, checked(accounts.Changes, self.changes))
+
+
+class Profile(AccountFields):
+    label = forms.CharField(label="Name", required=False)
+    up_anthropic = forms.CharField(label="Anthropic upstream")
+    up_openai = forms.CharField(label="OpenAI upstream")
+    holdout = forms.FloatField(
+        min_value=0,
+        max_value=1,
+        help_text="The share of new sessions left untouched, to measure the saving against. 0.1 is one in ten.",
+    )
+
+    def prepare(self) -> None:
+        offer_upstreams(self, self.account)
+        super().prepare()
+
+
+class Consents(AccountFields):
+    capture_content = forms.BooleanField(label="Record the text of my requests", required=False)
+    keepalive_opt_out = forms.BooleanField(
+        label="Never keep my cache warm",
+        required=False,
+        help_text="Keep-alive holds your last request and key in memory, and pings the provider at your expense.",
+    )
+    keepalive_subscription = forms.BooleanField(
+        label="Allow pings on my subscription login", required=False, help_text="They use the plan's quota."
+    )
+
+    def prepare(self) -> None:
+        state = "on, so this choice decides" if server.DASHBOARD.dashboard_content else "off, so no text is stored now"
+        self.fields["capture_content"].help_text = (
+            f"Redacted, for the diff view, and managers can read it. The operator's own switch is {state}."
+        )
+        super().prepare()
+
+
+class RevokeToken(Action):
+    done = "The token is revoked."
+    token = forms.CharField()
+
+    def act(self) -> None:
+        tokens.revoke(self.actor, self.account, self.cleaned_data["token"])
+
+
+class BindKey(Action):
+    done = "The key is bound. Only its hash is kept."
+    key = password_field("Provider key", "off")
+
+    def act(self) -> None:
+        tokens.bind_key(self.actor, self.cleaned_data["key"].strip())
+
+
+class UnbindKeys(Action):
+    done = "No key is bound now."
+
+    def act(self) -> None:
+        tokens.unbind_keys(self.actor)
+
+
+class ChangePassword(Action):
+    done = "Your password is changed, and your other browsers are signed out."
+    old_password = password_field("Current password", "current-password")
+    new_password = new_password_field()
+
+    def prepare(self) -> None:
+        if not self.actor.has_usable_password():
+            del self.fields["old_password"]
+
+    def act(self) -> None:
+        signin.change_password(self.request, self.actor, checked(signin.PasswordChange, self.cleaned_data))
+
+
+class EndSession(Action):
+    done = "That browser is signed out."
+    session = forms.CharField()
+
+    def act(self) -> None:
+        signin.end_session(self.actor, self.cleaned_data["session"])
+
+
+def about(account: Tenant) -> dict[str, Any]:
+    """What the templates say of any account."""
+    document = tenant_document(account)
+    return {
+        "account": document,
+        "config": config_of(account, Service.current().default_config),
+        "preset": PRESETS.get(document.preset),
+        "tokens": account.tokens.filter(revoked_at=None),
+        "changes": AuditEntry.objects.filter(target=account.pk)[:_RECENT_CHANGES],
+        "recording": server.DASHBOARD.dashboard_content,
+    }
+
+
+def own_settings(request: HttpRequest) -> HttpResponse:
+    owner = signed_in(request)
+    sessions = owner.sessions.filter(expire_date__gt=timezone.now()).order_by("-last_seen_at")
+    actions = {
+        "profile": Profile,
+        "consents": Consents,
+        "choices": configuring.Choices,
+        "document": configuring.Document,
+        "new_token": NewToken,
+        "revoke": RevokeToken,
+        "bind": BindKey,
+        "unbind": UnbindKeys,
+        "password": ChangePassword,
+        "end_session": EndSession,
+    }
+    context = about(owner) | {"sessions": [(each, signin.is_current(request, each)) for each in sessions]}
+    return serve(request, "settings", "tenants/settings.html", actions, context)

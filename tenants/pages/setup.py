@@ -1,0 +1,93 @@
+"""The Setup tab: what to paste where."""
+
+import json
+from dataclasses import dataclass
+
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from dashboard.pages import render_tab
+from proxy.caller import Provider
+from tenants.addresses import base_url
+from tenants.credentials import TOKEN_HEADER
+from tenants.models import LABEL_LENGTH, Tenant
+from tenants.pages.actions import Action, serve, signed_in
+from tenants.services import tokens
+
+_PLACEHOLDER = "YOUR_TOKEN"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    agent: str
+    summary: str
+    snippets: dict[str, str]
+    """By what to do with each."""
+
+
+class NewToken(Action):
+    label = forms.CharField(
+        label="Name of the new token",
+        required=False,
+        max_length=LABEL_LENGTH,
+        widget=forms.TextInput({"placeholder": "laptop"}),
+    )
+
+    def act(self) -> HttpResponse:
+        return setup_page(self.request, tokens.issue(self.actor, self.actor, self.cleaned_data["label"]))
+
+
+def setup_page(request: HttpRequest, token: str) -> HttpResponse:
+    """With a token that was just made. It is in this one response, and in no session or cookie."""
+    return render_tab(request, "setup", "tenants/setup.html", {"token": token, "recipes": _recipes(request, token)})
+
+
+def setup(request: HttpRequest) -> HttpResponse:
+    context = {"placeholder": _PLACEHOLDER, "recipes": _recipes(request, _PLACEHOLDER)}
+    return serve(request, "setup", "tenants/setup.html", {"new_token": NewToken}, context)
+
+
+def _recipes(request: HttpRequest, token: str) -> list[Recipe]:
+    owner, url, recipes = signed_in(request), base_url(request), []
+    if (server_key := _uses_server_key(owner, "anthropic")) is not None:
+        recipes.append(_claude_code(f"{url}/anthropic", token, server_key=server_key))
+    if (server_key := _uses_server_key(owner, "openai")) is not None:
+        recipes.append(_codex(f"{url}/openai/v1", token, server_key=server_key))
+    return recipes
+
+
+def _uses_server_key(owner: Tenant, provider: Provider) -> bool | None:
+    """None if the account has no such upstream."""
+    upstream = settings.UPSTREAMS.chosen(provider, getattr(owner, f"up_{provider}"))
+    return None if upstream is None else upstream.credentials is not None
+
+
+def _summary(*, server_key: bool) -> str:
+    if server_key:
+        return "This service has its own provider key, so your token takes the place of one."
+    return "Keep your own provider key. It goes to the provider as it is, and is never stored."
+
+
+def _claude_code(url: str, token: str, *, server_key: bool) -> Recipe:
+    identity = {"ANTHROPIC_AUTH_TOKEN": token} if server_key else {"ANTHROPIC_CUSTOM_HEADERS": f"{TOKEN_HEADER}: {token}"}
+    variables = {"ANTHROPIC_BASE_URL": url, **identity, "ENABLE_TOOL_SEARCH": "true"}
+    snippets = {
+        "Try it in one shell": "".join(f'export {name}="{value}"\n' for name, value in variables.items()) + "claude",
+        "To keep it, add this to ~/.claude/settings.json": json.dumps({"env": variables}, indent=2),
+    }
+    return Recipe("Claude Code", _summary(server_key=server_key), snippets)
+
+
+def _codex(url: str, token: str, *, server_key: bool) -> Recipe:
+    own_key = "" if server_key else 'env_key = "OPENAI_API_KEY"\n'
+    toml = (
+        'model_provider = "context-guru"\n\n[model_providers.context-guru]\nname = "context-guru"\n'
+        f'base_url = "{url}"\nwire_api = "responses"\n{own_key}http_headers = {{ "{TOKEN_HEADER}" = "{token}" }}'
+    )
+    identity = f'api_key="{token}"' if server_key else f'default_headers={{"{TOKEN_HEADER}": "{token}"}}'
+    snippets = {
+        "Add this to ~/.codex/config.toml, with its first line above any [table]": toml,
+        "With the Python SDK": f'OpenAI(base_url="{url}", {identity})',
+    }
+    return Recipe("Codex and OpenAI clients", _summary(server_key=server_key), snippets)

@@ -1,0 +1,28 @@
+"""Money and times, as the pages and the admin write them."""
+
+from datetime import UTC, datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+register = template.Library()
+
+
+@register.filter
+def usd(amount: float | None) -> str:
+    if amount is None:
+        return "unpriced"
+    size = round(abs(amount), 4)
+    return f"{'-' if amount < 0 and size else ''}${size:,.{4 if 0 < size < 0.01 else 2}f}"
+
+
+@register.filter
+def ago(moment: datetime | int | None) -> str:
+    """Takes a time, or epoch milliseconds."""
+    if not moment:
+        return "never"
+    at = datetime.fromtimestamp(moment / 1000, UTC) if isinstance(moment, int) else moment
+    text = "just now" if (timezone.now() - at).total_seconds() < 60 else f"{timesince(at, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), f"{at:%Y-%m-%d %H:%M} UTC", text)
