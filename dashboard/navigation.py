@@ -36,8 +36,11 @@ TABS = (
     Tab("requests", "traffic", "Requests", "Each call to the provider. Open one to see exactly what was changed."),
     Tab("config", "admin", "Config", "The settings in force, and the health of the recording.", "operator", False),
     Tab("strategies", "admin", "Cache strategies", "Which accounts have their cache kept warm.", "manager", False),
-    Tab("tenants", "admin", "Tenants", "Every account, with its spend and settings.", "manager", False),
+    Tab("tenants", "admin", "Tenants", "Every account, and what it spends.", "manager", False, "/dashboard/tenants/"),
+    Tab("setup", "admin", "Setup", "Point your agent at this service.", "account", False, "/dashboard/setup/"),
+    Tab("settings", "admin", "Settings", "Your account, tokens and choices.", "account", False, "/dashboard/settings/"),
     Tab("archive", "admin", "Archive", "Sessions in cold storage.", filtered=False, url="/dashboard/archive/"),
+    Tab("feedback", "admin", "Feedback", "Tell the managers how it goes.", "account", False, "/dashboard/feedback/"),
     Tab("components", "advanced", "Preset steps", "What each step of your preset saves, and why it declines."),
     Tab("campaigns", "advanced", "Strategy campaigns", "A cache strategy fitted to each account.", "manager", False),
 )

@@ -10,7 +10,7 @@
   system.addEventListener("change", apply);
   addEventListener("DOMContentLoaded", () => {
     apply();
-    document.getElementById("theme").addEventListener("click", () => {
+    document.getElementById("theme")?.addEventListener("click", () => {
       // Going back to the system's choice means following it again.
       if (isDark() === system.matches) localStorage.setItem("theme", isDark() ? "light" : "dark");
       else localStorage.removeItem("theme");

@@ -6,11 +6,10 @@ from django import forms
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import QuerySet, Subquery
-from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html_join
 from django.utils.http import urlencode
 
 from proxy.errors import Refused
@@ -113,7 +112,9 @@ class TenantAdmin(Records):
 
     @admin.display(ordering="spent_usd")
     def spent(self, account: Any) -> str:
-        return usd(account.spent_usd) + (f" + {account.unpriced_requests:,} unpriced" if account.unpriced_requests else "")
+        return usd(account.spent_usd) + (
+            f" + {account.unpriced_requests:,} unpriced" if account.unpriced_requests else ""
+        )
 
     @admin.display(ordering="saved_usd")
     def saved(self, account: Any) -> str:

@@ -79,7 +79,9 @@ class Enable(AccountAction):
 class Preset(AccountAction):
     title, done = "Change preset", "Changed the preset of {}."
     warning = "It applies to new output from the next request. What was already sent stays, and so does the cache."
-    preset = forms.ChoiceField(required=False, choices=[("", "Follow the default"), *zip(PRESETS, PRESETS, strict=True)])
+    preset = forms.ChoiceField(
+        required=False, choices=[("", "Follow the default"), *zip(PRESETS, PRESETS, strict=True)]
+    )
 
     def apply(self, actor: Tenant, target: Tenant) -> None:
         text = configs.with_choices(target.config_yaml, preset=self.cleaned_data["preset"])

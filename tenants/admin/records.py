@@ -24,7 +24,9 @@ class ByAccount(Records):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listing = super().get_changelist_instance(request)
-        emails = dict(Tenant.objects.filter(pk__in={row.tenant_id for row in listing.result_list}).values_list("pk", "email"))
+        emails = dict(
+            Tenant.objects.filter(pk__in={row.tenant_id for row in listing.result_list}).values_list("pk", "email")
+        )
         for row in listing.result_list:
             row.email = emails.get(row.tenant_id, row.tenant_id)
         return listing

@@ -39,7 +39,9 @@ class SignIn(Action):
     password = password_field("Password", "current-password")
 
     def act(self) -> HttpResponse:
-        given = checked(signin.Login, {"email": self.cleaned_data["username"], "password": self.cleaned_data["password"]})
+        given = checked(
+            signin.Login, {"email": self.cleaned_data["username"], "password": self.cleaned_data["password"]}
+        )
         signin.begin(self.request, given)
         return _next_step(self.request, "verify", given.email)
 

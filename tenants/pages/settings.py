@@ -74,9 +74,9 @@ class Consents(AccountFields):
 
     def prepare(self) -> None:
         state = "on, so this choice decides" if server.DASHBOARD.dashboard_content else "off, so no text is stored now"
-        self.fields["capture_content"].help_text = (
-            f"Redacted, for the diff view, and managers can read it. The operator's own switch is {state}."
-        )
+        self.fields[
+            "capture_content"
+        ].help_text = f"Redacted, for the diff view, and managers can read it. The operator's own switch is {state}."
         super().prepare()
 
 

@@ -70,7 +70,9 @@ def _summary(*, server_key: bool) -> str:
 
 
 def _claude_code(url: str, token: str, *, server_key: bool) -> Recipe:
-    identity = {"ANTHROPIC_AUTH_TOKEN": token} if server_key else {"ANTHROPIC_CUSTOM_HEADERS": f"{TOKEN_HEADER}: {token}"}
+    identity = (
+        {"ANTHROPIC_AUTH_TOKEN": token} if server_key else {"ANTHROPIC_CUSTOM_HEADERS": f"{TOKEN_HEADER}: {token}"}
+    )
     variables = {"ANTHROPIC_BASE_URL": url, **identity, "ENABLE_TOOL_SEARCH": "true"}
     snippets = {
         "Try it in one shell": "".join(f'export {name}="{value}"\n' for name, value in variables.items()) + "claude",

@@ -7,6 +7,7 @@ change has already replaced.
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from dashboard import health
 from proxy.errors import Refused
 from tenants.models import AgentKey, AuditEntry, Service, Tenant, Token
 from tenants.signals import account_changed
-from tenants.traffic.tenancy import Tenancy, tenancy_of
+from tenants.traffic.tenancy import Tenancy, ends_holds, tenancy_of
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -39,8 +40,9 @@ class _Known:
 
 
 class Directory:
-    def __init__(self, now: Callable[[], float] = time.monotonic) -> None:
-        self._now = now
+    def __init__(self, has_headroom: Callable[[str], bool], now: Callable[[], float] = time.monotonic) -> None:
+        self._has_headroom, self._now = has_headroom, now
+        self._withdrawals: Counter[str] = Counter()
         self._known: dict[str, _Known] = {}
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="accounts")
         self._last_change: int | None = None
@@ -93,7 +95,7 @@ class Directory:
     def _look_up(self, digest: str) -> Tenancy | None:
         if self._last_change is None:
             self._catch_up()
-        if tenancy := _load([digest]).get(digest):
+        if tenancy := self._load([digest]).get(digest):
             self._known[digest] = _Known(tenancy, self._now())
         return tenancy
 
@@ -103,9 +105,10 @@ class Directory:
         newer = AuditEntry.objects.filter(id__gt=self._last_change).order_by("id")
         if not (changes := list(newer.values_list("id", "target", "field", "after"))):
             return
+        self._withdrawals.update(target for _, target, field, after in changes if ends_holds(field, after))
         targets = {target for _, target, _, _ in changes}
         stale = [digest for digest, known in self._known.items() if targets & {"", known.tenancy.id}]
-        fresh = _load(stale)
+        fresh = self._load(stale)
         for digest in stale:
             if digest in fresh:
                 self._known[digest].tenancy = fresh[digest]
@@ -126,10 +129,14 @@ class Directory:
         for each in due.values():
             each.noted_at = now
 
+    def _load(self, digests: Iterable[str]) -> dict[str, Tenancy]:
+        tokens = Token.objects.filter(digest__in=digests, revoked_at=None).select_related("tenant")
+        keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
+        owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
+        default = Service.current().default_config if owners else ""
+        return {digest: tenancy_of(owner, default, self._may_ping(owner.pk)) for digest, owner in owners.items()}
 
-def _load(digests: Iterable[str]) -> dict[str, Tenancy]:
-    tokens = Token.objects.filter(digest__in=digests, revoked_at=None).select_related("tenant")
-    keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
-    owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
-    default = Service.current().default_config if owners else ""
-    return {digest: tenancy_of(owner, default) for digest, owner in owners.items()}
+    def _may_ping(self, tenant: str) -> Callable[[], bool]:
+        """A request that was under way during an opt-out is held after the release, and must still not be pinged."""
+        withdrawals = self._withdrawals[tenant]
+        return lambda: self._withdrawals[tenant] == withdrawals and self._has_headroom(tenant)

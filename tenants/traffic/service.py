@@ -1,5 +1,6 @@
 """The hosted service's long-lived parts, started and stopped as one."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -11,12 +12,14 @@ from django.db import connections
 from django.dispatch import Signal
 
 from dashboard.signals import batch_written
+from proxy.cache import board
 from proxy.engine import Engine
 from tenants.limits import counters
 from tenants.signals import account_changed, audited
 from tenants.traffic.admit import HostedAdmit
 from tenants.traffic.allowance import Allowance
 from tenants.traffic.directory import Directory
+from tenants.traffic.tenancy import ends_holds
 from tenants.traffic.totals import Totals
 
 log = logging.getLogger(__name__)
@@ -30,8 +33,11 @@ class Hosting:
 
     def serving(self, engine: Engine) -> AbstractContextManager[None]:
         """Has the request path drop what it holds in memory for an account that no longer wants it held."""
+        loop = asyncio.get_running_loop()
 
         def follow(tenant: str, field: str, after: str, **_: object) -> None:
+            if ends_holds(field, after):
+                asyncio.run_coroutine_threadsafe(board.arelease(tenant), loop)
             if field in ("purge", "delete"):
                 engine.pipeline.ledger.forget(tenant)
                 engine.stash.forget(tenant)
@@ -45,7 +51,7 @@ def hosting() -> Iterator[Hosting]:
     options, totals = settings.HOSTED, Totals()
     allowance = Allowance(counters, rpm=options.tenant_rpm, concurrent=options.tenant_concurrent)
     with ExitStack() as stack:
-        directory = stack.enter_context(closing(Directory()))
+        directory = stack.enter_context(closing(Directory(allowance.has_headroom)))
         stack.enter_context(_connected(audited, directory.catch_up))
         stack.enter_context(_connected(batch_written, totals.add))
         # Each on its own thread: a database that hangs must not let the slots lapse.

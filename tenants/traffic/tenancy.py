@@ -1,5 +1,6 @@
 """An account as the request path sees it, worked out once for each change."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -23,7 +24,7 @@ class Tenancy:
     """For a request that goes to no provider."""
 
 
-def tenancy_of(tenant: Tenant, default_config: str) -> Tenancy:
+def tenancy_of(tenant: Tenant, default_config: str, may_ping: Callable[[], bool]) -> Tenancy:
     detached = Caller(
         tenant=tenant.pk,
         config=config_of(tenant, default_config),
@@ -31,6 +32,7 @@ def tenancy_of(tenant: Tenant, default_config: str) -> Tenancy:
         holdout=tenant.holdout,
         capture_content=settings.DASHBOARD.dashboard_content and tenant.capture_content,
         may_use_cheap_model=False,
+        may_ping=(lambda: False) if tenant.keepalive_opt_out else may_ping,
     )
     chosen = {
         provider: settings.UPSTREAMS.chosen(provider, getattr(tenant, f"up_{provider}")) for provider in PROVIDERS
@@ -46,11 +48,23 @@ def tenancy_of(tenant: Tenant, default_config: str) -> Tenancy:
 def config_of(tenant: Tenant, default_config: str) -> Config:
     """The account's document, under the owner's opt-outs and the switches that the operator turned off for everyone."""
     config, server = configs.in_force(tenant.config_yaml, default_config), settings.CONFIG
-    overrides: dict[str, object] = {}
-    if tenant.keepalive_opt_out:
-        overrides["cache"] = CacheConfig(strategy="none")
+    cache = CacheConfig() if tenant.keepalive_opt_out else config.cache
+    overrides: dict[str, object] = {
+        "cache": cache.model_copy(update={"keepalive_subscription": tenant.keepalive_subscription})
+    }
     if server.mode == "observe":
         overrides["mode"] = "observe"
     if not server.store.enabled:
         overrides["store"] = server.store
-    return config.model_copy(update=overrides) if overrides else config
+    return config.model_copy(update=overrides)
+
+
+def ends_holds(field: str, after: str) -> bool:
+    """Whether a change means that no request or key of the account may be kept for pings."""
+    withdrawn = {
+        ("keepalive_opt_out", "true"),
+        ("keepalive_subscription", "false"),
+        ("disabled", "true"),
+        ("agent_keys", "0"),
+    }
+    return field in ("token_revoked", "purge", "delete") or (field, after) in withdrawn
