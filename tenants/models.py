@@ -169,7 +169,7 @@ class Code(models.Model):
 class AuditEntry(models.Model):
     """It has no foreign keys, because it outlives the accounts that it names."""
 
-    at = models.DateTimeField(default=timezone.now, db_index=True)
+    at = models.DateTimeField("time", default=timezone.now, db_index=True)
     actor = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the server's shell.")
     actor_email = models.EmailField("by", blank=True)
     target = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the whole service.")

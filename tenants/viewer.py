@@ -11,11 +11,13 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 
 from dashboard.access import Viewer
+from proxy.config import Config
 from tenants.addresses import base_url
 from tenants.api.documents import own_account
 from tenants.credentials import offered_token
-from tenants.models import Tenant, digest
+from tenants.models import Service, Tenant, digest
 from tenants.sessions import SessionStore
+from tenants.traffic.tenancy import config_of
 
 _FIGURES = "whoami|stats|sessions|breakdown|cachestate|toolfilter|me/limits|(?:spend|tools|adapt)(?:/.+)?"
 OPEN_TO_TOKENS = re.compile(f"GET /api/(?:{_FIGURES})|POST /api/(?:adapt/.+|me/cache/ping)")
@@ -39,6 +41,9 @@ class HostedViewer(Viewer):
 
     def account_names(self, tenants: set[str]) -> dict[str, str]:
         return {each.pk: each.label or each.email for each in Tenant.objects.filter(pk__in=tenants)}
+
+    def config(self, tenant: str) -> Config:
+        return config_of(Tenant.objects.filter(pk=tenant).first() or Tenant(), Service.current().default_config)
 
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content

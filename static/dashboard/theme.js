@@ -1,7 +1,8 @@
 // A classic script, so that it runs before the first paint and a dark page never flashes white.
 {
   const system = matchMedia("(prefers-color-scheme: dark)");
-  const isDark = () => (localStorage.getItem("theme") ?? (system.matches ? "dark" : "light")) === "dark";
+  // The admin site shares this key, and writes "auto" to it.
+  const isDark = () => ({ dark: true, light: false })[localStorage.getItem("theme")] ?? system.matches;
   const apply = () => {
     document.documentElement.dataset.theme = isDark() ? "dark" : "light";
     document.getElementById("theme")?.setAttribute("aria-pressed", isDark());

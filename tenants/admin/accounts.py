@@ -71,8 +71,8 @@ class TenantAdmin(Records):
     search_help_text = "By address, name, id, or a token's prefix. Requests, spend and savings are month to date."
     readonly_fields = ("email", "id", "created_at", "seen", "requests", "spent", "saved", "links", *_OWNERS_CHOICES)
     fieldsets = (
-        (None, {"fields": (("email", "id"), ("created_at", "seen"), "label", "role", "disabled", "disabled_reason")}),
-        ("This month", {"fields": (("requests", "spent", "saved"), "links")}),
+        (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
+        ("This month", {"fields": ("requests", "spent", "saved", "links")}),
         ("Traffic", {"fields": ("up_anthropic", "up_openai", "config_yaml", "holdout", "max_rows")}),
         ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
     )

@@ -41,3 +41,10 @@ def concerning(tenant: Tenant) -> QuerySet[AuditEntry]:
 def require_manager(actor: Tenant, what: str) -> None:
     if not actor.is_manager:
         raise Refused(403, "forbidden", f"Only a manager may {what}.")
+
+
+def record_tool_filter(tenant: str, remove_as: str, excluded: bool, **_: object) -> None:
+    """Receives the tool filter's signal. Each account edits only its own list."""
+    with changing():
+        owner = Tenant.objects.get(pk=tenant)
+        record(owner, owner, "excluded_tool", *(("", remove_as) if excluded else (remove_as, "")))

@@ -79,16 +79,14 @@ class Directory:
             log.debug("The use of tokens was not noted: %s", error)
 
     def close(self) -> None:
-        self._thread.submit(lambda: connection.close())
         self._thread.shutdown(wait=False)
 
     def _submit(self, work: Callable[[], Result]) -> Future[Result]:
         def run() -> Result:
             try:
                 return work()
-            except Error:
+            finally:
                 connection.close()
-                raise
 
         return self._thread.submit(run)
 

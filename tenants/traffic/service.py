@@ -12,9 +12,11 @@ from django.db import connections
 from django.dispatch import Signal
 
 from dashboard.signals import batch_written
+from dashboard.toolfilter.store import edited
 from proxy.cache import board
 from proxy.engine import Engine
 from tenants.limits import counters
+from tenants.services.audit import record_tool_filter
 from tenants.signals import account_changed, audited
 from tenants.traffic.admit import HostedAdmit
 from tenants.traffic.allowance import Allowance
@@ -54,6 +56,7 @@ def hosting() -> Iterator[Hosting]:
         directory = stack.enter_context(closing(Directory(allowance.has_headroom)))
         stack.enter_context(_connected(audited, directory.catch_up))
         stack.enter_context(_connected(batch_written, totals.add))
+        stack.enter_context(_connected(edited, record_tool_filter))
         # Each on its own thread: a database that hangs must not let the slots lapse.
         stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.flush))
         stack.enter_context(_repeating("limits-chores", allowance.renew))

@@ -29,7 +29,7 @@ def tenancy_of(tenant: Tenant, default_config: str, may_ping: Callable[[], bool]
         tenant=tenant.pk,
         config=config_of(tenant, default_config),
         upstream=Upstream(base_url=""),
-        holdout=tenant.holdout,
+        holdout=tenant.holdout or settings.PROXY.holdout,
         capture_content=settings.DASHBOARD.dashboard_content and tenant.capture_content,
         may_use_cheap_model=False,
         may_ping=(lambda: False) if tenant.keepalive_opt_out else may_ping,

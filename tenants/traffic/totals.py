@@ -41,8 +41,9 @@ class Totals:
                     _book(tenant, month, figures)
                     del self._waiting[tenant, month]
             except Error as error:
-                connection.close()
                 log.debug("The monthly totals will be written later: %s", error)
+            finally:
+                connection.close()
 
 
 def _book(tenant: str, month: date, figures: dict[str, float]) -> None:
