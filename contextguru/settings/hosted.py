@@ -44,6 +44,7 @@ def _account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
         *templates["OPTIONS"]["context_processors"],
         "django.contrib.auth.context_processors.auth",
         "django.contrib.messages.context_processors.messages",
+        "tenants.pages.access.hosted_shell",
     ]
     return {
         "INSTALLED_APPS": [*local["INSTALLED_APPS"], *APPS],

@@ -22,3 +22,8 @@ def manager_required(view: Callable[..., HttpResponse]) -> Callable[..., HttpRes
         return view(request, **arguments) if signed_in(request).is_manager else managers_only(request)
 
     return guarded
+
+
+def hosted_shell(request: HttpRequest) -> dict[str, str]:
+    """A context processor, through which the dashboard's own pages get the account menu."""
+    return {"shell": "tenants/shell.html"}

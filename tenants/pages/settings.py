@@ -53,7 +53,7 @@ class Profile(AccountFields):
     holdout = forms.FloatField(
         min_value=0,
         max_value=1,
-        help_text="The share of new sessions left untouched, to measure the saving against. 0.1 is one in ten; 0 follows the server.",
+        help_text="The share of new sessions left untouched, to measure the saving. 0 follows the server.",
     )
 
     def prepare(self) -> None:

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 from proxy.errors import Refused
 from tenants.limits import Counters
 
+_SLOT_RETRIES, _SLOT_RETRY_S = 5, 0.05
+
 
 class Allowance:
     def __init__(self, counters: Counters, *, rpm: int, concurrent: int) -> None:
@@ -20,7 +22,7 @@ class Allowance:
         if not (self._rpm or self._concurrent):
             yield
             return
-        slot = await self._run(lambda: self._take(tenant))
+        slot = await self._take_soon(tenant)
         if slot is None:
             yield
             return
@@ -30,6 +32,17 @@ class Allowance:
         finally:
             self._held.discard(slot)
             await asyncio.shield(self._run(lambda: self._counters.free(slot)))
+
+    async def _take_soon(self, tenant: str) -> str | None:
+        """A client has its whole reply a moment before the slot is free, and its next request must not be refused."""
+        for _ in range(_SLOT_RETRIES):
+            try:
+                return await self._run(lambda: self._take(tenant))
+            except Refused as refusal:
+                if refusal.reason != "concurrency":
+                    raise
+            await asyncio.sleep(_SLOT_RETRY_S)
+        return await self._run(lambda: self._take(tenant))
 
     async def _run(self, work: Callable[[], str | None]) -> str | None:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work) if self._threads else work()

@@ -40,7 +40,7 @@ class Hosted(Product):
         return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
 
     def mail_to(self, email):
-        return [mail for mail in (self.home / "mail.txt").read_text().split("To: ") if mail.startswith(email)]
+        return [mail for mail in (self.home / "mail.txt").read_text().split("To: ") if mail.startswith(email.lower())]
 
     def code_for(self, email, action=""):
         """The newest code that was mailed to an address, for the action that its subject names."""
