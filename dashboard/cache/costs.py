@@ -120,6 +120,7 @@ def _turn(row: Row, rates: Rates, *, follows: bool) -> Turn:
         output=row.output_tokens,
         shared=0 if row.hit and follows else row.cache_read,
         must_miss=row.cache_miss_reason in ("prefix_change", "cold_start"),
+        pingable=row.pingable,
         main=not row.thread,
         waiting_for=row.waiting_for,
         stop_reason=row.stop_reason,

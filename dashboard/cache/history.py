@@ -43,6 +43,8 @@ class Row:
     thread: str
     model: str
     provider: str
+    route: str
+    thinking_mode: str
     fresh_input: int
     cache_read: int
     cache_write: int
@@ -66,6 +68,12 @@ class Row:
     @property
     def cached(self) -> int:
         return self.cache_read + self.cache_write
+
+    @property
+    def pingable(self) -> bool:
+        if self.provider == "openai":
+            return self.route.endswith("/responses") and (self.lifetime or 0) > FIVE_MINUTES
+        return self.thinking_mode != "enabled"
 
     @property
     def hit(self) -> bool:

@@ -50,7 +50,7 @@ class KeepAlive:
         self._clock, self._upstreams, self._timeout = clock, upstreams, timeout
         self._worker = ""
         self._unposted: dict[ThreadKey, HoldState] = {}
-        self._news = asyncio.Event()
+        self._news, self._posting = asyncio.Event(), asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def arrived(self, prepared: Prepared) -> None:
@@ -103,10 +103,12 @@ class KeepAlive:
         await self._post_all()
 
     async def _post_all(self) -> None:
-        while self._unposted:
-            state = self._unposted.pop(next(iter(self._unposted)))
-            if former := await asyncio.to_thread(board.post, state):
-                await board.layer().send(former, {"type": "forget", "key": list(state.key), "before": state.sent_at})
+        async with self._posting:
+            while self._unposted:
+                state = self._unposted.pop(next(iter(self._unposted)))
+                if former := await asyncio.to_thread(board.post, state):
+                    order = {"type": "forget", "key": list(state.key), "before": state.sent_at}
+                    await board.layer().send(former, order)
 
     async def _listen(self) -> None:
         order = await board.layer().receive(self._worker)

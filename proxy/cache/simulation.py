@@ -34,6 +34,7 @@ class Turn:
     shared: int = 0
     """Tokens that were read even though the conversation's own entry was of no use."""
     must_miss: bool = False
+    pingable: bool = True
     main: bool = True
     waiting_for: str = "unknown"
     stop_reason: str = ""
@@ -159,7 +160,7 @@ def _pings(turn: Turn, entry: Entry, schedule: Schedule, rules: Rules) -> Iterat
     rates, usd, waited = turn.rates, 0.0, 0.0
     overhead = (turn.fresh + rules.ping_input) * rates.input + rules.ping_output * rates.output
     yield Bill(), entry
-    for count in range(1, schedule.pings + 1):
+    for count in range(1, schedule.pings + 1 if turn.pingable else 0):
         waited += idle_seconds(rules.config, entry.lifetime)
         if waited >= _pause(turn, rules):
             return

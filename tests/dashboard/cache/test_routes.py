@@ -114,9 +114,11 @@ def test_every_route_answers_with_no_history():
     assert get("cachestate", session="nobody")["none"]
 
 
-@pytest.mark.parametrize(("pause", "verdict"), [(500, "on"), (20_000, "off")])
-def test_the_forecast_follows_the_accounts_pauses(pause, verdict):
-    write([each for number in range(6) for each in conversation(f"s{number}", [0, pause, 2 * pause])])
+@pytest.mark.parametrize(
+    ("pause", "provider", "verdict"), [(500, "anthropic", "on"), (20_000, "anthropic", "off"), (500, "openai", "off")]
+)
+def test_the_forecast_follows_the_pauses_of_threads_that_can_be_kept(pause, provider, verdict):
+    write([each for number in range(6) for each in conversation(f"s{number}", [0, pause, 2 * pause], provider=provider)])
     assert get("keepalive/recommend")["verdict"] == verdict
 
 
