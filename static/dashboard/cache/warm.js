@@ -24,6 +24,11 @@ function tick(timer) {
   return timer;
 }
 
+function origin({ project, thread }) {
+  const text = [project, thread.startsWith("a:") && "sub-agent"].filter(Boolean).join(" · ");
+  return text && h("small", clipped(text));
+}
+
 function plan(row) {
   if (!row.pingable) return h("span.muted", WHY_NOT[row.ping_reason]);
   return row.pings_left ? `${fmt.plural(row.pings_left, "ping")}, to ${fmt.clock(row.held_until_ms)}` : h("span.muted", "Held for the button");
@@ -60,7 +65,7 @@ export function warmPanel(view) {
       label: "Warm sessions",
       rows,
       columns: [
-        { label: "Session", cell: (row) => [h("a.short", { href: linkTo("requests", { session: row.session }) }, clipped(row.session)), h("small", clipped([row.project, row.thread.startsWith("a:") && "sub-agent"].filter(Boolean).join(" · ")))] },
+        { label: "Session", cell: (row) => [h("a", { href: linkTo("requests", { session: row.session }) }, clipped(row.session)), origin(row)] },
         accountColumn(view),
         { label: "Cold in", numeric: true, cell: (row) => tick(h("strong", { role: "timer", "data-until": row.warm_until_ms + ahead })) },
         { label: "Cached", key: "prefix_tokens", format: fmt.compact, hint: "Tokens" },
@@ -74,5 +79,6 @@ export function warmPanel(view) {
   });
   const timer = setInterval(() => threads.querySelectorAll("[role=timer]").forEach(tick), 1000);
   view.onEnd(() => clearInterval(timer));
-  return panel({ title: "Warm sessions", summary: "A ping reads the cached prompt, which starts its lifetime again." }, result, threads);
+  const summary = ["A ping reads the cached prompt, which starts its lifetime again. To hold any thread for the button, send the header ", h("code", "x-context-guru-ping: 1"), "."];
+  return panel({ title: "Warm sessions", summary }, result, threads);
 }

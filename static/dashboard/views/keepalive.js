@@ -16,7 +16,7 @@ function balance(ledger) {
   return panel({ title: "Spent and saved", summary: "A rewrite counts as avoided when a request read the cache after the client's own would have expired.", actions: basisBadge("upper_bound") },
     tiles(
       tile("Net saving", saving(ledger.net_usd), "After the pings"),
-      tile("Rewrites avoided", fmt.usd(ledger.saved_usd), fmt.plural(ledger.misses_avoided, "request")),
+      tile("Rewrites avoided", fmt.usd(ledger.saved_usd), `${fmt.plural(ledger.misses_avoided, "request")}, less any 1-hour premium`),
       tile("Spent on pings", fmt.usd(ledger.ping_usd), fmt.plural(ledger.pings, "ping")),
       tile("Sessions ahead", `${fmt.count(ledger.winners)} of ${fmt.count(ledger.sessions_touched)}`, `${fmt.count(ledger.losers)} lost ${fmt.usd(ledger.lost_usd)} in all`)),
     troubles.length > 0 && notice("warning", `${fmt.list(troubles)}.`));
@@ -28,7 +28,7 @@ function ranking(view, title, summary, sessions, none) {
     rows: sessions,
     href: (row) => linkTo("requests", { session: row.session_id }),
     columns: [
-      { label: "Session", cell: (row) => h("span.short", clipped(row.session_id), h("small", clipped(row.project))) },
+      { label: "Session", cell: (row) => [clipped(row.session_id), row.project && h("small", clipped(row.project))] },
       accountColumn(view),
       { label: "Pings", key: "pings", format: fmt.count },
       { label: "Avoided", key: "misses_avoided", format: fmt.count, hint: "Rewrites of the prompt" },
@@ -41,7 +41,7 @@ async function winnersAndLosers(view) {
   const [best, worst] = await Promise.all(["desc", "asc"].map((dir) => view.get("keepalive/sessions", { dir, limit: SHOWN })));
   return best.total > 0 && columns(
     ranking(view, "Winners", "They came back while the cache was being kept.", best.sessions.filter((row) => row.net_usd > 0), "No session has gained yet."),
-    ranking(view, "Losers", "They ended, or came back too soon or too late for it to pay.", worst.sessions.filter((row) => row.net_usd < 0), "No session has lost money."));
+    ranking(view, "Losers", "Their pings, or the price of a longer lifetime, have not paid off.", worst.sessions.filter((row) => row.net_usd < 0), "No session has lost money."));
 }
 
 export default async function keepalive(view) {
