@@ -34,7 +34,7 @@ class _Prior(NamedTuple):
 _MACHINE, _PERSON, _FINISHED = _Prior(0.1, 1), _Prior(0.3, 1), _Prior(0.9, 1)
 # The imagined account has those pauses for a tool and for a person, on 4% of its requests.
 _IMAGINED_PAUSES = ((True, "own_tool"), (True, "human"))
-_IMAGINED_REQUESTS, _IMAGINED_GROWTH = 1200, 0.012
+_IMAGINED_REQUESTS, _IMAGINED_GROWTH = 1200, 0.006
 
 
 def _prior(pause: Pause) -> _Prior:

@@ -118,7 +118,9 @@ def test_every_route_answers_with_no_history():
     ("pause", "provider", "verdict"), [(500, "anthropic", "on"), (20_000, "anthropic", "off"), (500, "openai", "off")]
 )
 def test_the_forecast_follows_the_pauses_of_threads_that_can_be_kept(pause, provider, verdict):
-    write([each for number in range(6) for each in conversation(f"s{number}", [0, pause, 2 * pause], provider=provider)])
+    write(
+        [each for number in range(6) for each in conversation(f"s{number}", [0, pause, 2 * pause], provider=provider)]
+    )
     assert get("keepalive/recommend")["verdict"] == verdict
 
 
