@@ -89,7 +89,7 @@ def _owner(entry: Entry) -> Owner:
 
 
 def _title(text: str) -> str:
-    return heading_of(text) or textwrap.shorten(text[:500].replace("<system-reminder>", ""), 60, placeholder="…")
+    return heading_of(text) or textwrap.shorten(text[:500].replace("<system-reminder>", ""), 40, placeholder="…")
 
 
 def _region(entry: Entry, stored: DeclarationText | None, total: int, viewer: Viewer) -> Region:
