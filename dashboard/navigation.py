@@ -31,6 +31,7 @@ GROUPS = {"overview": "Overview", "savings": "Savings", "traffic": "Traffic", "a
 # fmt: off
 TABS = (
     Tab("overview", "overview", "Overview", "What context-guru saved you, how sure that is, and what to do next."),
+    Tab("tools", "savings", "Inventory", "The tools and skills that each request pays for, and which you use."),
     Tab("usage", "savings", "Usage over time", "What you spent and saved, over time and by model, agent or setting."),
     Tab("sessions", "traffic", "Sessions", "Each conversation with an agent, and what it cost."),
     Tab("requests", "traffic", "Requests", "Each call to the provider. Open one to see exactly what was changed."),
@@ -49,6 +50,7 @@ TABS = (
 # One line a module in static/dashboard/panels/, from the top of the Overview down.
 OVERVIEW_PANELS = (
     "saved",
+    "removable",
     "about",
     "diagnostics",
 )
