@@ -31,6 +31,7 @@ GROUPS = {"overview": "Overview", "savings": "Savings", "traffic": "Traffic", "a
 # fmt: off
 TABS = (
     Tab("overview", "overview", "Overview", "What context-guru saved you, how sure that is, and what to do next."),
+    Tab("keepalive", "savings", "Cache strategy", "What keeping your cache warm cost and saved, and whether it pays."),
     Tab("tools", "savings", "Inventory", "The tools and skills that each request pays for, and which you use."),
     Tab("usage", "savings", "Usage over time", "What you spent and saved, over time and by model, agent or setting."),
     Tab("sessions", "traffic", "Sessions", "Each conversation with an agent, and what it cost."),
@@ -43,6 +44,7 @@ TABS = (
     Tab("archive", "admin", "Archive", "Sessions in cold storage.", filtered=False, url="/dashboard/archive/"),
     Tab("feedback", "admin", "Feedback", "Tell the managers how it goes.", "account", False, "/dashboard/feedback/"),
     Tab("components", "advanced", "Preset steps", "What each step of your preset saves, and why it declines."),
+    Tab("kvcache", "advanced", "Cache detail", "How long conversations stay idle, and what each policy would cost."),
     Tab("campaigns", "advanced", "Strategy campaigns", "A cache strategy fitted to each account.", "manager", False),
 )
 # fmt: on
