@@ -34,8 +34,8 @@ class Keys:
         return secret(self._path_salt, b"request", self._conversation.chain[length])
 
     def opening(self, length: int, variant: bytes = b"") -> bytes:
-        """Two conversations may open alike, so each session has a first record of its own."""
-        return secret(self._salt, b"opening", self._conversation.chain[length], variant or self._session)
+        """Two conversations may open alike, so each agent of each session has a first record of its own."""
+        return secret(self._salt, b"opening", self._conversation.chain[length], variant or self.lane)
 
     def reply(self, length: int, turn: Sequence[Message]) -> list[bytes]:
         """The exact key of a reply, then one that still fits after a client has tidied it or dropped its thinking."""

@@ -126,7 +126,7 @@ def test_parallel_agents_of_one_session_are_separate_threads():
     agents = [
         main,
         *(
-            rig.client(prompt=f"Task {n}.", session=main.session, subagent=name)
+            rig.client(prompt="Search." if name else f"Task {n}.", session=main.session, subagent=name)
             for n, name in enumerate(("x", "y", ""))
         ),
     ]
