@@ -81,7 +81,12 @@ class Installation:
             replace_file(backup_of(self.settings), original)
         record = {name: value for name, value in asdict(self).items() if name != "settings"}
         replace_file(record_of(self.settings), encoded(record))
-        replace_file(self.settings, content)
+        try:
+            replace_file(self.settings, content)
+        except GuruError:
+            if not earlier:
+                uninstall(self.settings)
+            raise
 
     def _added_to(self, settings: Json) -> Json:
         own_headers = settings.setdefault("env", {}).get(HEADERS)
@@ -115,7 +120,7 @@ def without_us(path: Path) -> bytes | None:
     restored = copy.deepcopy(settings)
     _restore_env(restored.get("env", {}), original.get("env", {}), installation.env if installation else None)
     _remove_hooks(restored.get("hooks", {}), original.get("hooks", {}))
-    if _is_ours(restored.get("statusLine")):
+    if is_ours(restored.get("statusLine")):
         _restore(restored, original, "statusLine")
     for key in ("env", "hooks"):
         if restored.get(key) == {} and restored[key] != settings[key] and key not in original:
@@ -133,7 +138,7 @@ def uninstall(path: Path) -> bool:
     try:
         if restored is None:
             path.resolve().unlink(missing_ok=True)
-        else:
+        elif restored != read_bytes(path):
             replace_file(path, restored)
         for own in (record_of(path), backup_of(path)):
             own.unlink(missing_ok=True)
@@ -173,12 +178,12 @@ def _remove_hooks(hooks: Json, original: Json) -> None:
         groups = hooks.get(event)
         for group in list(groups) if isinstance(groups, list) else ():
             entries = group.get("hooks") if isinstance(group, dict) else None
-            if isinstance(entries, list) and any(map(_is_ours, entries)):
-                group["hooks"] = [entry for entry in entries if not _is_ours(entry)]
+            if isinstance(entries, list) and any(map(is_ours, entries)):
+                group["hooks"] = [entry for entry in entries if not is_ours(entry)]
                 hooks[event] = [each for each in hooks[event] if each is not group or group["hooks"]]
                 if not hooks[event] and event not in original:
                     del hooks[event]
 
 
-def _is_ours(entry: object) -> bool:
+def is_ours(entry: object) -> bool:
     return isinstance(entry, dict) and _OUR_COMMAND in str(entry.get("command"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from contextguru.adoption import claude_settings
 from contextguru.adoption.claude_settings import BASE_URL
 from contextguru.adoption.client import Client
-from contextguru.adoption.installation import Installation
+from contextguru.adoption.installation import Installation, is_ours
 from contextguru.files import read_object
 from proxy.errors import GuruError
 
@@ -51,8 +51,10 @@ def _have_running(installation: Installation) -> None:
 
 
 def _point(installation: Installation, base_url: str) -> None:
-    """A URL that the user has put there since is theirs."""
-    written = read_object(installation.settings).get("env", {}).get(BASE_URL)
-    if written == installation.env[BASE_URL] != base_url:
+    """A URL or a status line that the user has put there since is theirs."""
+    settings = claude_settings.checked(read_object(installation.settings), installation.settings)
+    if settings.get("env", {}).get(BASE_URL) == installation.env[BASE_URL] != base_url:
+        if not is_ours(settings.get("statusLine")):
+            installation.status_line = ""
         installation.env[BASE_URL] = base_url
         installation.write()

@@ -18,13 +18,35 @@ PLAIN_COMMANDS = {
 }
 """Subcommands that start without Django. Each module has a `main(arguments)`."""
 _WITHOUT_DATABASE = {"help", "version", "check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+_USAGE = """usage: context-guru COMMAND [--help]
+
+Start
+  run -- AGENT   run claude, codex, opencode or any command behind the proxy
+  install        put Claude Code behind it from now on; `uninstall` undoes that
+  replay         what it would have saved on your past sessions
+  demo           the dashboard, on simulated traffic
+See
+  status         routing, health and savings
+  doctor         what is wrong, and the fix
+  insights       findings, ranked by money
+  dashboard      open the dashboard
+  statusline     Claude Code's status line
+Change
+  adapt          the preset, the cache strategy or the tool filter; `presets` and `strategies` explain them
+  ping           keep a session's cache warm
+  import         put past sessions on the dashboard
+  serve, stop    run a proxy in the foreground; stop those in the background
+
+`context-guru help` also lists the administration commands."""
 
 
 def main() -> None:
-    name, *arguments = sys.argv[1:] or ["help"]
+    name, *arguments = sys.argv[1:] or ["--help"]
     with one_line_errors("context-guru"):
         if name in PLAIN_COMMANDS:
             import_module(PLAIN_COMMANDS[name]).main(arguments)
+        elif name in ("-h", "--help"):
+            print(_USAGE)
         elif name in ("--version", "version"):
             from importlib.metadata import version
 
@@ -45,5 +67,5 @@ def _manage(name: str, arguments: list[str]) -> None:
     if name in get_commands() and name not in _WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments):
         migrate_all()
     execute_from_command_line()
-    if name in ("help", "-h", "--help") and not arguments:
+    if name == "help" and not arguments:
         print("\n[context-guru]", *sorted(PLAIN_COMMANDS), sep="\n    ")

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.product import NO_UPSTREAM
 from tests.support.provider import FakeProvider
 from tests.support.user import User
 
@@ -36,7 +37,9 @@ def newcomer(tmp_path, gateway):
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """For the parts that run in this process."""
-    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
+    monkeypatch.setattr(
+        "os.environ", {"HOME": str(tmp_path), "ANTHROPIC_UPSTREAM": NO_UPSTREAM, "OPENAI_UPSTREAM": NO_UPSTREAM}
+    )
     (tmp_path / "project" / ".git").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path

@@ -43,13 +43,6 @@ def test_a_dead_upstream_observe_mode_and_an_old_choice_are_found(tmp_path, stra
         assert cause in done.stdout
 
 
-def test_a_proxy_whose_configuration_file_has_changed_since_is_reported(newcomer):
-    (config := newcomer.project / "guru.yaml").write_text("preset: safe")
-    assert "preset safe" in newcomer.guru("install", "--config", "guru.yaml").stdout
-    config.write_text("preset: economy")
-    assert "old options" in findings(newcomer.json("status"))["options"]
-
-
 def test_status_without_a_proxy_says_so_and_fails(newcomer):
     done = newcomer.guru("status")
     assert done.returncode == 1

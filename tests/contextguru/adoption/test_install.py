@@ -3,8 +3,10 @@ import socket
 
 import pytest
 
+from contextguru.adoption.claude_settings import project_file
 from contextguru.adoption.commands import hook_command, shell_command
 from contextguru.adoption.installation import Installation, backup_of, record_of, uninstall
+from contextguru.cli.install import main
 from proxy.errors import BadOption
 
 KEY = "sk-ant-api03-exported-in-the-shell"
@@ -48,10 +50,13 @@ def test_an_installation_survives_its_proxy_and_leaves_no_trace(newcomer, gatewa
     assert user.shell("claude", "ask").stdout == "200\n"
 
 
-def test_a_global_installation_keeps_tool_search_and_an_own_status_line_and_uninstall_stops_its_proxy(newcomer):
+def test_a_global_installation_keeps_tool_search_reports_old_options_and_stops_its_proxy_on_leaving(newcomer):
     path, line = newcomer.home / ".claude" / "settings.json", {"type": "command", "command": "date"}
     original = newcomer.write_settings({"statusLine": line}, path)
-    assert "1M window" in newcomer.guru("install", "--global").stdout
+    (config := newcomer.project / "guru.yaml").write_text("preset: safe")
+    assert "1M window" in newcomer.guru("install", "--global", "--config", "guru.yaml").stdout
+    config.write_text("preset: economy")
+    assert "The proxy runs with old options" in newcomer.guru("status").stdout
     settings = json.loads(path.read_bytes())
     assert (settings["env"]["ENABLE_TOOL_SEARCH"], settings["statusLine"]) == ("true", line)
     assert "uninstall --global" in newcomer.guru("uninstall").stdout
@@ -61,15 +66,13 @@ def test_a_global_installation_keeps_tool_search_and_an_own_status_line_and_unin
 
 
 @pytest.mark.parametrize(("content", "cause"), [(b'{"env": {,}}', "line 1, column 10"), (b'{"env": []}', '"env"')])
-def test_settings_that_cannot_be_parsed_are_left_alone(newcomer, content, cause):
-    newcomer.write_settings(content)
-    before = newcomer.files()
-    done = newcomer.guru("install")
-    assert done.returncode == 1
-    assert f"{newcomer.settings}" in done.stderr
-    assert cause in done.stderr
-    assert newcomer.files() == before
-    assert not newcomer.data_dir.exists()
+def test_settings_that_cannot_be_parsed_are_left_alone(home, content, cause):
+    (path := project_file()).parent.mkdir()
+    path.write_bytes(content)
+    before = sorted(home.rglob("*"))
+    with pytest.raises(BadOption, match=f"settings.local.json.*{cause}.*Nothing was changed"):
+        main([])
+    assert (sorted(home.rglob("*")), path.read_bytes()) == (before, content)
 
 
 @pytest.fixture

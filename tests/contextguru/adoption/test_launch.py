@@ -10,6 +10,12 @@ from proxy.errors import BadOption
 GATEWAY = "http://127.0.0.1:9/gateway"
 
 
+@pytest.fixture(autouse=True)
+def no_upstream_named(home):
+    """These tests only work the options out, and start nothing."""
+    del os.environ["ANTHROPIC_UPSTREAM"], os.environ["OPENAI_UPSTREAM"]
+
+
 def test_the_agents_gateway_is_the_upstream_unless_one_is_named(home):
     gateways = {"anthropic": GATEWAY, "openai": GATEWAY}
     variables = proxy_variables({"OPENAI_UPSTREAM": "http://127.0.0.1:9"}, gateways)

@@ -3,10 +3,13 @@ import os
 import pty
 import signal
 import socket
+import sys
 
 import httpx
 import pytest
 
+from contextguru.cli.run import main
+from proxy.errors import BadOption
 from tests.support.product import PATIENCE, wait_until
 
 
@@ -91,15 +94,15 @@ def test_a_proxy_that_cannot_start_is_explained_and_nothing_is_run_or_remembered
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "cause"),
-    [
-        (["--preset", "best", "agent"], 1, "unknown preset 'best'"),
-        (["--idle-exit", "5m", "agent"], 1, "1h"),
-        (["no-such-agent"], 127, "command not found"),
-    ],
+    ("flags", "cause"),
+    [("--preset best", "unknown preset 'best'"), ("--cache-strategy x", "strategy 'x'"), ("--idle-exit 5m", "1h")],
 )
-def test_a_mistake_is_named_before_any_proxy_starts(newcomer, arguments, status, cause):
-    done = newcomer.guru("run", *arguments)
-    assert (done.returncode, len(done.stderr.splitlines())) == (status, 1)
-    assert cause in done.stderr
-    assert not newcomer.data_dir.exists()
+def test_a_mistake_is_named_before_any_proxy_starts(home, flags, cause):
+    with pytest.raises(BadOption, match=cause):
+        main([*flags.split(), "--", sys.executable])
+    assert [path.name for path in home.iterdir()] == ["project"]
+
+
+def test_a_command_that_does_not_exist_fails_as_in_a_shell(home):
+    with pytest.raises(SystemExit, match="127"):
+        main(["no-such-agent"])
