@@ -52,6 +52,7 @@ TABS = (
 # One line a module in static/dashboard/panels/, from the top of the Overview down.
 OVERVIEW_PANELS = (
     "saved",
+    "next",
     "removable",
     "about",
     "diagnostics",

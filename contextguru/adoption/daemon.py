@@ -1,7 +1,6 @@
 """Starts, reuses and stops a proxy in the background."""
 
 import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -24,6 +23,7 @@ from contextguru.adoption.registry import (
     Registry,
     fingerprint,
 )
+from contextguru.cli.serve import listen
 from contextguru.options import Address, ServerOptions, from_environment
 from proxy.config import Config
 from proxy.documents import read_yaml
@@ -103,16 +103,20 @@ class Daemon:
         reserved = self.registry.reserved()
         ours = [Address.parse(url.removeprefix("http://")) for url, of in reserved.items() if of == self.fingerprint]
         others = (address for port in _PORTS if (address := Address("127.0.0.1", port)).url not in reserved)
-        for address in filter(_is_free, chain(ours, others)):
+        for address in chain(ours, others):
             try:
                 return self._start(address)
             except CannotStart as error:
-                # Another program may have been quicker.
                 if "already in use" not in str(error):
                     raise
         raise CannotStart(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free; choose one with --listen")
 
     def _start(self, address: Address) -> Entry:
+        # The server's own check, without the wait for it to load.
+        try:
+            listen(address).close()
+        except GuruError as error:
+            raise CannotStart(str(error)) from None
         path = self.log_of(address.url)
         with path.open("wb" if path.exists() and path.stat().st_size > _LARGEST_LOG else "ab") as log:
             earlier = log.tell()
@@ -146,11 +150,3 @@ def stop(entry: Entry) -> None:
     deadline = time.monotonic() + 10
     while entry.process() and time.monotonic() < deadline:
         time.sleep(0.05)
-
-
-def _is_free(address: Address) -> bool:
-    try:
-        socket.create_server((address.host, address.port)).close()
-    except OSError:
-        return False
-    return True

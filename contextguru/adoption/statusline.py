@@ -104,7 +104,7 @@ def _pieces(answers: Json, session: Json, parts: Set[str]) -> Iterator[Piece]:
 
 
 def _seconds_left(thread: Json) -> int:
-    return round(thread.get("warm_until_ms", 0) / 1000 - time.time())
+    return round(float(thread.get("warm_until_ms", 0)) / 1000 - time.time())
 
 
 def _countdown(label: str, thread: Json) -> Piece:

@@ -6,8 +6,8 @@ def test_the_first_screen_gives_the_servers_saving_and_how_sure_each_part_is(das
     page = dashboard.open("#overview?session=long")
     assert stats["total_saved_usd"] > 0.01
     expect(page.locator(".headline .amount")).to_have_text(f"${stats['total_saved_usd']:.2f}")
-    expect(page.locator(".levers h3")).to_have_text(["Cache strategy", "Your preset", "Tools and skills filter"])
-    expect(page.locator(".levers .badge")).to_have_text(["Upper bound", "Estimated", "Estimated"])
+    expect(page.locator(".saved .levers h3")).to_have_text(["Cache strategy", "Your preset", "Tools and skills filter"])
+    expect(page.locator(".saved .levers .badge")).to_have_text(["Upper bound", "Estimated", "Estimated"])
     expect(page.get_by_text("provider's own cache discount is not counted")).to_be_in_viewport()
 
 
