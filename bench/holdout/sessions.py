@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from django.db.models import Min, Q, QuerySet, Sum
@@ -13,6 +14,7 @@ from dashboard.reports.measures import IS_TRAFFIC, count_of, sums
 
 _ANSWERED = IS_TRAFFIC & Q(status__lt=300)
 _MAIN_THREAD = IS_TRAFFIC & Q(thread="")
+_KIND = ("tenant_id", "agent", "project", "model")
 _MEASURES = {
     **sums("cost_usd", "cg_llm_cost_usd", "unpriced_model_calls", "expands"),
     **sums("baseline_cost_usd", "cachesplit_saved_usd", "decl_filter_usd", "keepalive_saved_usd"),
@@ -63,12 +65,11 @@ def sessions_of(selection: Selection, experiment: str) -> list[Session]:
     groups = _enrolled(selection).filter(experiment=experiment).values("session_key", "arm").order_by()
     measured = groups.annotate(first=Min("id", filter=_MAIN_THREAD), **{f"m_{n}": m for n, m in _MEASURES.items()})
     rows: list[Mapping[str, Any]] = [row for row in measured if row["first"] is not None]
-    openings = Request.objects.filter(id__in=groups.filter(_MAIN_THREAD).annotate(first=Min("id")).values("first"))
-    kinds = {row[0]: row[1:] for row in openings.values_list("id", "tenant_id", "agent", "project", "model")}
+    openings = Request.objects.only(*_KIND).in_bulk([row["first"] for row in rows])
     return [
         Session(
             arm=row["arm"],
-            kind=kinds[row["first"]],
+            kind=attrgetter(*_KIND)(openings[row["first"]]),
             totals=Counter({name: row[f"m_{name}"] or 0 for name in _MEASURES}),
         )
         for row in sorted(rows, key=lambda row: row["first"])
