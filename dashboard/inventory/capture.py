@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from dashboard.capture.rows import stable_key
-from dashboard.capture.writer import metrics_connection
+from dashboard.database import metrics_connection
 from dashboard.inventory.models import Carried, Catalogue, DeclarationText, Entry, ToolUse
 from dashboard.models import Request
 from dashboard.redaction import capped, short

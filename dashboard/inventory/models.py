@@ -68,8 +68,8 @@ class Carried(models.Model):
 
     request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="carried")
     tenant_id = name_field()
-    toolbox = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="+")
-    prompt = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="+")
+    toolbox = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="as_toolbox")
+    prompt = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="as_prompt")
     rate = usd_field("What the request paid for each declared token.")
 
     def __str__(self) -> str:

@@ -83,13 +83,17 @@ class Migration(migrations.Migration):
                 (
                     "prompt",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.DO_NOTHING, related_name="+", to="inventory.catalogue"
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="as_prompt",
+                        to="inventory.catalogue",
                     ),
                 ),
                 (
                     "toolbox",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.DO_NOTHING, related_name="+", to="inventory.catalogue"
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="as_toolbox",
+                        to="inventory.catalogue",
                     ),
                 ),
             ],
