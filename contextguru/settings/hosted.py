@@ -16,7 +16,12 @@ APPS = [
     "django.contrib.contenttypes",
     "django.contrib.messages",
 ]
-ROUTERS = ["tenants.api.signin.router", "tenants.api.me.router", "tenants.api.managers.router"]
+ROUTERS = [
+    "tenants.api.signin.router",
+    "tenants.api.me.router",
+    "tenants.api.managers.router",
+    "tenants.api.feedback.router",
+]
 _LOCAL_ONLY = ("IDLE_EXIT", "CONTEXT_GURU_DUMP", "CONTEXT_GURU_CAPTURE", "SERVER_KEYS", "PROXY_TOKEN")
 
 

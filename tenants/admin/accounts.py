@@ -82,7 +82,7 @@ class TenantAdmin(Records):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         default = Subquery(Service.objects.values("default_config")[:1])
-        return with_spend(super().get_queryset(request)).annotate(default_config=default)
+        return with_spend(super().get_queryset(request).annotate(default_config=default))
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, obj, change, **kwargs)

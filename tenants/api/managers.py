@@ -1,14 +1,11 @@
 """What managers do to other accounts and to the service."""
 
-from typing import Any
-
 from ninja import Router, Status
 
 from dashboard.access import Scope
 from tenants.api.documents import (
     Document,
     Done,
-    Instant,
     NewToken,
     OneTenant,
     TenantDocument,
@@ -16,14 +13,12 @@ from tenants.api.documents import (
     tenant_documents,
 )
 from tenants.api.me import TokenRequest
-from tenants.models import Feedback, Service, Tenant
-from tenants.services import accounts, configs, feedback, purge, signin, tokens
+from tenants.models import Service, Tenant
+from tenants.services import accounts, configs, purge, signin, tokens
 from tenants.services.fields import Input
 from tenants.viewer import AccountRequest
 
 router = Router(tags=["managers"], auth=Scope.MANAGER)
-
-_NEWEST_FEEDBACK = 500
 
 
 class Tenants(Document):
@@ -42,24 +37,6 @@ class Removed(Done):
 
 class DefaultConfig(Input):
     config_yaml: accounts.ConfigText
-
-
-class FeedbackDocument(Document):
-    id: int
-    tenant_id: str
-    email: str
-    agent: str
-    scores: dict[str, int]
-    comment: str
-    created_at: Instant
-    mailed_at: Instant
-
-
-class AllFeedback(Document):
-    submissions: list[FeedbackDocument]
-    questions: dict[str, str] = feedback.QUESTIONS
-    agents: dict[str, str] = feedback.AGENTS
-    summary: dict[str, Any]
 
 
 @router.get("/tenants", response=Tenants)
@@ -104,12 +81,3 @@ def put_default_config(request: AccountRequest, given: DefaultConfig) -> Default
     """What every account follows, where its own document is silent. /options shows it."""
     configs.set_default(request.auth.owner, given.config_yaml)
     return DefaultConfig(config_yaml=Service.current().default_config)
-
-
-@router.get("/feedback", response=AllFeedback)
-def get_feedback(request: AccountRequest, tenant: str = "") -> AllFeedback:
-    """The newest submissions, and a summary of them all."""
-    chosen = request.auth.tenant_in_view(tenant.replace("\0", "?"))
-    rows = list(Feedback.objects.filter(**{"tenant_id": chosen} if chosen else {}))
-    newest = [FeedbackDocument.model_validate(row) for row in rows[:_NEWEST_FEEDBACK]]
-    return AllFeedback(submissions=newest, summary=feedback.summary(rows))

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from django.conf import settings
 from django.utils import timezone
-from ninja import Body, Query, Router, Status
+from ninja import Query, Router, Status
 
 from dashboard.access import Scope
 from proxy.components.registry import components
@@ -13,7 +13,7 @@ from tenants.api.documents import Document, Done, Instant, NewToken, OneTenant, 
 from tenants.credentials import provider_keys
 from tenants.models import Service
 from tenants.services import accounts, audit, feedback, signin, tokens
-from tenants.services.fields import Input, Label, checked
+from tenants.services.fields import Input, Label
 from tenants.viewer import AccountRequest
 
 router = Router(tags=["account"], auth=Scope.TENANT)
@@ -69,10 +69,6 @@ class Choices(Document):
     default_config: str
     compaction_model: bool = False
     """Whether `model.source: config` gives a model. It never does: that would spend the operator's key."""
-
-
-class Stored(Document):
-    id: int
 
 
 @router.get("/me", response=Me)
@@ -162,10 +158,3 @@ def get_options(request: AccountRequest) -> Choices:
         component_fields={name: component.model_json_schema() for name, component in components().items()},
         default_config=Service.current().default_config,
     )
-
-
-@router.post("/feedback", response={201: Stored})
-def submit_feedback(request: AccountRequest, given: Body[dict[str, Any]]) -> Status[Stored]:
-    """Takes `agent`, `scores` and `comment`; 422 names the rule that they break."""
-    stored = feedback.submit(request.auth.owner, checked(feedback.Submission, given, status=422))
-    return Status(201, Stored(id=stored.pk))
