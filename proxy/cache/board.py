@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -42,11 +43,16 @@ def post(state: HoldState) -> str:
     return before.worker if before.worker != state.worker else ""
 
 
+def _read(names: list[str]) -> dict[str, Any]:
+    with suppress(Exception):
+        return cache.get_many(names)
+    return {}
+
+
 def states(keys: Iterable[ThreadKey]) -> dict[ThreadKey, HoldState]:
-    """A hold dies with its worker."""
-    posted = cache.get_many([_name(*key) for key in keys]).values()
-    found = [msgspec.json.decode(raw, type=HoldState) for raw in posted]
-    alive = cache.get_many({_name(state.worker) for state in found})
+    """A hold dies with its worker. While Redis is down none is known."""
+    found = [msgspec.json.decode(raw, type=HoldState) for raw in _read([_name(*key) for key in keys]).values()]
+    alive = _read([_name(state.worker) for state in found])
     return {
         state.key: state
         if _name(state.worker) in alive
@@ -58,11 +64,11 @@ def states(keys: Iterable[ThreadKey]) -> dict[ThreadKey, HoldState]:
 async def press(state: HoldState) -> Pinged:
     """Has the holder send a ping now. Raises `PingRefused`."""
     reply_to = await layer().new_channel()
-    await layer().send(state.worker, {"type": "press", "key": list(state.key), "reply_to": reply_to})
     try:
+        await layer().send(state.worker, {"type": "press", "key": list(state.key), "reply_to": reply_to})
         async with asyncio.timeout(TIMEOUT_SECONDS + HEARTBEAT_SECONDS):
             reply = await layer().receive(reply_to)
-    except TimeoutError:
+    except Exception:
         raise PingRefused(504, "the worker that holds this thread did not answer") from None
     if "refused" in reply:
         raise PingRefused(*reply["refused"])

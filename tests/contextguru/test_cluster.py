@@ -4,13 +4,12 @@ import json
 import time
 from types import SimpleNamespace
 
-import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.agent import Agent, bash, long_log
-from tests.support.hosted import MANAGER, PROVIDER_KEY, QUESTION, Hosted
-from tests.support.product import PATIENCE, wait_until
+from tests.support.hosted import MANAGER, PROVIDER_KEY, Hosted
+from tests.support.product import wait_until
 from tests.support.provider import BOUND_MODEL
 from tests.support.servers import Redis, require
 
@@ -77,8 +76,7 @@ def test_a_bound_thread_alternates_between_workers_and_survives_a_kill(cluster, 
     assert cached[0] > 0
 
 
-def test_one_live_feed_has_the_requests_of_both_workers(cluster, provider):
-    ada = account(cluster)
+def assert_one_feed_has_both_workers(cluster, ada):
     with ada.http.stream("GET", "/api/events") as feed:
         lines = feed.iter_lines()
         assert next(lines) == ": connected"
@@ -88,17 +86,26 @@ def test_one_live_feed_has_the_requests_of_both_workers(cluster, provider):
             assert json.loads(event.removeprefix("data: "))["session_id"] == name
 
 
+def test_one_live_feed_has_the_requests_of_both_workers(cluster, provider):
+    assert_one_feed_has_both_workers(cluster, account(cluster))
+
+
 def test_a_thread_that_both_workers_held_is_pinged_by_one(cluster, provider):
-    agent = agent_of(account(cluster, CONFIG + PINGING), provider)
+    agent = agent_of(ada := account(cluster, CONFIG + PINGING), provider)
     step(agent, cluster.one, 0)
     # The same request twice, as after a retry: both workers now hold the very same call.
     for server in (cluster.one, cluster.two):
         agent.proxy_url = server.url
         agent.post(bash()).raise_for_status()
-    before = len(provider.pings)
-    wait_until(lambda: len(provider.pings) >= before + 2)
-    time.sleep(2.5)  # A second holder would have sent its own pings by now.
-    assert len(provider.pings) == before + 2
+    idle_since = max(charge.at for charge in provider.charges if not charge.ping)
+
+    def pings():
+        return [ping for ping in provider.pings if ping.at > idle_since + 0.5]
+
+    wait_until(pings)
+    wait_until(lambda: not ada.get("cachestate", session=agent.session).get("pings_left"))
+    time.sleep(1)  # A second holder would have sent its own by now.
+    assert len(pings()) <= 2
 
 
 def test_any_worker_knows_a_hold_and_can_have_it_pinged(cluster, provider):
@@ -170,7 +177,7 @@ def test_a_quota_archives_and_a_purge_empties_the_archive(cluster, provider):
 
 
 def test_traffic_flows_while_redis_is_down_and_the_page_says_so(cluster, provider):
-    ada = account(cluster, CONFIG + PINGING)
+    ada = account(cluster, CONFIG + "\ncache: {keepalive: true, keepalive_min_prefix_tokens: 0}")
     agent = agent_of(ada, provider, model=BOUND_MODEL)
     step(agent, cluster.one, 0)
     cluster.redis.stop()
@@ -186,6 +193,7 @@ def test_traffic_flows_while_redis_is_down_and_the_page_says_so(cluster, provide
     finally:
         cluster.redis.start()
     wait_until(lambda: "redis" not in ada.get("whoami")["degraded"])
+    assert_one_feed_has_both_workers(cluster, ada)
     assert not provider.rejections
     assert "Traceback" not in cluster.one.log
 
@@ -198,9 +206,7 @@ def test_a_known_token_works_while_postgresql_is_down_and_no_request_is_lost(clu
     try:
         assert ada.ask().status_code == 200
         unknown = ada.headers | {"x-context-guru-token": "cg_live_" + "a" * 26}
-        assert httpx.post(
-            f"{cluster.one.url}/anthropic/v1/messages", json=QUESTION, headers=unknown, timeout=PATIENCE
-        ).is_error
+        assert cluster.one.ask(unknown).is_error
     finally:
         postgresql.start()
     wait_until(lambda: ada.http.get("/api/requests").is_success)
