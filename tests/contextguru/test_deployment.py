@@ -68,7 +68,7 @@ def test_a_database_that_is_not_there_stops_the_start_with_one_line():
 def test_the_public_url_is_the_host_the_origin_and_what_users_are_given(provider):
     with Hosted("--public-url", PUBLIC, "--trusted-proxies", "127.0.0.1", upstream=provider.url) as service:
         email, http = "ada@example.com", service.browser()
-        http.headers |= {"host": "guru.example.com", "origin": PUBLIC, "x-forwarded-for": "198.51.100.7"}
+        http.headers.update({"host": "guru.example.com", "origin": PUBLIC, "x-forwarded-for": "198.51.100.7"})
         http.post("/api/register", json={"email": email, "password": "long enough 42"}).raise_for_status()
         verified = http.post("/api/verify", json={"email": email, "code": service.code_for(email)})
         assert "Secure" in verified.headers["set-cookie"]
