@@ -103,8 +103,8 @@ class Ping:
         return Pinged(
             cache_read=usage.cache_read,
             cache_write=usage.cache_write,
-            ping_usd=money and money.cost_usd,
-            rewrite_usd=money and self.kept_tokens * write_rate(money.rates, self.hold.lifetime),
-            saved_usd=money and max(0.0, money.keepalive_saved_usd - money.cost_usd),
+            ping_usd=money.cost_usd if money else None,
+            rewrite_usd=self.kept_tokens * write_rate(money.rates, self.hold.lifetime) if money else None,
+            saved_usd=max(0.0, money.keepalive_saved_usd - money.cost_usd) if money else None,
             warm_until_ms=round(self.hold.state.warm_until * 1000),
         )
