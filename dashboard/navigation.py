@@ -34,6 +34,7 @@ TABS = (
     Tab("keepalive", "savings", "Cache strategy", "What keeping your cache warm cost and saved, and whether it pays."),
     Tab("tools", "savings", "Inventory", "The tools and skills that each request pays for, and which you use."),
     Tab("usage", "savings", "Usage over time", "What you spent and saved, over time and by model, agent or setting."),
+    Tab("benchmarks", "savings", "Benchmarks", "The same tasks with and without context-guru.", "operator", False),
     Tab("sessions", "traffic", "Sessions", "Each conversation with an agent, and what it cost."),
     Tab("requests", "traffic", "Requests", "Each call to the provider. Open one to see exactly what was changed."),
     Tab("config", "admin", "Config", "The settings in force, and the health of the recording.", "operator", False),
@@ -52,6 +53,7 @@ TABS = (
 # One line a module in static/dashboard/panels/, from the top of the Overview down.
 OVERVIEW_PANELS = (
     "saved",
+    "holdout",
     "next",
     "removable",
     "about",
