@@ -160,14 +160,15 @@ class Examination:
             return Finding("saving", "problem", "Nothing is saved: the proxy only observes.", "Drop --mode observe")
         if not requests:
             return Finding("saving", "warning", "Nothing was saved: no request has come in seven days.", _START)
-        if saved and saved > 0:
+        # A cache strategy's saving must not hide a preset that does nothing.
+        if saved and saved > 0 and (self.week["saved"] > 0 or self.in_force["preset"] == "off"):
             return Finding("saving", "ok", f"{usd(saved)} was saved on {plural(requests, 'request')} in seven days.")
         if self.in_force["preset"] == "off":
             return Finding("saving", "problem", "Nothing is shrunk: the preset is off.", _STRONGER)
         if self.week["saved"] <= 0 and (reasons := self.week["uncompressed"]):
             reason = max(reasons, key=reasons.get)
             why, fix = _WHY_UNCHANGED.get(reason, (reason, _STRONGER))
-            message = f"Nothing was saved, as nothing was shrunk. Of {plural(requests, 'request')}, {reasons[reason]:,}"
+            message = f"The preset saved nothing. Of {plural(requests, 'request')}, {reasons[reason]:,}"
             return Finding("saving", "warning", f"{message} went unchanged because {why}.", fix)
         message = f"{self.week['saved']:,} tokens were removed, but the net saving is {usd(saved)}."
         return Finding("saving", "warning", message, "`context-guru insights` says where the money went")

@@ -2,10 +2,10 @@
 
 import json
 import os
+import socket
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from urllib.parse import urlencode, urlsplit
+from contextlib import closing
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 from contextguru.files import Json
 from proxy.errors import BadOption, GuruError
@@ -52,11 +52,10 @@ def proxy_url(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
-@dataclass(frozen=True)
 class Client:
-    url: str
-    token: str = field(default_factory=lambda: token_in(os.environ), repr=False)
-    timeout: float = 30
+    def __init__(self, url: str, token: str | None = None, *, timeout: float = 30) -> None:
+        self.url, self.timeout = url, timeout
+        self.token = token_in(os.environ) if token is None else token
 
     def get(self, route: str, **query: object) -> Json:
         given = urlencode({name: value for name, value in query.items() if value})
@@ -70,15 +69,11 @@ class Client:
 
     def send(self, method: str, path: str, body: str | None, headers: dict[str, str]) -> tuple[int, bytes]:
         headers = headers | ({TOKEN_HEADER: self.token} if self.token else {})
+        url = urlsplit(self.url + path)
         try:
-            connection = self._connect()
-            try:
-                connection.request(method, urlsplit(self.url).path + path, body, headers)
-                response = connection.getresponse()
-                return response.status, response.read()
-            finally:
-                connection.close()
-        except (OSError, HTTPException, UnicodeError) as error:
+            transport = _over_https if url.scheme == "https" else _over_plain_http
+            return transport(url, method, body or "", headers, self.timeout)
+        except (OSError, ValueError) as error:
             raise Unreachable(f"no proxy answers at {self.url} ({getattr(error, 'strerror', '') or error})") from None
 
     def _call(self, method: str, path: str, body: str | None) -> Json:
@@ -93,14 +88,32 @@ class Client:
             raise Declined(status, str(document.get("error", f"{self.url} answered {status}")))
         return document
 
-    def _connect(self) -> HTTPConnection:
-        parts = urlsplit(self.url)
-        if parts.scheme == "http":
-            return HTTPConnection(parts.netloc, timeout=self.timeout)
-        from urllib.request import getproxies, proxy_bypass
 
-        tunnel = "" if proxy_bypass(parts.netloc) else getproxies().get("https", "")
-        connection = HTTPSConnection(urlsplit(tunnel).netloc.rpartition("@")[2] or parts.netloc, timeout=self.timeout)
+def _over_plain_http(
+    url: SplitResult, method: str, body: str, headers: dict[str, str], timeout: float
+) -> tuple[int, bytes]:
+    """By hand, because importing http.client would take half of the status line's time."""
+    headers = headers | {"host": url.netloc, "content-length": str(len(body))}
+    head = [f"{method} {url.path}?{url.query} HTTP/1.0", *(f"{name}: {value}" for name, value in headers.items())]
+    with socket.create_connection((url.hostname, url.port or 80), timeout) as connection:
+        connection.sendall("\r\n".join([*head, "", body]).encode())
+        with connection.makefile("rb") as reply:
+            return int(reply.readline()[9:12]), (b"\r\n" + reply.read()).partition(b"\r\n\r\n")[2]
+
+
+def _over_https(url: SplitResult, method: str, body: str, headers: dict[str, str], timeout: float) -> tuple[int, bytes]:
+    from http.client import HTTPException, HTTPSConnection
+    from urllib.request import getproxies, proxy_bypass
+
+    tunnel = "" if proxy_bypass(url.netloc) else getproxies().get("https", "")
+    with closing(
+        HTTPSConnection(urlsplit(tunnel).netloc.rpartition("@")[2] or url.netloc, timeout=timeout)
+    ) as connection:
         if tunnel:
-            connection.set_tunnel(parts.netloc)
-        return connection
+            connection.set_tunnel(url.netloc)
+        try:
+            connection.request(method, f"{url.path}?{url.query}", body, headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+        except HTTPException as error:
+            raise OSError(error) from None

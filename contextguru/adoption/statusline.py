@@ -8,6 +8,7 @@ from collections.abc import Iterator, Set
 from contextlib import suppress
 from pathlib import Path
 
+from contextguru.adoption.client import Client, Unreachable
 from contextguru.adoption.words import midnight_ms, usd
 from contextguru.files import Json, encoded, read_object, replace_file
 from proxy.errors import GuruError
@@ -60,8 +61,6 @@ class _Reads:
         return time.time() - float(self._kept.get(name, {}).get("at", 0))
 
     def _refresh(self, url: str, due: list[str]) -> None:
-        from contextguru.adoption.client import Client, Unreachable
-
         def ask() -> None:
             try:
                 for name in due:

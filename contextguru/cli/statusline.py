@@ -1,6 +1,5 @@
 """`context-guru statusline`: Claude Code runs this every second, so it imports next to nothing."""
 
-import argparse
 import os
 import sys
 from contextlib import suppress
@@ -12,6 +11,25 @@ from proxy.errors import BadOption
 
 
 def main(arguments: list[str]) -> None:
+    if arguments:
+        _with_flags(arguments)
+    else:
+        _draw(_routed_to(), _layout())
+
+
+def _layout(name: str | None = None) -> set[str]:
+    return LAYOUTS.get(name or os.environ.get("CG_STATUSLINE_LAYOUT", ""), LAYOUTS["balanced"])
+
+
+def _draw(url: str, parts: set[str]) -> None:
+    if url:
+        line = status_line(proxy_url(url), _session(), parts, color=not os.environ.get("NO_COLOR"))
+        sys.stdout.buffer.write(f"{line}\n".encode())
+
+
+def _with_flags(arguments: list[str]) -> None:
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog="context-guru statusline",
         description="Prints Claude Code's status line, for the session that is described on standard input.",
@@ -20,21 +38,16 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--url", help="default: the proxy that the session is routed to")
     parser.add_argument("--layout", choices=list(LAYOUTS), help="default: CG_STATUSLINE_LAYOUT, or balanced")
     for flag in ("--show", "--hide"):
-        parser.add_argument(flag, type=_parts, default=set(), metavar="PARTS", help=f"of {','.join(PARTS)}")
+        parser.add_argument(
+            flag, type=lambda text: {*text.split(",")}, default=set(), metavar="PARTS", help=f"of {','.join(PARTS)}"
+        )
     flags = parser.parse_args(arguments)
+    if unknown := (flags.show | flags.hide) - set(PARTS):
+        parser.error(f"unknown part {min(unknown)!r}; choose from {', '.join(PARTS)}")
     if flags.switch:
         _switch([word for word in arguments if word != flags.switch] if flags.switch == "on" else None)
-    elif url := flags.url or _routed_to():
-        layout = LAYOUTS.get(flags.layout or os.environ.get("CG_STATUSLINE_LAYOUT", ""), LAYOUTS["balanced"])
-        parts = (layout | flags.show) - flags.hide
-        line = status_line(proxy_url(url), _session(), parts, color=not os.environ.get("NO_COLOR"))
-        sys.stdout.buffer.write(f"{line}\n".encode())
-
-
-def _parts(text: str) -> set[str]:
-    if unknown := (named := set(text.split(","))) - set(PARTS):
-        raise argparse.ArgumentTypeError(f"unknown part {min(unknown)!r}; choose from {', '.join(PARTS)}")
-    return named
+    else:
+        _draw(flags.url or _routed_to(), (_layout(flags.layout) | flags.show) - flags.hide)
 
 
 def _routed_to() -> str:

@@ -18,7 +18,7 @@ function step(report, failure, redraw) {
         fill(failure);
       } catch (error) {
         if (!(error instanceof ApiError)) throw error;
-        fill(failure, notice("bad", `Nothing was changed: ${error.message}.`));
+        fill(failure, h("div", { role: "alert" }, notice("bad", `Nothing was changed: ${error.message}`)));
       }
       redraw();
     }
@@ -33,7 +33,7 @@ function step(report, failure, redraw) {
 }
 
 export default function next(view) {
-  const failure = h("div", { role: "alert" });
+  const failure = h("div");
   // Not live: the reports simulate the whole history.
   const { element, draw } = part(view, async () => {
     const reports = await Promise.all(Object.keys(KINDS).map((kind) => get(`adapt/${kind}`, {}, view.signal)));

@@ -1,0 +1,23 @@
+from playwright.sync_api import expect
+
+from contextguru.adapt.choices import Estimate, Findings, remembering
+from tests.support.product import Product
+
+
+def test_the_overview_applies_the_best_option_and_takes_it_back(visit):
+    with Product("--dashboard") as product:
+        with remembering(product.data_dir) as choices:
+            results = {
+                "conservative": Estimate(saved_usd=1, saved_pct=2),
+                "economy": Estimate(saved_usd=7, saved_pct=14),
+            }
+            choices.findings = Findings(sessions=3, results=results)
+        dashboard = visit(product)
+        page = dashboard.open()
+        expect(page.get_by_role("listitem").filter(has_text="Use the preset economy")).to_contain_text("$6.00")
+        page.get_by_role("button", name="Apply: Preset").click()
+        expect(page.get_by_text("Now: economy")).to_be_visible()
+        assert product.get("/api/config")["config"]["preset"] == "economy"
+        page.get_by_role("button", name="Undo: Preset").click()
+        expect(page.get_by_text("Now: conservative")).to_be_visible()
+        page.goto("about:blank")
