@@ -63,7 +63,7 @@ export default function holdout(view) {
     const { experiment, experiments } = report;
     if (!experiment) return (await view.get("stats")).requests > 0 && invitation();
     const name = (each) => `${each.preset}, ${rate(each.holdout).replace(/[.,]0%/, "%")} left alone, since ${fmt.day(each.first_ts)}`;
-    const choice = experiments.length > 1 && select("Experiment", experiments.map((each) => [each.id, name(each)]), experiment.id, (id) => change({ experiment: id }));
+    const choice = experiments.length > 1 && select("Experiment", experiments.map((each) => [each.id, `${each.preset}, ${fmt.dateTime(each.first_ts)}`]), experiment.id, (id) => change({ experiment: id }));
     return panel({ title: "What the holdout measured", summary: `Preset ${name(experiment)}`, actions: choice },
       h(".holdout",
         h(".stack", h("p.verdict", { class: TONES[report.verdict] }, report.sentence), difference(report), disagreement(report)),
