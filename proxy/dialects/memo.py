@@ -1,6 +1,5 @@
 """Remembers what was read from bytes that recur, so that a request's work grows only with what is new in it."""
 
-import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -22,13 +21,14 @@ class Memo:
         self._lock = threading.Lock()
 
     def read(self, reader: Callable[[bytes], Value], raw: bytes | memoryview) -> Value:
-        key = (reader, hashlib.sha256(raw).digest())
+        # The bytes are their own key: a dict hashes and compares them faster than SHA-256 reads them.
+        key = (reader, bytes(raw))
         with self._lock:
             if entry := self._entries.get(key):
                 self._entries.move_to_end(key)
                 known: Value = entry[0]
                 return known
-        value, size = reader(bytes(raw)), len(raw) + _ENTRY_OVERHEAD
+        value, size = reader(key[1]), 2 * len(raw) + _ENTRY_OVERHEAD
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = (value, size)
