@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import F, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 from django.urls import path
 from django.views.decorators.http import require_safe
 
@@ -17,11 +18,19 @@ from dashboard.coldstore.store import ColdStore, is_down
 from dashboard.pages import render_tab
 
 _PAGE = 50
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60}
 
 
 class Search(forms.Form):
     q = forms.CharField(required=False, max_length=200)
     tenant = forms.CharField(required=False, max_length=200)
+
+
+def _in_words(seconds: float) -> str:
+    """Empty for 0, which is never."""
+    unit = next((unit for unit, length in _UNITS.items() if not seconds % length), "second")
+    count = seconds / _UNITS.get(unit, 1)
+    return f"{count:g} {unit}{pluralize(count)}" if seconds else ""
 
 
 @require_safe
@@ -37,8 +46,8 @@ def archive_tab(request: HttpRequest) -> HttpResponse:
     context = {
         "remote": ColdStore().remote,
         "down": is_down(),
-        "content_after_hours": settings.COLD_STORAGE.archive_content_after / 3600,
-        "session_after_days": settings.COLD_STORAGE.archive_session_after / 86400,
+        "content_after": _in_words(settings.COLD_STORAGE.archive_content_after),
+        "session_after": _in_words(settings.COLD_STORAGE.archive_session_after),
         "search": search,
         "totals": found.aggregate(requests=Sum("requests"), size=Sum(F("content_bytes") + F("full_bytes"))),
         "page": page,

@@ -63,7 +63,9 @@ def test_only_a_fetch_asks_the_remote_and_it_stores_nothing(cold):
     cold.calls.unlink()
     assert (state("old"), state("hot"), state("plain", fetch=1)) == ("cold", "hot", "never_archived")
     assert fetch("archive/hot").status_code == 404
-    assert b'title="old"' in Client().get("/dashboard/archive/").content
+    pages = [Client().get("/dashboard/archive/", {"q": wanted}).text for wanted in ("OL", "other")]
+    assert ['title="old"' in page for page in pages] == [True, False]
+    assert "idle for 1 day." in pages[0]
     assert fetch("archive/old", **STRANGER).status_code == 403
     assert not cold.calls.exists()
     assert state("old", fetch=1) == "fetched"
