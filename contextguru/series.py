@@ -75,7 +75,7 @@ def _read() -> Reading:
     with snapshot():
         months = {tenant: Month(**found) for tenant, found in _MONTH.by(selection, F("tenant_id")).items()}
         by_tenant = ArchivedSession.objects.values_list("tenant_id").order_by()
-        sized = by_tenant.annotate(count=Count("*"), size=Sum(F("content_bytes") + F("full_bytes")))
+        sized = by_tenant.annotate(count=Count("*"), stored=Sum(F("content_bytes") + F("full_bytes")))
         archived = {tenant: (count, size) for tenant, count, size in sized}
     families = [*_storage(archived), *_whole_month(list(months.values()))]
     if not settings.HOSTED.upstreams:

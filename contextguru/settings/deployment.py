@@ -60,7 +60,7 @@ def _redis_settings(url: str) -> dict[str, Any]:
     from redis.connection import parse_url
 
     try:
-        parse_url(url)
+        parse_url(url)  # type: ignore[no-untyped-call]
     except ValueError:
         raise BadOption("REDIS_URL: cannot be read; percent-encode the special characters in it") from None
     # The layer waits five seconds at a time for a message, which must not count as a timeout.
