@@ -5,6 +5,8 @@ import re
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from dashboard.navigation import TABS
+
 MARKUP = "<img src=x onerror=alert(1)>"
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 # Rows beyond the first few repeat them, and axe's time grows with each.
@@ -64,7 +66,10 @@ class Dashboard:
 
     def open(self, fragment=""):
         """Goes to a hash, and returns the page once all of it has loaded."""
-        self.page.goto(f"{self.url}/dashboard/{fragment}")
+        self.page.goto(f"{self.url}/dashboard/{fragment}", wait_until="commit")
+        # A tab that Django draws is reached by a second navigation.
+        path = next((tab.url for tab in TABS if tab.url and fragment == f"#{tab.id}"), "")
+        self.page.wait_for_url(lambda url: path in url)
         return self.settle()
 
     def settle(self):
