@@ -10,6 +10,7 @@ reply = exchange.conclude()
 
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 
 from proxy.dialects import sse
 from proxy.dialects.replies import Reply, Stream
@@ -125,14 +126,22 @@ class Exchange:
 
     def conclude(self) -> bytes:
         """The whole reply, or the end of the stream."""
-        document = self._dialect.join(self.replies, self._notice) if self.diverged else self.replies[-1].document
+        last = self.replies[-1]
+        joined = self.diverged and bool(last.stop_reason or last.parts)
+        document = self._dialect.join(self.replies, self._notice) if joined else last.document
         if self.must_commit and self.prepared.shaped:
             try:
                 self.pipeline.commit_reply(self.prepared.shaped, document, self.rounds)
             except _NONSENSE:
                 log.warning("a reply could not be recorded: it is not of the expected shape")
         if not self.stream:
-            return dumps(document) if self.diverged else self._raw
-        if self.diverged and self.replies[-1].stop_reason:
+            return dumps(document) if joined else self._raw
+        if joined and last.stop_reason:
             return self.stream.rewritten_closing(document, self._notice)
         return self.stream.held()
+
+    def abandon(self) -> None:
+        """For a stream that was cut short after a hidden round. It writes to the ledger, and so blocks."""
+        if shaped := self.prepared.shaped:
+            with suppress(*_NONSENSE):
+                self.pipeline.commit_unfinished(shaped, [reply.document for reply in self.replies[1:]], self.rounds)

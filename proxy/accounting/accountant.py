@@ -74,7 +74,7 @@ class Accountant:
         self.scales = Scales()
         self._weigher = Weigher()
 
-    def outcome(self, report: Report) -> Outcome:
+    def outcome(self, report: Report, *, savings: bool = True) -> Outcome:
         exchange = report.exchange
         prepared, replies = exchange.prepared, exchange.replies
         conversation, last = prepared.conversation, replies[-1] if replies else Reply()
@@ -109,7 +109,7 @@ class Accountant:
         if not (shaped := prepared.shaped):
             return outcome
         outcome = _with_thread(outcome, shaped, side=prepared.identity.side)
-        if report.status >= 300:
+        if report.status >= 300 or not savings:
             return outcome
         return self._with_savings(outcome, report, shaped)
 

@@ -51,8 +51,10 @@ def _was_warm(shaped: Shaped) -> bool:
     """When in doubt it was, and the rewrite is charged to us."""
     entry, previous = shaped.entry, shaped.entry.parent
     assert previous
-    same_prefix = (previous.record.model, previous.record.preamble) == (entry.record.model, entry.record.preamble)
-    return same_prefix and entry.sent_at - previous.sent_at <= shaped.terms.longest
+    before, now = (
+        (record.model, record.preamble.tools, record.preamble.system) for record in (previous.record, entry.record)
+    )
+    return before == now and entry.sent_at - previous.sent_at <= shaped.terms.longest
 
 
 def unread_rate(usage: Usage, rates: Rates) -> float:

@@ -68,7 +68,11 @@ class Desk:
         self._jobs.put((lambda: outcome, 0))
 
     def _account(self, report: Report, observe: bool) -> Outcome:
-        outcome = self._accountant.outcome(report)
+        try:
+            outcome = self._accountant.outcome(report)
+        except Exception:
+            log.exception("a request's saving could not be worked out, so none is claimed")
+            outcome = self._accountant.outcome(report, savings=False)
         if not observe:
             return outcome
         try:

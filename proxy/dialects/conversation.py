@@ -37,7 +37,7 @@ class Conversation:
             self._read_messages(transcripts or Transcripts(memo))
             self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
             self.model = self.text("model")
-        except (AttributeError, LookupError, TypeError, RecursionError):
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
             raise Unparsable("not a request of this API") from None
 
     def _list_span(self, name: str) -> Span | None:
@@ -117,7 +117,8 @@ class Conversation:
         in_reply = False
         for message in self.messages:
             if message.role == "assistant":
-                calls = calls | message.calls_by_id if in_reply else message.calls_by_id
+                calls = calls if in_reply else {}
+                calls |= message.calls_by_id
             in_reply = message.role == "assistant"
             found.append(calls)
         return found

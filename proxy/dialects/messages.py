@@ -140,6 +140,7 @@ class Message:
         return part
 
     def take_mark(self, block: dict[str, object]) -> None:
+        block.pop("prompt_cache_breakpoint", None)
         if mark := block.pop("cache_control", None):
             self.marks.append(lifetime_of(mark))
 

@@ -33,7 +33,9 @@ class Tools:
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
         self.declared = [Tool(piece, loads(piece)) for piece in pieces(raw)]
-        self.checksum = zlib.crc32(raw)
+        loaded = (tool.raw for tool in self.declared if not tool.definition.get("defer_loading"))
+        self.checksum = zlib.crc32(b",".join(loaded))
+        """Of those in the cached prefix."""
         self.names = frozenset(tool.name for tool in self.declared)
         marks = (tool.definition.get("cache_control") for tool in self.declared)
         self.marks = [lifetime_of(mark) for mark in marks if mark]

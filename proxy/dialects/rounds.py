@@ -40,7 +40,7 @@ def weave(visible: Sequence[Item], rounds: Sequence[Round]) -> list[list[bytes]]
     def take_until(position: Position) -> None:
         nonlocal taken, said, thoughts
         for kind, raw in visible[taken:]:
-            if said >= position.said and not (kind == "thought" and thoughts < position.thoughts):
+            if said >= position.said and not (kind in ("thought", "blank") and thoughts < position.thoughts):
                 return
             taken += 1
             thoughts += kind == "thought"

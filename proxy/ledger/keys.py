@@ -47,6 +47,10 @@ class Keys:
             for form in (exact, loose)
         ]
 
+    def thought(self, length: int, signature: str) -> bytes:
+        """The key of a reply that was cut short. It fits however much of the text the client kept."""
+        return secret(self._path_salt, b"thought", self._conversation.chain[length], digest_of(signature))
+
     def candidates(self) -> Iterator[bytes]:
         """Every secret that a record on this conversation's path could have, the newest first."""
         messages, turns = self._conversation.messages, self._conversation.replies
@@ -54,6 +58,7 @@ class Keys:
         for length in range(len(messages), 0, -1):
             if turn := turn_at.get(length):
                 yield from self.reply(length, messages[turn.start : turn.stop])
+                yield from (self.thought(length, last) for last in messages[turn.start].signatures[-1:])
             if turns and length == turns[0].start:
                 yield self.opening(length)
             yield self.request(length)

@@ -17,6 +17,7 @@ from proxy.components.cacheinject import Cacheinject
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.memo import Memo
+from proxy.dialects.messages import Message
 from proxy.dialects.rounds import Round
 from proxy.dialects.spans import Json, Unparsable, dumps
 from proxy.dialects.transcripts import Transcripts
@@ -214,15 +215,28 @@ class Pipeline:
 
     def commit_reply(self, shaped: Shaped, document: Json, rounds: list[Round]) -> None:
         """Records a reply that hides rounds, or that tells an opening apart. Call it before the client has it whole."""
-        dialect, asked = shaped.conversation.dialect, shaped.entry
-        kept = [dialect.read_raw_message(dumps(message)) for message in dialect.as_history(document)]
+        self._commit_rounds(shaped, shaped.keys.reply(shaped.entry.record.length, _kept(shaped, document)), rounds)
+
+    def commit_unfinished(self, shaped: Shaped, documents: list[Json], rounds: list[Round]) -> None:
+        """A client may keep part of a reply. Thinking that came after hidden rounds is valid only with them."""
+        signatures = [each for document in documents for kept in _kept(shaped, document) for each in kept.signatures]
+        secrets = [shaped.keys.thought(shaped.entry.record.length, each) for each in signatures if each]
+        self._commit_rounds(shaped, secrets, rounds)
+
+    def _commit_rounds(self, shaped: Shaped, secrets: list[bytes], rounds: list[Round]) -> None:
+        asked = shaped.entry
         record = msgspec.structs.replace(
             asked.record, parent=asked.secret, reply=True, edits=[], folds=[], bound_turns=[], rounds=rounds
         )
         filing = replace(shaped.filing, note=None)
-        for secret in shaped.keys.reply(record.length, kept):
+        for secret in secrets:
             try:
                 self.ledger.commit(secret, record, asked, filing)
             except LedgerUnavailable as error:
                 log.warning("a reply is recorded in memory only: %s", error)
                 self.ledger.hold(secret, record, asked, filing)
+
+
+def _kept(shaped: Shaped, document: Json) -> list[Message]:
+    dialect = shaped.conversation.dialect
+    return [dialect.read_raw_message(dumps(message)) for message in dialect.as_history(document)]

@@ -108,6 +108,8 @@ class Relay(ProxyConsumer):
             if keepalive:
                 keepalive.answered(report, self.scope["query_string"])
             self.engine.desk.submit(report)
+            if exchange.rounds and not report.whole:
+                await self.engine.off_loop(exchange.abandon)
         await self.send_body(b"")
 
     async def _round(self, exchange: Exchange, original: bytes) -> bool:

@@ -122,3 +122,20 @@ def test_a_clock_that_is_set_does_not_make_a_warm_cache_look_cold(seconds):
     play(rig, client, 14)
     rig.clock.jump(seconds)
     assert {step.outcome.cache_miss_reason for step in play(rig, client, 2, 14)} == {"hit"}
+
+
+@pytest.mark.parametrize("change", ["attribution block", "deferred tool"])
+def test_a_rewrite_is_charged_to_us_despite_a_change_that_the_cache_ignores(change):
+    rig = sweeping()
+    client = rig.client()
+    headers, steps = client.headers(), []
+    while not any(map(swept, steps)):
+        if change == "deferred tool":
+            client.tools.append(client.declare(f"late{len(steps)}", "Found.", {}) | {"defer_loading": True})
+        else:
+            client.session = f"{len(steps):05}"
+        steps.append(rig.turn(client, headers=headers))
+        rig.answer(client, prose(400, len(steps)))
+    assert steps[-2].outcome.cache_miss_reason == "hit"
+    assert steps[-1].outcome.money.rewrite_usd > 0
+    assert steps[-1].outcome.cache_miss_detail == "revision"

@@ -98,6 +98,10 @@ class MessageStream(Stream):
                 self._blocks[index]["citations"] = [*(self._blocks[index].get("citations") or []), value]
             elif name != "type" and isinstance(value, str):
                 self._deltas[index, name].append(value)
+        if data.get("incomplete") and self._blocks.pop(index, None):
+            # Clients drop such a block, and the next one takes its index.
+            self._shown -= self._shown_as[index] is not None
+            self._deltas = defaultdict(list, {key: texts for key, texts in self._deltas.items() if key[0] != index})
 
     def document(self) -> Json:
         blocks = {index: dict(block) for index, block in self._blocks.items()}

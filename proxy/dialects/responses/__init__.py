@@ -13,6 +13,8 @@ from proxy.dialects.rounds import Answerer, Round, weave
 from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item
 from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
 
+_PART_OF_A_REPLY = ("item_reference", "program", "mcp_list_tools", "mcp_approval_request")
+
 
 class Responses(Dialect):
     name = "responses"
@@ -45,7 +47,8 @@ class Responses(Dialect):
             message = Message("assistant", calls=[call])
             essence = [call.id, call.name, call.input]
         else:
-            role: Role = "assistant" if kind.endswith("_call") else "tool" if kind.endswith("_output") else "system"
+            in_reply = kind.endswith("_call") or kind in _PART_OF_A_REPLY or value.get("execution") == "server"
+            role: Role = "assistant" if in_reply else "tool" if kind.endswith("_output") else "system"
             message = Message(role, opaque=True)
             essence = {name: member for name, member in value.items() if name != "status"}
         message.digest = digest_of([kind, essence])

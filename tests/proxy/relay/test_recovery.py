@@ -8,7 +8,7 @@ from bench.simulator.replies import Call, Thinking
 from proxy.markers import EXPAND_TOOL, GONE
 from tests.support.agent import DIALECTS, Agent, bash, long_log
 from tests.support.offline import repeats
-from tests.support.provider import BOUND_MODEL, refuse, with_headers
+from tests.support.provider import BOUND_MODEL, Pause, refuse, with_headers
 from tests.support.samples import expand
 
 LOG = long_log(400) + " \ud83d"
@@ -137,3 +137,16 @@ def test_the_openai_sdk_reads_both_kinds_of_stream_with_a_hidden_round(either, p
         ["Bash"],
     )
     assert completion.usage.prompt_tokens == provider.charges[-1].usage.prompt
+
+
+def test_thinking_that_an_interrupted_client_kept_still_follows_its_hidden_round(product, provider):
+    agent, ask = offloaded(provider, product)
+    first, second = Thinking(), Thinking()
+    provider.override(with_headers({}), Pause(b"Found"))
+    with agent.open([first, ask], [second, "Found it."]) as response:
+        next(chunk for chunk in response.iter_bytes() if b"Found" in chunk)
+    product.rows(agent.session, 3)
+    kept = [{"type": "thinking", "thinking": each.text, "signature": each.signature} for each in (first, second)]
+    agent.messages.append({"role": "assistant", "content": [*kept, {"type": "text", "text": "Fou"}]})
+    agent.say("[Request interrupted by user]")
+    assert agent.turn().results[ask.id] == LOG
