@@ -169,6 +169,9 @@ class Pipeline:
         bare.lifetime = max(bare.lifetime, HOUR if bare.lengthened else 0)
         record = self.editor.edit(prepared, conversation, bare, tip, history) if lineage.readable else bare
         filing = self._filing(prepared, conversation, keys, record, history)
+        if record.revised_from is not None:
+            # It does not renew the prefix that it changed. Sent again in other words, it must find that as cold.
+            filing = replace(filing, warm_until=0.0)
         own_opening = is_opening(conversation) and prepared.identity.named
         secret = keys.opening(record.length) if own_opening else keys.request(record.length)
         try:

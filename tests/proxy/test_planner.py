@@ -139,3 +139,17 @@ def test_a_rewrite_is_charged_to_us_despite_a_change_that_the_cache_ignores(chan
     assert steps[-2].outcome.cache_miss_reason == "hit"
     assert steps[-1].outcome.money.rewrite_usd > 0
     assert steps[-1].outcome.cache_miss_detail == "revision"
+
+
+def test_a_prompt_that_is_interrupted_after_a_cold_sweep_and_sent_again_is_swept_alike():
+    rig = sweeping()
+    client = rig.client()
+    play(rig, client, 14)
+    rig.clock.advance(400)
+    interrupted = rig.turn(client, keep=False)
+    rig.clock.advance(5)
+    client.messages[-1]["content"].append({"type": "text", "text": "[Request interrupted by user]"})
+    again = rig.turn(client)
+    assert swept(interrupted)
+    assert again.results == interrupted.results
+    assert again.outcome.usage.cache_write < 50
