@@ -143,6 +143,16 @@ def test_what_the_provider_ran_itself_does_not_part_a_reply_from_its_hidden_roun
     assert repeats(json.loads(begin(rig, client).body), json.loads(exchange.body))
 
 
+@pytest.mark.parametrize("keeps_id", [True, False])
+def test_a_hidden_call_keeps_its_item_id_only_if_the_reasoning_before_it_does(keeps_id):
+    rig, client, ask = offloaded("responses")
+    rig.turn(client, [Thinking(), ask], bash())
+    client.messages[-2] |= {"id": "rs_1"} if keeps_id else {}
+    rig.answer(client, "ok")
+    (call,) = (item for item in rig.turn(client).messages if item.get("name") == ask.name)
+    assert ("id" in call) is keeps_id
+
+
 def test_a_breakpoint_that_moves_on_from_an_image_changes_no_history():
     rig = Rig("safe")
     client = rig.client("responses")

@@ -10,7 +10,7 @@ from proxy.dialects.messages import Message, Role, digest_of
 from proxy.dialects.replies import Reply, Stream
 from proxy.dialects.responses.replies import ResponseStream, call_of, kind_of, notice_item, read_reply
 from proxy.dialects.rounds import Answerer, Round, weave
-from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item
+from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item, with_member
 from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
 
 _PART_OF_A_REPLY = ("item_reference", "program", "mcp_list_tools", "mcp_approval_request")
@@ -71,7 +71,12 @@ class Responses(Dialect):
         draft.appended += [*(dumps(part.value) for part in reply.parts), *_results(round_, answer)]
 
     def restore(self, draft: Draft, turn: range, rounds: Sequence[Round], answer: Answerer) -> None:
-        segments = weave([(kind_of(loads(item)), item) for item in draft.run(turn)], rounds)
+        kept = [(kind_of(loads(item)), item) for item in draft.run(turn)]
+        segments = weave(kept, rounds)
+        if not any(kind == "thought" and loads(item).get("id") for kind, item in kept):
+            # OpenAI refuses a call's item id without that of the reasoning which led to it.
+            bare = {call.raw: with_member(call.raw, "id", None) for round_ in rounds for call in round_.calls}
+            segments = [[bare.get(item, item) for item in segment] for segment in segments]
         for segment, round_ in zip(segments, rounds, strict=False):
             segment += _results(round_, answer)
         draft.replace_run(turn, [item for segment in segments for item in segment])
