@@ -1,18 +1,10 @@
 """Behind a front proxy: gives each request the address and the scheme that its sender really had."""
 
-from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
 
 from contextguru.deployment import DeploymentOptions
 from contextguru.replies import App
-
-
-def _parsed(text: str) -> IPv4Address | IPv6Address | None:
-    try:
-        address = ip_address(text.strip())
-    except ValueError:
-        return None
-    return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+from tenants.addresses import parse_address
 
 
 class Forwarded:
@@ -32,8 +24,8 @@ class Forwarded:
 
     def _sender(self, peer: str, hops: str) -> str:
         """Each trusted proxy is believed about the hop before it. Whatever is further left, the sender wrote."""
-        sender = _parsed(peer)
-        for hop in map(_parsed, reversed(hops.split(","))):
+        sender = parse_address(peer)
+        for hop in map(parse_address, reversed(hops.split(","))):
             if not (hop and sender and any(sender in network for network in self._proxies)):
                 break
             sender = hop

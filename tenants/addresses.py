@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 
-def _parsed(text: str) -> IPv4Address | IPv6Address | None:
+def parse_address(text: str) -> IPv4Address | IPv6Address | None:
     try:
         address = ip_address(text.strip())
     except ValueError:
@@ -16,9 +16,9 @@ def _parsed(text: str) -> IPv4Address | IPv6Address | None:
 
 def client_address(request: HttpRequest) -> str:
     """With --trusted-proxies it is already the peer. Else a proxy on this machine is believed, about its own peer."""
-    peer = _parsed(request.META.get("REMOTE_ADDR", ""))
+    peer = parse_address(request.META.get("REMOTE_ADDR", ""))
     if peer and peer.is_loopback and not settings.DEPLOYMENT.trusted_proxies:
-        peer = _parsed(request.headers.get("x-forwarded-for", "").rpartition(",")[2]) or peer
+        peer = parse_address(request.headers.get("x-forwarded-for", "").rpartition(",")[2]) or peer
     return str(peer or "")
 
 

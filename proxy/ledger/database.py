@@ -1,6 +1,7 @@
 """The ledger's store in the `ledger` database."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
@@ -20,14 +21,21 @@ _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM {_TABLE} WHERE id IN "
 _INSERT = f"INSERT INTO {_TABLE} ({', '.join(_COLUMNS)}) VALUES ({', '.join(['%s'] * len(_COLUMNS))})"
 _IDS_PER_QUERY = 900
 _THREADS_PER_DELETE = 20
+_RETRY_SECONDS = 5
+_unreachable_until: dict[str, float] = {}
+"""By alias. A request makes several calls, and each would wait out the pool's timeout."""
 
 
 @contextmanager
 def ledger_connection() -> Iterator[BaseDatabaseWrapper]:
     connection = connections[router.db_for_write(SealedRecord)]
+    if time.monotonic() < _unreachable_until.get(connection.alias, 0):
+        raise LedgerUnavailable("the ledger's database could not be reached a moment ago")
     try:
         yield connection
     except Error as error:
+        if connection.vendor == "postgresql" and connection.connection is None:
+            _unreachable_until[connection.alias] = time.monotonic() + _RETRY_SECONDS
         connection.close()
         raise LedgerUnavailable(f"the ledger's database failed: {error}") from None
     finally:
