@@ -73,8 +73,11 @@ class Planner:
         saved = sum(self._size(proposal) - proposal.tokens_after for proposal in proposals)
         rent = self.record.rent[reviser.name] = self.record.rent.get(reviser.name, 0.0) + saved * rates.cache_read
         rewritten = sum(thread.sizes[self.rewrite_start(first) : thread.new_from]) - saved
-        write = max(rates.input, rates.cache_write_1h if self.marks_only and self.lifetime > 300 else rates.cache_write)
-        return "" if rent >= reviser.rent_multiple * rewritten * (write - rates.cache_read) else "cached_prefix"
+        price = reviser.rent_multiple * (max(rates.input, rates.cache_write) - rates.cache_read)
+        if self.marks_only and self.lifetime > 300:
+            # The multiple is a margin for recoveries, which an hour's lifetime makes no likelier.
+            price = max(price, min(reviser.rent_multiple, 1) * (rates.cache_write_1h - rates.cache_read))
+        return "" if rent >= rewritten * price else "cached_prefix"
 
     def rewrite_start(self, first_changed: int) -> int:
         if not self.marks_only:
