@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 60
 
+_HOSTED_QUOTA = 100_000
+
 
 def disk_usage() -> tuple[int, int] | None:
     """Bytes used and bytes in all, as `df` counts them. None unless the metrics are in a file on this machine."""
@@ -71,8 +73,12 @@ class Eviction(Retention):
 
     def _enforce_quotas(self) -> None:
         own: Mapping[str, int] = import_string(settings.DASHBOARD_QUOTAS)() if settings.DASHBOARD_QUOTAS else {}
+        if (usual := self._cold.dashboard_max_rows_per_tenant) is None:
+            usual = _HOSTED_QUOTA if settings.DASHBOARD_QUOTAS else 0
+        if not (own or usual):
+            return
         for tenant, count in Request.objects.values_list("tenant_id").annotate(count=Count("*")).order_by():
-            if 0 < (quota := own.get(tenant) or self._cold.dashboard_max_rows_per_tenant) < count:
+            if 0 < (quota := own.get(tenant) or usual) < count:
                 self._evict_oldest(Request.objects.filter(tenant_id=tenant), count - quota)
 
     def _evict_oldest(self, rows: QuerySet[Request], excess: int) -> None:
