@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from proxy.cache.config import CacheConfig
 from proxy.cache.gaps import NO_GAPS, IdleGaps
 from proxy.config import Config
 
@@ -32,6 +33,8 @@ class Caller:
     may_use_cheap_model: bool = True
     idle_gaps: IdleGaps = NO_GAPS
     """The tenant's past pauses, for the adaptive cache strategy."""
+    session_caches: Mapping[str, CacheConfig] = field(default_factory=dict)
+    """Sessions that are pinged under settings of their own."""
     may_ping: Callable[[], bool] = lambda: True
     """Asked before each ping, off the loop. False keeps what is left of an allowance for real requests."""
 

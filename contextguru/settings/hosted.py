@@ -11,6 +11,7 @@ from tenants.options import MailOptions
 
 APPS = [
     "tenants",
+    "tenants.strategies",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -21,6 +22,8 @@ ROUTERS = [
     "tenants.api.me.router",
     "tenants.api.managers.router",
     "tenants.api.feedback.router",
+    "tenants.strategies.api.router",
+    "tenants.strategies.campaigns_api.router",
 ]
 _LOCAL_ONLY = ("IDLE_EXIT", "CONTEXT_GURU_DUMP", "CONTEXT_GURU_CAPTURE", "SERVER_KEYS", "PROXY_TOKEN")
 

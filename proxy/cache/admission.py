@@ -27,9 +27,10 @@ def rest_of(report: Report, shaped: Shaped, accountant: Accountant) -> Rest | No
     exchange, prepared = report.exchange, report.exchange.prepared
     if report.status >= 300 or not report.whole or not exchange.replies or not (usage := exchange.replies[-1].usage):
         return None
+    caller = prepared.request.caller
     return Rest(
-        config=prepared.request.caller.config.cache,
-        gaps=prepared.request.caller.idle_gaps,
+        config=caller.session_caches.get(prepared.identity.session, caller.config.cache),
+        gaps=caller.idle_gaps,
         rates=accountant.rates(prepared, exchange.replies[-1]),
         main=not shaped.entry.record.thread,
         lifetime=_granted_lifetime(shaped, usage),

@@ -4,7 +4,9 @@ from dashboard.models import Request
 from tenants.admin.accounts import TenantAdmin
 from tenants.admin.base import OperatorSite
 from tenants.admin.records import AuditAdmin, FeedbackAdmin, RequestAdmin, SpendAdmin, TokenAdmin
+from tenants.admin.strategies import CampaignAdmin, StrategyAdmin
 from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
+from tenants.strategies.models import Campaign, Strategy
 
 site = OperatorSite()
 site.disable_action("delete_selected")
@@ -14,3 +16,5 @@ site.register(MonthlySpend, SpendAdmin)
 site.register(Request, RequestAdmin)
 site.register(AuditEntry, AuditAdmin)
 site.register(Feedback, FeedbackAdmin)
+site.register(Strategy, StrategyAdmin)
+site.register(Campaign, CampaignAdmin)

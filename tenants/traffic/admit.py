@@ -1,5 +1,6 @@
 """Admits a hosted service's traffic: token to tenant, tenant to upstream and configuration."""
 
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -31,7 +32,7 @@ class HostedAdmit:
                 raise Disabled(tenancy.disabled_reason)
             caller = _bound_for_upstream(tenancy, visit) if visit.forwarded else tenancy.detached
             async with self.allowance(tenancy.id):
-                yield caller
+                yield tenancy.plan.applied(caller, time.time())
         except Refused as refusal:
             refusal.tenant = tenancy.id
             raise

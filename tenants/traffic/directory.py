@@ -21,6 +21,7 @@ from dashboard import health
 from proxy.errors import Refused
 from tenants.models import AgentKey, AuditEntry, Service, Tenant, Token
 from tenants.signals import account_changed
+from tenants.strategies.plan import running
 from tenants.traffic.tenancy import Tenancy, ends_holds, tenancy_of
 
 log = logging.getLogger(__name__)
@@ -132,7 +133,10 @@ class Directory:
         keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
         owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
         default = Service.current().default_config if owners else ""
-        return {digest: tenancy_of(owner, default, self._may_ping(owner.pk)) for digest, owner in owners.items()}
+        strategies = running() if owners else []
+        return {
+            digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies) for digest, owner in owners.items()
+        }
 
     def _may_ping(self, tenant: str) -> Callable[[], bool]:
         """A request that was under way during an opt-out is held after the release, and must still not be pinged."""

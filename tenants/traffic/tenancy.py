@@ -1,6 +1,6 @@
 """An account as the request path sees it, worked out once for each change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from django.conf import settings
@@ -10,6 +10,7 @@ from proxy.caller import Caller, Provider, Upstream
 from proxy.config import Config
 from tenants.models import Tenant
 from tenants.services import configs
+from tenants.strategies.plan import Plan, Running, plan_of
 from tenants.upstreams import PROVIDERS
 
 
@@ -22,9 +23,13 @@ class Tenancy:
     """For each provider that it has an upstream for."""
     detached: Caller
     """For a request that goes to no provider."""
+    plan: Plan
+    """What managers have laid over its cache settings."""
 
 
-def tenancy_of(tenant: Tenant, default_config: str, may_ping: Callable[[], bool]) -> Tenancy:
+def tenancy_of(
+    tenant: Tenant, default_config: str, may_ping: Callable[[], bool], strategies: Sequence[Running]
+) -> Tenancy:
     detached = Caller(
         tenant=tenant.pk,
         config=config_of(tenant, default_config),
@@ -42,6 +47,7 @@ def tenancy_of(tenant: Tenant, default_config: str, may_ping: Callable[[], bool]
         disabled_reason=tenant.disabled_reason if tenant.disabled else None,
         callers={provider: replace(detached, upstream=upstream) for provider, upstream in chosen.items() if upstream},
         detached=detached,
+        plan=plan_of(tenant, strategies),
     )
 
 

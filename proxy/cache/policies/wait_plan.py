@@ -12,7 +12,8 @@ class WaitPlan(Policy):
     def schedule(self, rest: Rest) -> Schedule:
         config = rest.config
         pings = _pings(rest)
-        if not pings or rest.is_barred or rest.prefix < floor_of(rest) or (config.one_hour_always and rest.main):
+        covered = config.keepalive_wait_plan and config.one_hour_always and rest.main
+        if not pings or rest.is_barred or rest.prefix < floor_of(rest) or covered:
             return Schedule()
         if rest.lifetime >= HOUR:
             return Schedule(config.keepalive_max_pings_1h if rest.lifetime == HOUR else 0)

@@ -1,0 +1,63 @@
+import { roster } from "../kit/accounts.js";
+import { accountName, checkbox, fill, h, panel, select, send } from "../kit/index.js";
+import { button, fields, form, group, input } from "./forms.js";
+
+export const DAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
+const allDay = () => ({ days: [], start: "00:00", end: "24:00", tz: "UTC" });
+const TIME = { pattern: "[0-2][0-9]:[0-5][0-9]", title: "HH:MM", size: 5 };
+const NEW = {
+  name: "", idle_seconds: 280, max_pings: 2, min_prefix_tokens: 20000, max_usd_per_ping: 0, predictor_id: "", predictor_threshold: 0,
+  head_ttl_1h: false, head_ttl_min_tokens: 50000, one_hour_always: false, windows: [allDay()], target: { mode: "all", tenant_ids: [] },
+};
+
+const toggled = (list, item, on) => (on ? [...list, item] : list.filter((each) => each !== item));
+
+function windows(rule) {
+  const element = h(".stack.tight");
+  function redraw(changed) {
+    rule.windows = changed;
+    fill(element, changed.map(row), h(".row", button("Add a window", () => redraw([...changed, allDay()]))));
+  }
+  const row = (each) => h(".row",
+    input("From", each, "start", TIME), input("to", each, "end", TIME), input("Zone", each, "tz", { size: 16 }),
+    DAYS.map((name, day) => checkbox(name, each.days.includes(day), (on) => (each.days = toggled(each.days, day, on).sort()))),
+    rule.windows.length > 1 && button("Remove", () => redraw(toggled(rule.windows, each, false)), "quiet"));
+  redraw(rule.windows);
+  return group("When", h("p.muted", "With no day ticked, every day. Outside these hours, a thread that waits for a person is not pinged."), element);
+}
+
+function accounts({ target }) {
+  const choice = (id) => checkbox(accountName(id), target.tenant_ids.includes(id), (on) => (target.tenant_ids = toggled(target.tenant_ids, id, on)));
+  const list = h(".stack");
+  function choose(mode) {
+    target.mode = mode;
+    if (mode === "all") target.tenant_ids = [];
+    fill(list, mode === "list" && h(".row", [...roster.keys()].map(choice)));
+  }
+  choose(target.mode);
+  return [fields(select("Accounts", [["all", "Every account"], ["list", "Those that I choose"]], target.mode, choose)), list];
+}
+
+/** The form for a new strategy, or for `existing`. */
+export function editor(existing, close) {
+  const rule = structuredClone(Object.fromEntries(Object.keys(NEW).map((key) => [key, (existing ?? NEW)[key]])));
+  const number = (label, key, limits) => input(label, rule, key, { type: "number", min: 0, ...limits });
+  async function save() {
+    await send(existing ? "PATCH" : "POST", `keepalive/strategies${existing ? `/${existing.id}` : ""}`, rule);
+    close();
+  }
+  const gate = (on) => Object.assign(rule, { predictor_id: on ? "stop-reason-gated" : "", predictor_threshold: on ? 0.5 : 0 });
+  return panel({ title: existing ? "Edit the strategy" : "New strategy", summary: "Pings count in each account's spend." }, form(save,
+    fields(
+      input("Name", rule, "name", { maxlength: 100 }),
+      number("Ping after idle seconds", "idle_seconds", { min: 60, max: 3590 }),
+      number("Pings in a pause", "max_pings", { min: 1, max: 11 }),
+      number("Smallest prefix, tokens", "min_prefix_tokens"),
+      number("Ceiling a ping, $ (0: no change)", "max_usd_per_ping", { step: "any" })),
+    h(".row",
+      checkbox("Ping only once a turn has ended", Boolean(rule.predictor_id), gate),
+      checkbox("Cache large tools and system prompts for an hour", rule.head_ttl_1h, (on) => (rule.head_ttl_1h = on)),
+      checkbox("Cache main threads for an hour", rule.one_hour_always, (on) => (rule.one_hour_always = on))),
+    accounts(rule), windows(rule),
+    h(".row", h("button.primary", "Save"), h("button", { type: "button", onclick: close }, "Cancel"))));
+}

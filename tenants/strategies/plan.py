@@ -1,0 +1,64 @@
+"""Lays managers' strategies over an account's cache settings. Once it is loaded, it reads only memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from django.utils import timezone
+
+from proxy.cache.config import CacheConfig
+from proxy.caller import Caller
+from tenants.models import Tenant
+from tenants.strategies.models import SessionOverride, Strategy
+from tenants.strategies.rules import Rule, Schedule
+
+
+@dataclass(frozen=True)
+class Running:
+    rule: Rule
+    of_campaign: bool
+    """It runs as it was simulated: in its hours alone, and alike for every wait."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    strategies: Sequence[Running] = ()
+    """In order of precedence."""
+    overrides: Sequence[SessionOverride] = ()
+
+    def applied(self, caller: Caller, now: float) -> Caller:
+        if not (self.strategies or self.overrides):
+            return caller
+        own = caller.config.cache
+        sessions = {each.session: _overridden(own, each) for each in self.overrides if now < each.until.timestamp()}
+        config = caller.config.model_copy(update={"cache": self.cache(own, now)})
+        return replace(caller, config=config, session_caches=sessions)
+
+    def cache(self, own: CacheConfig, now: float) -> CacheConfig:
+        if chosen := next((each for each in self.strategies if each.rule.in_window_at(now)), None):
+            return chosen.rule.over(own, wait_plan=own.keepalive_wait_plan and not chosen.of_campaign)
+        # A window says when people are at their desks. A tool comes back at any hour.
+        chosen = next((each for each in self.strategies if not each.of_campaign), None)
+        if chosen and not own.keepalive:
+            return chosen.rule.pinging(own, wait_plan=own.keepalive_wait_plan, human_waits=False)
+        return own
+
+
+def _overridden(own: CacheConfig, override: SessionOverride) -> CacheConfig:
+    schedule = Schedule(
+        idle_seconds=override.idle_seconds, max_pings=override.max_pings, min_prefix_tokens=override.min_prefix_tokens
+    )
+    return schedule.pinging(own, wait_plan=False)
+
+
+def running() -> list[Running]:
+    """Those for listed accounts first, then the latest edit."""
+    rows = Strategy.objects.filter(stopped_at=None)
+    found = [Running(Rule.model_validate(row.settings), row.campaign_id is not None) for row in rows]
+    return sorted(found, key=lambda each: each.rule.target.mode == "all")
+
+
+def plan_of(tenant: Tenant, strategies: Sequence[Running]) -> Plan:
+    if tenant.keepalive_opt_out:
+        return Plan()
+    overrides = list(tenant.session_overrides.filter(until__gt=timezone.now()))
+    return Plan([each for each in strategies if each.rule.target.includes(tenant.pk)], overrides)
