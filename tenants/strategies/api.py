@@ -90,7 +90,7 @@ def override_session(request: AccountRequest, given: services.Override) -> Overr
     return OverrideDocument.model_validate(services.override(request.auth.owner, given))
 
 
-@router.delete("/me/keepalive/sessions/{path:session}", auth=Scope.TENANT, response=Done)
+@router.delete("/me/keepalive/sessions/{session}", auth=Scope.TENANT, response=Done)
 def end_override(request: AccountRequest, session: Text, tenant: Text = "me") -> Done:
     services.end_override(request.auth.owner, request.auth.tenant_in_view(tenant) or request.auth.tenant, session)
     return Done(status="deleted")

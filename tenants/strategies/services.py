@@ -1,7 +1,7 @@
 """Changes to strategies and overrides. Each is audited, which is also how every worker learns of it."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -11,7 +11,7 @@ from dashboard.filters import MAX_TIME_MS
 from proxy.errors import Refused
 from tenants.models import Tenant
 from tenants.services import accounts, audit
-from tenants.services.fields import Input, Label, Storable, checked, text_of
+from tenants.services.fields import Input, Label, checked
 from tenants.strategies.models import Campaign, SessionOverride, Strategy
 from tenants.strategies.rules import MAX_IDLE_SECONDS, Pings, Rule, Tokens
 
@@ -58,7 +58,7 @@ def delete(actor: Tenant, id: str) -> None:
 
 
 class Override(Input):
-    session: Annotated[str, text_of(256), Field(min_length=1), Storable]
+    session: str = Field(pattern=r"^[A-Za-z0-9._:-]{1,128}$")
     tenant_id: Label = ""
     """Whose session it is. By default the manager's own."""
     idle_seconds: int = Field(280, ge=60, le=MAX_IDLE_SECONDS)

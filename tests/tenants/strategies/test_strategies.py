@@ -61,7 +61,7 @@ def test_windows_limit_only_waits_for_a_person_and_a_pause_ends_the_strategy(man
     assert (made["in_window"], made["windows"][0]["tz"]) == (False, "UTC")
     assert (is_held(user, provider, "tool"), is_held(user, provider, "person", "Done.")) == (True, False)
     manager.http.patch(f"{STRATEGIES}/{made['id']}", json={"windows": ALWAYS}).raise_for_status()
-    assert is_held(user, provider, "in hours", "Done.")
+    assert is_held(user, provider, "in-hours", "Done.")
     manager.http.patch(f"{STRATEGIES}/{made['id']}", json={"active": False}).raise_for_status()
     assert not is_held(user, provider, "paused")
     manager.http.delete(f"{STRATEGIES}/{made['id']}").raise_for_status()
@@ -88,12 +88,12 @@ def test_a_strategy_out_of_bounds_is_refused_with_the_cause(manager, bystander, 
 
 
 def test_an_override_keeps_one_session_warm_until_its_owner_ends_it(manager, user, provider):
-    given = {"session": "a/b", "tenant_id": user.id, "min_prefix_tokens": 0}
+    given = {"session": "release", "tenant_id": user.id, "min_prefix_tokens": 0}
     assert manager.http.post(OVERRIDES, json=given | {"until": int(time.time() * 1000) + DAY_MS}).status_code == 400
     manager.http.post(OVERRIDES, json=given).raise_for_status()
-    assert (is_held(user, provider, "a/b"), is_held(user, provider, "other")) == (True, False)
-    assert [row["session"] for row in user.get("me/keepalive/sessions")["sessions"]] == ["a/b"]
-    user.http.delete(f"{OVERRIDES}/a/b").raise_for_status()
+    assert (is_held(user, provider, "release"), is_held(user, provider, "other")) == (True, False)
+    assert [row["session"] for row in user.get("me/keepalive/sessions")["sessions"]] == ["release"]
+    user.http.delete(f"{OVERRIDES}/release").raise_for_status()
     assert user.get("me/keepalive/sessions") == {"sessions": []}
     user.http.delete("/api/me/keepalive")
     assert manager.http.post(OVERRIDES, json=given).status_code == 409
