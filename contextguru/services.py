@@ -25,6 +25,7 @@ from dashboard.toolfilter.store import with_exclusions
 from proxy import tokens
 from proxy.caller import Admit
 from proxy.clock import Clock
+from proxy.components.registry import components
 from proxy.engine import Engine, running_engine
 from proxy.outcome import Sink
 from proxy.pricing import Prices
@@ -102,5 +103,6 @@ def _hosting() -> "AbstractContextManager[Hosting]":
 
 
 def _warm_up() -> None:
+    components()
     Prices.warm_up()
     tokens.warm_up()

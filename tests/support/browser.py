@@ -67,9 +67,9 @@ class Dashboard:
     def open(self, fragment=""):
         """Goes to a hash, and returns the page once all of it has loaded."""
         self.page.goto(f"{self.url}/dashboard/{fragment}", wait_until="commit")
-        # A tab that Django draws is reached by a second navigation.
+        # A tab that Django draws is reached by a second navigation, and one that is disabled gives way to another.
         path = next((tab.url for tab in TABS if tab.url and fragment == f"#{tab.id}"), "")
-        self.page.wait_for_url(lambda url: path in url)
+        self.page.wait_for_url(lambda url: path in url or fragment[1:] not in url)
         return self.settle()
 
     def settle(self):
