@@ -18,7 +18,7 @@ from proxy.outcome import Change, ModelCall, Outcome
 log = logging.getLogger(__name__)
 
 BATCH_SIZE = 100
-LINGER_S = 0.1
+LINGER_S = 0.25
 MAX_QUEUED_TEXT = 64 << 20
 """Characters of captured text that may wait. Beyond it a request keeps its figures and loses its text."""
 

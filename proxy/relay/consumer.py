@@ -102,6 +102,9 @@ class Relay(ProxyConsumer):
                 pass
         except _BROKEN as error:
             await self._fail(error)
+        else:
+            # Before the accountant wakes and competes for the interpreter.
+            await self.send_body(b"")
         finally:
             exchange.close_stream()
             report.upstream_ms = report.upstream_ms or self._elapsed_ms()
@@ -109,8 +112,7 @@ class Relay(ProxyConsumer):
                 keepalive.answered(report, self.scope["query_string"])
             self.engine.desk.submit(report)
             if exchange.rounds and not report.whole:
-                await self.engine.off_loop(exchange.abandon)
-        await self.send_body(b"")
+                await asyncio.shield(self.engine.off_loop(exchange.abandon))
 
     async def _round(self, exchange: Exchange, original: bytes) -> bool:
         """Returns whether another round follows. The client's response is left open."""
@@ -194,7 +196,7 @@ class Relay(ProxyConsumer):
             # Only a call that never connected is known to have cost nothing.
             self.report.whole = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             raise refusal from None
-        await self._write(self.dialect.error_event(self.dialect.error("api_error", str(refusal))))
+        await self.send_body(self.dialect.error_event(self.dialect.error("api_error", str(refusal))))
 
     def _unreachable(self, error: Exception) -> Refused:
         # A library's message may quote the URL, and a URL may hold a key.
