@@ -19,7 +19,7 @@ from proxy.pipeline.pipeline import Pipeline
 from proxy.pipeline.request import Request
 from proxy.pricing import Prices
 from tests.support.agent import DIALECTS, Agent, bash, long_log
-from tests.support.model_calls import BAD_ANSWERS, HELPER, helper, misbehave
+from tests.support.model_calls import BAD_ANSWERS, CHEAP_MODEL, cheap_model, misbehave
 from tests.support.product import Product, wait_until
 from tests.support.provider import BOUND_MODEL, FakeProvider
 
@@ -63,7 +63,7 @@ def cheap(cheap_server):
 def product(provider_server, cheap_server, tmp_path_factory):
     config = tmp_path_factory.mktemp("revisions") / "config.yaml"
     config.write_text(yaml.safe_dump({"components": COMPONENTS}))
-    env = {"CHEAP_MODEL": HELPER, "CHEAP_MODEL_BASE": cheap_server.url, "CHEAP_MODEL_KEY": "sk-cheap-0123456789"}
+    env = {"CHEAP_MODEL": CHEAP_MODEL, "CHEAP_MODEL_BASE": cheap_server.url, "CHEAP_MODEL_KEY": "sk-cheap-0123456789"}
     with Product("--config", config, "--dashboard", upstream=provider_server.url, env=env) as running:
         yield running
 
@@ -145,7 +145,7 @@ def test_each_call_is_stored_at_the_cost_that_was_billed(provider, cheap, produc
     until_marked(agent)
     wait_until(lambda: len(stored_calls(product, agent)) == len(cheap.charges))
     calls = stored_calls(product, agent)
-    assert {(call["component"], call["model"], call["accepted"]) for call in calls} == {(component, HELPER, True)}
+    assert {(call["component"], call["model"], call["accepted"]) for call in calls} == {(component, CHEAP_MODEL, True)}
     assert sum(call["cost_usd"] for call in calls) == pytest.approx(cheap.bill)
 
 
@@ -160,7 +160,7 @@ def test_after_a_bad_answer_the_output_goes_on_whole_and_the_call_is_stored(prov
 
 @pytest.mark.parametrize("component", REVISERS)
 def test_what_a_warm_cache_refuses_is_taken_at_once_on_a_cold_one(provider, cheap, component):
-    clock, store, model = VirtualClock(), MemoryStore(), helper(cheap)
+    clock, store, model = VirtualClock(), MemoryStore(), cheap_model(cheap)
     editor = Editor(prices=Prices(), store=store, pick_model=lambda *asked: model)
     pipeline = Pipeline(ledger=Ledger(store), editor=editor, clock=clock)
     options = COMPONENTS.get(component, {}) | {"rent_multiple": 1000}

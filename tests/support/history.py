@@ -25,7 +25,7 @@ class History:
     outputs: list = field(default_factory=list)
     inputs: list = field(default_factory=list)
     turns: list = field(default_factory=lambda: [Turn("user", "Fix the failing parser test", opens_step=True)])
-    helper: object = None
+    cheap_model: object = None
     booked: list = field(default_factory=list)
 
     @property
@@ -33,7 +33,7 @@ class History:
         return sum(estimate_tokens(turn.text) for turn in self.turns)
 
     def model(self, source, name=None):
-        return self.helper
+        return self.cheap_model
 
     def book(self, call):
         self.booked.append(call)

@@ -13,7 +13,7 @@ from proxy.relay.models import Incoming, Models
 from tests.support.provider import refuse
 
 KEY = "sk-planted-0123456789"
-HELPER = "claude-haiku-4-5"
+CHEAP_MODEL = "claude-haiku-4-5"
 NONSENSE = "Purple elephants waltz quietly beneath marmalade skies, humming forgotten lullabies."
 
 
@@ -26,11 +26,11 @@ def incoming(provider, dialect="anthropic", model=None, headers=None):
     usual = {"x-api-key": KEY, "anthropic-version": "2023-06-01"}
     if dialect != "anthropic":
         usual = {"authorization": f"Bearer {KEY}"}
-    model = model or (HELPER if dialect == "anthropic" else "gpt-5")
+    model = model or (CHEAP_MODEL if dialect == "anthropic" else "gpt-5")
     return Incoming(dialect, provider.url + PATHS[dialect], usual | (headers or {}), model)
 
 
-def helper(provider, dialect="anthropic", model=None, headers=None, name=None, **options):
+def cheap_model(provider, dialect="anthropic", model=None, headers=None, name=None, **options):
     own = incoming(provider, dialect, model, headers)
     return models(**options).pick("incoming", name, incoming=own, may_use_cheap_model=True)
 

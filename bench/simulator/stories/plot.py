@@ -41,18 +41,20 @@ def _investigate(writer: Writer, subject: Function) -> None:
 
 def _delegate(writer: ClaudeCodeWriter, subject: Function) -> None:
     codebase, prompt = writer.codebase, f"List each function that relies on a {subject.thing}'s {subject.field}."
-    helper = ClaudeCodeWriter(codebase, writer.chance, "claude-haiku-4-5", writer.now + 5, writer.conversation.session)
-    helper.ask(prompt)
-    helper.run("", f"grep -rn '_{subject.field}(' src", codebase.search(f"_{subject.field}("))
+    subagent = ClaudeCodeWriter(
+        codebase, writer.chance, "claude-haiku-4-5", writer.now + 5, writer.conversation.session
+    )
+    subagent.ask(prompt)
+    subagent.run("", f"grep -rn '_{subject.field}(' src", codebase.search(f"_{subject.field}("))
     for path in writer.chance.sample(list(codebase.files), 3):
-        helper.read("", path)
+        subagent.read("", path)
     users = [function for function in codebase.functions if function.field == subject.field]
     report = "\n".join(f"- `{function.name}` in {function.path}" for function in users)
-    helper.reply(Text(report))
-    writer.subagents.append(helper.conversation)
+    subagent.reply(Text(report))
+    writer.subagents.append(subagent.conversation)
     given = {"description": "Find the callers", "prompt": prompt, "subagent_type": "Explore"}
     writer.use("A sub-agent can check the other services.", "Agent", given, [{"type": "text", "text": report}])
-    writer.now = max(writer.now, helper.now)
+    writer.now = max(writer.now, subagent.now)
 
 
 def _fix(writer: Writer, subject: Function) -> None:

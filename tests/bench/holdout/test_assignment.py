@@ -82,7 +82,7 @@ def test_sub_agents_and_side_requests_follow_their_session():
     rig = rig_with(0.5)
     for arm, parent in one_in_each_arm(rig).items():
         rig.caller = {"holdout": 1.0 if arm == "treatment" else 0.0}
-        steps = work(rig, rig.client(prompt="Search.", session=parent.session, subagent="helper"))
+        steps = work(rig, rig.client(prompt="Search.", session=parent.session, subagent="worker"))
         steps.append(rig.turn(rig.client(prompt="Name this chat.", session=parent.session, tools=()), "Builds"))
         assert arms(steps) == {arm}
         assert untouched(steps) == (arm == "control")
@@ -118,8 +118,8 @@ def test_a_session_that_began_before_the_holdout_stays_out_of_it():
     rig = Rig("economy")
     work(rig, client := rig.client())
     rig.caller = {"holdout": 1.0}
-    helper = rig.client(prompt="Search.", session=client.session, subagent="helper")
-    assert arms([*work(rig, client), *work(rig, helper)]) == {""}
+    worker = rig.client(prompt="Search.", session=client.session, subagent="worker")
+    assert arms([*work(rig, client), *work(rig, worker)]) == {""}
 
 
 def test_sessions_that_run_exactly_alike_each_keep_their_own_arm():

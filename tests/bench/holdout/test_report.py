@@ -29,7 +29,7 @@ def test_a_sessions_cost_takes_in_its_sub_agents_pings_and_our_model_calls():
             billed(1.0, "treatment", "c", user_prompt=True),
             billed(0.0, "treatment", "c", user_prompt=True, status=529),
             billed(1.0, "treatment", "c", user_prompt=True, model_calls=(model_call(cost_usd=0.25),)),
-            billed(0.5, "treatment", "c", thread="a:helper", tool_results=4, tool_errors=1, expands=2),
+            billed(0.5, "treatment", "c", thread="a:worker", tool_results=4, tool_errors=1, expands=2),
             billed(0.25, "treatment", "c", kind="ping"),
             billed(0.01, "treatment", "only-a-title", thread="t:1"),
             billed(9.0, "treatment", "another-tenants", tenant_id="other"),

@@ -46,7 +46,7 @@ def marks(desk):
     ("cache", "settings", "expected"),
     [
         ({"strategy": "1-hour-always"}, {}, ["1h", "1h", "1h"]),
-        ({"strategy": "1-hour-always"}, {"subagent": "helper"}, ["5m", "5m", "5m"]),
+        ({"strategy": "1-hour-always"}, {"subagent": "worker"}, ["5m", "5m", "5m"]),
         ({"strategy": "1-hour-always"}, {"cache_ttl": None}, []),
         ({"strategy": "1-hour-head", "head_ttl_min_tokens": 1000}, {}, ["1h", "1h", "5m"]),
         ({"strategy": "1-hour-head"}, {}, ["5m", "5m", "5m"]),

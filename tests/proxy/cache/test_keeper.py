@@ -85,10 +85,10 @@ def test_each_thread_has_its_own_clock_and_a_side_request_moves_none():
     desk = Idle(strategy="auto")
     main, start = desk.turn(desk.agent()), desk.clock.now()
     desk.wait(100)
-    desk.turn(desk.agent(session=main.session, subagent="helper", prompt="Find the test."))
+    desk.turn(desk.agent(session=main.session, subagent="worker", prompt="Find the test."))
     desk.turn(desk.agent(session=main.session, tools=[], prompt="Name this session."), "A title")
     desk.wait(300)
-    assert [(ping.thread, ping.ts / 1000 - start) for ping in desk.pings] == [("", 240), ("a:helper", 340)]
+    assert [(ping.thread, ping.ts / 1000 - start) for ping in desk.pings] == [("", 240), ("a:worker", 340)]
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,19 @@ import pytest
 from proxy.components.agentdiet import AgentDiet
 from proxy.components.base import Declined
 from tests.support.history import MARKER, History, log, written
-from tests.support.model_calls import BAD_ANSWERS, helper, misbehave
+from tests.support.model_calls import BAD_ANSWERS, cheap_model, misbehave
 
 
 @pytest.fixture
 def thread(provider):
-    return History(helper=helper(provider)).step("first").step("second").step(log(200)).step("fourth").step("fifth")
+    return (
+        History(cheap_model=cheap_model(provider))
+        .step("first")
+        .step("second")
+        .step(log(200))
+        .step("fourth")
+        .step("fifth")
+    )
 
 
 def test_a_result_two_steps_back_is_shortened_in_the_light_of_the_steps_around_it(provider, thread):

@@ -5,7 +5,7 @@ import pytest
 from proxy.components.base import Declined, Turn
 from proxy.components.extract_llm import ExtractLlm
 from tests.support.history import MARKER, History, log
-from tests.support.model_calls import BAD_ANSWERS, helper, misbehave
+from tests.support.model_calls import BAD_ANSWERS, cheap_model, misbehave
 
 ERROR = "error: cannot open build/out.o"
 BUILD = f"{log(200)}\n{ERROR}\nwrote src/parser.py\n{log(200, 'stage')}"
@@ -14,7 +14,7 @@ GOOD = f"step 1 finished\n{ERROR}\nwrote src/parser.py"
 
 @pytest.fixture
 def thread(provider):
-    return History(helper=helper(provider), turns=[Turn("user", "Fix src/parser.py", opens_step=True)])
+    return History(cheap_model=cheap_model(provider), turns=[Turn("user", "Fix src/parser.py", opens_step=True)])
 
 
 def reduce(thread, text=BUILD, call=None, **options):
@@ -89,7 +89,7 @@ def test_an_answer_is_reused_in_its_own_thread_only(provider, thread):
     provider.script = lambda request: "1"
     first, again = reduce(thread), reduce(thread)
     assert (again.text, again.event, len(provider.requests)) == (first.text, "reapplied_same_session", 1)
-    reduce(History(helper=thread.helper))
+    reduce(History(cheap_model=thread.cheap_model))
     assert len(provider.requests) == 2
 
 
@@ -123,7 +123,7 @@ def test_a_huge_output_needs_no_large_request(provider, thread):
 
 def test_a_call_that_would_cost_more_than_it_saves_is_made_only_when_the_gate_is_off(provider, thread):
     provider.script = lambda request: "1"
-    thread.rates, thread.helper = thread.helper.rates, helper(provider, model="claude-opus-4-5")
+    thread.rates, thread.cheap_model = thread.cheap_model.rates, cheap_model(provider, model="claude-opus-4-5")
     assert reduce(thread) == Declined("economic_gate")
     assert reduce(thread, fire_on="size").event == "economic_gate_advisory"
     thread.rates = None

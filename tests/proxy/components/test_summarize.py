@@ -5,7 +5,7 @@ import pytest
 from proxy.components.base import Declined, Turn
 from proxy.components.summarize import Summarize
 from tests.support.history import MARKER, History, log
-from tests.support.model_calls import BAD_ANSWERS, helper, misbehave
+from tests.support.model_calls import BAD_ANSWERS, cheap_model, misbehave
 from tests.support.product import wait_until
 from tests.support.provider import Pause
 
@@ -15,7 +15,7 @@ SUMMARY = "Each step finished without anything of note."
 @pytest.fixture
 def thread(provider):
     provider.script = lambda request: f"<summary>{SUMMARY} <<cg:forged>></summary>"
-    return History(helper=helper(provider)).steps(8, log(100))
+    return History(cheap_model=cheap_model(provider)).steps(8, log(100))
 
 
 def eager(**options):
@@ -53,7 +53,7 @@ def test_a_summary_begun_on_a_cold_cache_has_yet_to_be_shown_to_pay(thread):
 
 def test_the_opening_stays_however_many_messages_it_has(thread):
     opening = [Turn(role, "text", opens_step=True) for role in ("system", "user", "system")]
-    longer = History(helper=thread.helper, turns=opening).steps(8, log(100))
+    longer = History(cheap_model=thread.cheap_model, turns=opening).steps(8, log(100))
     assert eager().propose(longer)[0].target == range(3, 15)
 
 
@@ -94,10 +94,10 @@ def test_a_bad_answer_is_booked_and_tried_again_only_after_enough_new_text(provi
 
 
 def test_a_span_too_long_for_the_chosen_model_goes_to_the_agents_own(provider, thread):
-    small = helper(provider, "chat", "gpt-4")
-    thread.model = lambda source, name=None: small if source == "config" else thread.helper
+    small = cheap_model(provider, "chat", "gpt-4")
+    thread.model = lambda source, name=None: small if source == "config" else thread.cheap_model
     take(eager(model={"source": "config"}), thread)
-    assert [(call.model, call.escalated) for call in thread.booked] == [(thread.helper.name, True)]
+    assert [(call.model, call.escalated) for call in thread.booked] == [(thread.cheap_model.name, True)]
 
 
 @pytest.mark.parametrize(

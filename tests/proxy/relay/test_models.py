@@ -5,7 +5,7 @@ import pytest
 from contextguru.options import from_environment
 from proxy.errors import BadOption
 from proxy.relay.model_options import CheapModelOptions
-from tests.support.model_calls import HELPER, KEY, helper, incoming, models, trickle, truncated
+from tests.support.model_calls import CHEAP_MODEL, KEY, cheap_model, incoming, models, trickle, truncated
 from tests.support.product import free_port
 from tests.support.provider import Pause, refuse, with_headers
 
@@ -17,14 +17,14 @@ def ask(model, component="extract_llm", timeout=60, prompt="Say hello"):
 
 
 def cheap(provider, name=None, allowed=True, **options):
-    options = {"cheap_model": HELPER, "cheap_model_base": provider.url} | options
+    options = {"cheap_model": CHEAP_MODEL, "cheap_model_base": provider.url} | options
     return models(**options).pick("config", name, incoming=incoming(provider), may_use_cheap_model=allowed)
 
 
 @each_dialect
 def test_a_call_costs_what_the_provider_billed(provider, dialect):
     provider.queue("hello")
-    answer = ask(helper(provider, dialect), prompt="word " * 3000)
+    answer = ask(cheap_model(provider, dialect), prompt="word " * 3000)
     assert (answer.text, answer.truncated, answer.call.rejection) == ("hello", False, "")
     assert answer.call.usage == provider.usage
     assert answer.call.cost_usd == pytest.approx(provider.bill)
@@ -34,25 +34,25 @@ def test_a_call_costs_what_the_provider_billed(provider, dialect):
 @each_dialect
 def test_a_reply_cut_at_the_output_cap_is_marked_and_still_costs(provider, dialect):
     provider.override(truncated)
-    answer = ask(helper(provider, dialect))
+    answer = ask(cheap_model(provider, dialect))
     assert answer.truncated
     assert answer.call.cost_usd == pytest.approx(provider.bill)
 
 
 def test_another_model_on_the_callers_endpoint_is_priced_at_its_own_rate(provider):
-    answer = ask(helper(provider, model="claude-opus-4-5", name=HELPER))
-    assert provider.last.body["model"] == answer.call.model == HELPER
+    answer = ask(cheap_model(provider, model="claude-opus-4-5", name=CHEAP_MODEL))
+    assert provider.last.body["model"] == answer.call.model == CHEAP_MODEL
     assert answer.call.cost_usd == pytest.approx(provider.bill)
 
 
 def test_a_trickling_reply_ends_at_the_deadline_with_an_unknown_cost(provider):
     provider.override(trickle)
-    call = ask(helper(provider), timeout=0.7).call
+    call = ask(cheap_model(provider), timeout=0.7).call
     assert (call.rejection, call.cost_usd) == ("timeout", None)
 
 
 def test_the_servers_deadline_holds_for_its_component_however_long_that_would_wait(provider):
-    model = helper(provider, context_guru_summarize_timeout="700ms")
+    model = cheap_model(provider, context_guru_summarize_timeout="700ms")
     provider.override(trickle)
     assert ask(model, "summarize", timeout=600).call.rejection == "timeout"
 
@@ -61,13 +61,13 @@ def test_the_servers_deadline_holds_for_its_component_however_long_that_would_wa
 @pytest.mark.parametrize("body", [b"<html>", b"[]", b"{}", b'{"content":7,"choices":[7],"output":[7]}', b"[" * 9999])
 def test_what_is_no_reply_is_an_error_and_never_raises(provider, dialect, body):
     provider.override(refuse(200, body=body))
-    assert ask(helper(provider, dialect)).call.rejection == "error:unreadable"
+    assert ask(cheap_model(provider, dialect)).call.rejection == "error:unreadable"
 
 
 def test_an_error_that_quotes_the_key_reaches_no_record_or_log(provider, caplog):
     caplog.set_level("INFO")
     provider.override(refuse(401, body=f"bad key {KEY}".encode()))
-    model = helper(provider)
+    model = cheap_model(provider)
     answer = ask(model)
     assert (answer.call.rejection, answer.call.cost_usd) == ("error:401", 0.0)
     assert KEY not in f"{answer} {model} {caplog.text}"
@@ -80,24 +80,24 @@ def test_an_endpoint_that_is_down_costs_nothing(provider):
 
 def test_one_callers_cookie_never_goes_out_with_the_next_call(provider):
     provider.override(with_headers({"set-cookie": "account=a"}))
-    ask(helper(provider))
-    ask(helper(provider))
+    ask(cheap_model(provider))
+    ask(cheap_model(provider))
     assert "cookie" not in provider.last.headers
 
 
 def test_headers_about_the_agents_own_body_are_left_out_and_a_gateways_are_kept(provider):
     headers = {"Content-Encoding": "zstd", "content-length": "9", "anthropic-beta": "context-1m", "x-team": "a"}
-    assert not ask(helper(provider, headers=headers), prompt="half an emoji \ud83d").call.rejection
+    assert not ask(cheap_model(provider, headers=headers), prompt="half an emoji \ud83d").call.rejection
     assert provider.last.headers.keys() & {"content-encoding", "anthropic-beta", "x-team"} == {"x-team"}
 
 
 def test_a_subscription_login_is_never_used(provider):
-    assert helper(provider, headers={"authorization": "Bearer sk-ant-oat01-abc"}) is None
-    assert helper(provider, "responses", headers={"chatgpt-account-id": "1"}) is None
+    assert cheap_model(provider, headers={"authorization": "Bearer sk-ant-oat01-abc"}) is None
+    assert cheap_model(provider, "responses", headers={"chatgpt-account-id": "1"}) is None
 
 
 def test_a_claude_model_is_not_asked_of_an_openai_endpoint(provider):
-    assert helper(provider, "chat", name=HELPER) is None
+    assert cheap_model(provider, "chat", name=CHEAP_MODEL) is None
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_a_call_beyond_the_cap_waits_its_turn_within_its_deadline(provider):
 @pytest.mark.parametrize(
     ("environ", "named"),
     [
-        ({"CHEAP_MODEL": HELPER, "ANTHROPIC_API_KEY": KEY}, "CHEAP_MODEL_KEY"),
+        ({"CHEAP_MODEL": CHEAP_MODEL, "ANTHROPIC_API_KEY": KEY}, "CHEAP_MODEL_KEY"),
         ({"CHEAP_MODEL_PRICE_IN": "1"}, "CHEAP_MODEL_PRICE_OUT"),
         ({"CHEAP_MODEL_PRICE_IN": "-1", "CHEAP_MODEL_PRICE_OUT": "1"}, "CHEAP_MODEL_PRICE_IN"),
         ({"CONTEXT_GURU_LLM_TIMEOUT": "0"}, "CONTEXT_GURU_LLM_TIMEOUT"),
