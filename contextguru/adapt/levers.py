@@ -122,7 +122,7 @@ class Compaction(Lever):
         source = f"a replay of {findings.sessions} of your sessions"
         summaries = {name: PRESETS[name].summary for name in self.store.presets}
         command = "context-guru replay" if self.viewer.hosted else "context-guru adapt compaction --replay"
-        note = f"To compare the presets on your own transcripts, run: {command}"
+        note = f"To compare the presets on your own transcripts, run `{command}`."
         if findings.results:
             note = f"The presets that call no model were compared on {source}."
         return self._compared("preset", summaries, findings.results, source, nothing="off"), note
