@@ -29,6 +29,7 @@ from proxy.components.registry import components
 from proxy.engine import Engine, running_engine
 from proxy.outcome import Sink
 from proxy.pricing import Prices
+from proxy.relay.network import ssl_context
 
 if TYPE_CHECKING:
     from tenants.traffic.service import Hosting
@@ -103,6 +104,7 @@ def _hosting() -> "AbstractContextManager[Hosting]":
 
 
 def _warm_up() -> None:
+    ssl_context()
     components()
     Prices.warm_up()
     tokens.warm_up()

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import os
 import signal
 import socket
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
 def serve(prepare: Callable[[], None] = lambda: None) -> None:
     """Serves with the options in the environment, until told to stop. `prepare` runs once the databases are ready."""
     exit_on_signals()
+    # A start makes next to no garbage, and looking for it takes a sixth of the time. The server resumes the search.
+    gc.disable()
     for model in GROUPS.values():
         from_environment(model, os.environ)
     address = from_environment(ServerOptions, os.environ).listen

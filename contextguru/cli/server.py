@@ -16,6 +16,7 @@ from contextguru.cli.serve import exit_on_signals
 from contextguru.cli.workers import supervise
 from contextguru.logs import log_crashes
 from contextguru.migrate import migrate_all
+from proxy.relay.network import check_certificate_files
 
 
 class _Server(uvicorn.Server):
@@ -31,7 +32,9 @@ class _Server(uvicorn.Server):
 
 def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
     log_crashes()
+    check_certificate_files()
     migrate_all()
+    _freeze_heap()
     prepare()
     if (count := settings.DEPLOYMENT.workers) == 1:
         _serve(listener)
@@ -40,9 +43,17 @@ def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
         supervise(count, partial(_serve_as_worker, listener))
 
 
+def _freeze_heap() -> None:
+    """A full collection would walk every module's objects in the middle of some request."""
+    gc.freeze()
+    gc.set_threshold(5000)
+    gc.enable()
+
+
 def _serve_as_worker(listener: socket.socket) -> None:
     log_crashes()
     exit_on_signals()
+    _freeze_heap()
     _serve(listener)
 
 
@@ -63,8 +74,6 @@ def _serve(listener: socket.socket) -> None:
         timeout_keep_alive=650,
         timeout_graceful_shutdown=round(settings.SERVER.shutdown_timeout),
     )
-    # A full collection would walk every module's objects in the middle of some request.
-    gc.freeze()
     # A request passes between threads several times, and at each it may wait this long for a busy one.
     sys.setswitchinterval(0.0005)
     _Server(config).run([listener])

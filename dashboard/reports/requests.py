@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from django.db.models import Q, QuerySet
 from ninja.errors import HttpError
 from ninja.orm import create_schema
-from pydantic import ConfigDict
+from pydantic import BaseModel, ConfigDict
 
 from dashboard.filters import Selection
 from dashboard.models import Request
@@ -15,14 +15,14 @@ from dashboard.reports.totals import Report
 _EXPORT_PAGE = 500
 
 if TYPE_CHECKING:
-    _Columns = Report
+    _Columns = BaseModel
 else:
     # Not a ModelSchema, which reads each attribute ten times as slowly.
     _internal = ["id", "hour", "session_key", "components_run", "eventful"]
-    _Columns = create_schema(Request, name="RequestColumns", exclude=_internal, base_class=Report)
+    _Columns = create_schema(Request, name="RequestColumns", exclude=_internal, base_class=BaseModel)
 
 
-class RequestRow(_Columns):
+class RequestRow(Report, _Columns):
     """A null dollar figure is unknown."""
 
     model_config = ConfigDict(from_attributes=True)

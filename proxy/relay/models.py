@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Literal
 
@@ -53,7 +53,10 @@ class Models:
         self._options = options
         self._prices = prices
         self._slots = threading.Semaphore(options.cheap_model_concurrent) if options.cheap_model_concurrent else None
-        self._client = httpx.Client(
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        return httpx.Client(
             verify=ssl_context(),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
@@ -73,7 +76,8 @@ class Models:
         return _Remote(target, partial(self._post, target, slots), options, self._prices, own_rates)
 
     def close(self) -> None:
-        self._client.close()
+        if "_client" in vars(self):
+            self._client.close()
 
     def _post(self, target: Incoming, slots: threading.Semaphore | None, body: bytes, timeout: float) -> bytes:
         """httpx times each read, not the whole, so the exchange runs on a thread that can be left behind."""

@@ -16,11 +16,18 @@ def ssl_context() -> ssl.SSLContext:
     context = httpx.create_ssl_context()
     context.load_default_certs()
     if extra := os.environ.get("NODE_EXTRA_CA_CERTS"):
-        try:
-            context.load_verify_locations(extra)
-        except OSError as error:
-            raise BadOption(f"NODE_EXTRA_CA_CERTS: {extra}: {error.strerror}") from None
+        context.load_verify_locations(extra)
     return context
+
+
+def check_certificate_files() -> None:
+    """For the start, which does not wait for the system's own certificates."""
+    for variable in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
+        if path := os.environ.get(variable):
+            try:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+            except OSError as error:
+                raise BadOption(f"{variable}: {path}: {error.strerror}") from None
 
 
 def outbound_proxy(url: httpx.URL) -> httpx.Proxy | None:

@@ -68,6 +68,7 @@ def test_an_unwritable_data_directory_leaves_a_proxy_that_only_observes(unstarte
     ("command", "environ", "cause"),
     [
         (["context-guru-proxy", "--dashbord"], {}, "unknown flag --dashbord"),
+        (["context-guru-proxy"], {"NODE_EXTRA_CA_CERTS": "ca.pem"}, "NODE_EXTRA_CA_CERTS: ca.pem: No such file"),
         (["context-guru-proxy", "--preset", "cheapest"], {}, "unknown preset 'cheapest'"),
         (["context-guru-proxy", "--config", "config.yaml"], {}, "config.yaml: store.sise: unknown key"),
         (["context-guru-proxy"], {"MODEL_PRICES": "absent.yaml"}, "absent.yaml: No such file"),
