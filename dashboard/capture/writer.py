@@ -1,7 +1,9 @@
 """Writes outcomes, a batch in one transaction."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from django.conf import settings
 from django.db import models, transaction
@@ -14,17 +16,22 @@ from dashboard.models import USUAL, Request, RunPattern, SubscriptionUsage
 from dashboard.redaction import short
 from dashboard.signals import batch_written
 from proxy.outcome import Outcome
+from proxy.right_of_way import right_of_way
 
 _MAX_LIMIT_HEADERS = 32
+_PATIENCE_SECONDS = 0.2
 
 
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), History()
-    rows = [request_row(outcome) for outcome in outcomes]
+    give_way = partial(right_of_way.give, until=time.monotonic() + _PATIENCE_SECONDS)
+    rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
-        for outcome, row in zip(outcomes, rows, strict=True):
+        for outcome in outcomes:
+            give_way()
+            rows.append(row := request_row(outcome))
             history.annotate(row)
             row.eventful = bool(outcome.model_calls) or any(getattr(row, name) != USUAL[name] for name in USUAL)
             table(Request).insert(cursor, row)
@@ -33,8 +40,10 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
         # In one order everywhere, so that two workers cannot deadlock on a new pair of patterns.
         others[RunPattern] = sorted(set(others[RunPattern]), key=lambda pattern: pattern.pk)
         for model, instances in others.items():
+            give_way()
             table(model).insert_missing(cursor, instances)
         _note_subscription_usage(outcomes)
+    give_way()
     batch_written.send_robust(Request, batch=list(zip(outcomes, rows, strict=True)))
     return rows
 

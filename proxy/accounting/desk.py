@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,10 +15,14 @@ from proxy.accounting.observer import Observer
 from proxy.outcome import ModelCall, Outcome, Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
+from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
 _MAX_WAITING = 4096
 _MAX_WAITING_BYTES = 512 << 20
+_NEXT_REQUEST_SECONDS = 0.008
+"""An agent whose tools are quick is back by then."""
+_PATIENCE_SECONDS = 0.2
 
 
 class Desk:
@@ -52,7 +57,7 @@ class Desk:
             observe = waiting < config.observe.max_queue
             self._observed["queued" if observe else "dropped"] += 1
         self._bytes_in += len(request.body)
-        self._jobs.put((partial(self._account, report, observe), len(request.body)))
+        self._jobs.put((partial(self._account, report, observe, time.monotonic()), len(request.body)))
 
     def observe_queue(self) -> dict[str, int]:
         return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
@@ -67,7 +72,9 @@ class Desk:
         """For an outcome that was worked out elsewhere."""
         self._jobs.put((lambda: outcome, 0))
 
-    def _account(self, report: Report, observe: bool) -> Outcome:
+    def _account(self, report: Report, observe: bool, answered_at: float) -> Outcome:
+        right_of_way.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
+        right_of_way.give(until=answered_at + _PATIENCE_SECONDS)
         try:
             outcome = self._accountant.outcome(report)
         except Exception:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from proxy.dialects.spans import Json, Unparsable, dumps, loads
 
 MAX_EVENT_BYTES = 32 << 20
-_BLANK_LINE = re.compile(rb"\r?\n\r?\n|\r\r")
+# Only where it ends matters, and an optional first byte would make the search more than twice as slow.
+_BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 
 
 class Event(NamedTuple):

@@ -20,6 +20,7 @@ from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
 from proxy.relay.http import ProxyConsumer
 from proxy.relay.upstream import Headers, api_path, forwarded_headers, returned_headers, url_for
+from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
 _BY_PATH = {(dialect.provider, dialect.path): dialect for dialect in DIALECTS.values()}
@@ -47,7 +48,8 @@ class Relay(ProxyConsumer):
         if ".." in self.path.split("/"):
             raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
         async with self.engine.admit(self.visit(self.provider)) as caller:
-            body = await self.read_body(bodies.MAX_BODY_BYTES)
+            with right_of_way.taken():
+                body = await self.read_body(bodies.MAX_BODY_BYTES)
             self.url = url_for(caller.upstream, quote(self.path, safe="/:@"), self.headers)
             self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
             shaped = dialect and self.scope["method"] == "POST"
@@ -89,7 +91,8 @@ class Relay(ProxyConsumer):
 
     async def _shape_and_relay(self, caller: Caller, body: bytes) -> None:
         arrived = time.perf_counter()
-        prepared = await self.engine.off_loop(self._prepare, caller, body)
+        with right_of_way.taken():
+            prepared = await self.engine.off_loop(self._prepare, caller, body)
         if keepalive := self.engine.keepalive:
             keepalive.arrived(prepared)
         self._sent = time.perf_counter()
