@@ -46,7 +46,7 @@ def request_path(tools: int, excluded: tuple[str, ...]) -> None:
 
 
 def reports() -> None:
-    from contextguru.migrate import migrate_all
+    from contextguru.databases.migrate import migrate_all
     from dashboard.access import Viewer
     from dashboard.capture.writer import write
     from dashboard.filters import Selection

@@ -15,12 +15,12 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from django.urls import re_path
 
-from contextguru.forwarded import Forwarded
-from contextguru.guard import Guard
-from contextguru.lifespan import Lifespan
-from contextguru.monitoring import Metrics, Stats
-from contextguru.replies import App, Reply
-from contextguru.services import Services, running
+from contextguru.monitoring.endpoints import Metrics, Stats
+from contextguru.server.fixed_reply import App, Reply
+from contextguru.server.front_proxy import Forwarded
+from contextguru.server.host_check import Guard
+from contextguru.server.lifespan import Lifespan
+from contextguru.server.services import Services, running
 from dashboard.live import Events
 from proxy.relay.compact import Compact, Expand
 from proxy.relay.consumer import Relay

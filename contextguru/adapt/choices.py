@@ -9,7 +9,7 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from contextguru.files import encoded, read_object, replace_file
+from contextguru.json_files import encoded, read_object, replace_file
 from contextguru.options import ServerOptions
 from proxy.config import Config
 from proxy.documents import describe

@@ -3,12 +3,12 @@
 import json
 
 from contextguru.adapt.choices import remembering
-from contextguru.adoption.insights import TOPICS
-from contextguru.adoption.locate import add_proxy_flags, data_dir, require_proxy
-from contextguru.adoption.offer import replay_newest
-from contextguru.adoption.words import usd
+from contextguru.agent_setup.insights import TOPICS
+from contextguru.agent_setup.locate import add_proxy_flags, data_dir, require_proxy
+from contextguru.agent_setup.offer import replay_newest
+from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
-from contextguru.files import Json
+from contextguru.json_files import Json
 from proxy.errors import BadOption
 
 

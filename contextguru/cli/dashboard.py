@@ -4,9 +4,9 @@ import os
 import sys
 import webbrowser
 
-from contextguru.adoption.daemon import Daemon
-from contextguru.adoption.installation import installations
-from contextguru.adoption.locate import add_proxy_flags, require_proxy
+from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.installation import installations
+from contextguru.agent_setup.locate import add_proxy_flags, require_proxy
 from contextguru.cli.flags import Parser
 
 

@@ -4,8 +4,8 @@ import json
 import sys
 from dataclasses import asdict
 
-from contextguru.adoption.checks import Examination, described
-from contextguru.adoption.locate import add_proxy_flags, data_dir, find_proxy
+from contextguru.agent_setup.checks import Examination, described
+from contextguru.agent_setup.locate import add_proxy_flags, data_dir, find_proxy
 from contextguru.cli.flags import Parser
 
 

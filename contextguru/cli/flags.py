@@ -6,8 +6,8 @@ from typing import Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from contextguru.needless import NEEDLESS_SWITCHES
 from contextguru.options import GROUPS, flag_of, variable_of
+from contextguru.options.ignored import NEEDLESS_SWITCHES
 from proxy.errors import BadOption
 from proxy.options import Duration, Options
 

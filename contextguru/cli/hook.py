@@ -5,11 +5,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from contextguru.adoption import claude_settings
-from contextguru.adoption.claude_settings import BASE_URL
-from contextguru.adoption.client import Client
-from contextguru.adoption.installation import Installation, is_ours
-from contextguru.files import read_object
+from contextguru.agent_setup import claude_settings
+from contextguru.agent_setup.claude_settings import BASE_URL
+from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.installation import Installation, is_ours
+from contextguru.json_files import read_object
 from proxy.errors import GuruError
 
 
@@ -45,7 +45,7 @@ def _have_running(installation: Installation) -> None:
         if "preset" in Client(installation.url, timeout=3).get("adapt"):
             return
     # Slow to import, and seldom needed.
-    from contextguru.adoption.daemon import Daemon
+    from contextguru.agent_setup.daemon import Daemon
 
     Daemon(installation.variables).keep_at(installation.url)
 

@@ -55,7 +55,7 @@ def main(arguments: list[str]) -> None:
 
 def _import(history: History) -> "Imported":
     from bench.history.importer import Importer
-    from contextguru.migrate import migrate_all
+    from contextguru.databases.migrate import migrate_all
 
     migrate_all()
 

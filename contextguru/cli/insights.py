@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict
 
-from contextguru.adoption.insights import TOPICS, insights
-from contextguru.adoption.locate import add_proxy_flags, require_proxy
-from contextguru.adoption.words import usd
+from contextguru.agent_setup.insights import TOPICS, insights
+from contextguru.agent_setup.locate import add_proxy_flags, require_proxy
+from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
 
 

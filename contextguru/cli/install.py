@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from contextguru.adoption import claude_settings
-from contextguru.adoption.claude_settings import BASE_URL, HEADERS, PING_HEADER, TOOL_SEARCH, Layers
-from contextguru.adoption.client import TOKEN_HEADER, header_lines
-from contextguru.adoption.commands import hook_command, shell_command
-from contextguru.adoption.installation import Installation, backup_of, without_us
-from contextguru.adoption.launch import Launched, add_launch_flags, launch
+from contextguru.agent_setup import claude_settings
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, TOOL_SEARCH, Layers
+from contextguru.agent_setup.client import TOKEN_HEADER, header_lines
+from contextguru.agent_setup.command_lines import hook_command, shell_command
+from contextguru.agent_setup.installation import Installation, backup_of, without_us
+from contextguru.agent_setup.launch import Launched, add_launch_flags, launch
 from contextguru.cli.flags import Parser
-from contextguru.files import parse_object
+from contextguru.json_files import parse_object
 from proxy.errors import BadOption
 
 

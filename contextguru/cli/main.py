@@ -59,7 +59,7 @@ def _manage(name: str, arguments: list[str]) -> None:
     import django
     from django.core.management import execute_from_command_line, get_commands
 
-    from contextguru.migrate import migrate_all
+    from contextguru.databases.migrate import migrate_all
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
     os.environ.setdefault("DASHBOARD", "true")

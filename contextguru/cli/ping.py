@@ -2,8 +2,8 @@
 
 import time
 
-from contextguru.adoption.locate import add_proxy_flags, require_proxy
-from contextguru.adoption.words import usd
+from contextguru.agent_setup.locate import add_proxy_flags, require_proxy
+from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
 from proxy.errors import GuruError
 

@@ -9,13 +9,13 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-from contextguru.adoption.agents import agent_for
-from contextguru.adoption.agents.base import Agent, Route
-from contextguru.adoption.child import run_child
-from contextguru.adoption.client import TOKEN_HEADER, Client
-from contextguru.adoption.daemon import Daemon
-from contextguru.adoption.launch import add_launch_flags, launch
-from contextguru.adoption.words import cost_and_saving, say
+from contextguru.agent_setup.agents import agent_for
+from contextguru.agent_setup.agents.base import Agent, Route
+from contextguru.agent_setup.child import run_child
+from contextguru.agent_setup.client import TOKEN_HEADER, Client
+from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.launch import add_launch_flags, launch
+from contextguru.agent_setup.printing import cost_and_saving, say
 from contextguru.cli.flags import Parser
 from proxy.errors import GuruError
 

@@ -14,8 +14,8 @@ from contextguru.asgi import application, lifespan
 from contextguru.cli.banner import print_banner
 from contextguru.cli.serve import exit_on_signals
 from contextguru.cli.workers import supervise
+from contextguru.databases.migrate import migrate_all
 from contextguru.logs import log_crashes
-from contextguru.migrate import migrate_all
 from proxy.relay.network import check_certificate_files
 
 

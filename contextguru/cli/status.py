@@ -5,12 +5,12 @@ import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from contextguru.adoption.checks import Examination, described
-from contextguru.adoption.insights import insights
-from contextguru.adoption.locate import add_proxy_flags, data_dir, find_proxy
-from contextguru.adoption.words import cost_and_saving, midnight_ms
+from contextguru.agent_setup.checks import Examination, described
+from contextguru.agent_setup.insights import insights
+from contextguru.agent_setup.locate import add_proxy_flags, data_dir, find_proxy
+from contextguru.agent_setup.printing import cost_and_saving, midnight_ms
 from contextguru.cli.flags import Parser
-from contextguru.files import Json
+from contextguru.json_files import Json
 
 _PERIODS = {"today": "Today", "week": "7 days", "total": "In all"}
 _FIGURES = ("requests", "unpriced_requests", "subscription_requests", "spent_usd", "total_saved_usd", "total_saved_pct")

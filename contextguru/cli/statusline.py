@@ -4,9 +4,9 @@ import os
 import sys
 from contextlib import suppress
 
-from contextguru.adoption.client import proxy_url
-from contextguru.adoption.statusline import LAYOUTS, PARTS, status_line
-from contextguru.files import Json, parse_object
+from contextguru.agent_setup.client import proxy_url
+from contextguru.agent_setup.statusline import LAYOUTS, PARTS, status_line
+from contextguru.json_files import Json, parse_object
 from proxy.errors import BadOption
 
 
@@ -56,7 +56,7 @@ def _routed_to() -> str:
     base_url = os.environ.get("ANTHROPIC_BASE_URL", "").rstrip("/")
     if base_url.startswith(("http://127.0.0.1:", "http://localhost:")) and base_url.endswith("/anthropic"):
         return base_url
-    from contextguru.adoption.installation import installations
+    from contextguru.agent_setup.installation import installations
 
     return next((installation.url for installation in installations()), "")
 
@@ -68,8 +68,8 @@ def _session() -> Json:
 
 
 def _switch(arguments: list[str] | None) -> None:
-    from contextguru.adoption.commands import shell_command
-    from contextguru.adoption.installation import installations
+    from contextguru.agent_setup.command_lines import shell_command
+    from contextguru.agent_setup.installation import installations
 
     for installation in installations():
         installation.status_line = "" if arguments is None else shell_command("statusline", *arguments)

@@ -1,8 +1,8 @@
 """`context-guru stop`: ends the proxies that `run` and `install` started."""
 
-from contextguru.adoption.daemon import stop
-from contextguru.adoption.locate import add_data_dir, data_dir
-from contextguru.adoption.registry import Registry
+from contextguru.agent_setup.daemon import stop
+from contextguru.agent_setup.locate import add_data_dir, data_dir
+from contextguru.agent_setup.registry import Registry
 from contextguru.cli.flags import Parser
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from contextguru.adoption import claude_settings
-from contextguru.adoption.daemon import stop
-from contextguru.adoption.installation import Installation, backup_of, installations, uninstall
-from contextguru.adoption.registry import Registry
+from contextguru.agent_setup import claude_settings
+from contextguru.agent_setup.daemon import stop
+from contextguru.agent_setup.installation import Installation, backup_of, installations, uninstall
+from contextguru.agent_setup.registry import Registry
 from contextguru.cli.flags import Parser
 from proxy.errors import BadOption
 

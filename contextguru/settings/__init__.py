@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from contextguru.adapt.choices import with_remembered
-from contextguru.deployment import DeploymentOptions
 from contextguru.logs import configure_logs
-from contextguru.needless import warn_of_needless
 from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
+from contextguru.options.deployment import DeploymentOptions
+from contextguru.options.ignored import warn_of_needless
 from contextguru.settings import storage
 from contextguru.settings.config import resolve_config
 from contextguru.settings.deployment import databases, deployment_settings
@@ -46,7 +46,7 @@ _package = Path(__file__).resolve().parents[1]
 _assets = _package.parent if (_package.parent / "templates").is_dir() else _package
 
 SECRET_KEY = DEPLOYMENT.cg_secret_key.get_secret_value() if DEPLOYMENT.cg_secret_key else storage.secret_key(DATA_DIR)
-# contextguru.guard checks Host ahead of Django, for the routes that bypass Django too.
+# contextguru.server.host_check checks Host ahead of Django, for the routes that bypass Django too.
 ALLOWED_HOSTS = ["*"]
 TIME_ZONE = "UTC"
 USE_I18N = False
@@ -86,7 +86,7 @@ WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATABASE_ROUTERS = ["contextguru.router.Router"]
+DATABASE_ROUTERS = ["contextguru.databases.router.Router"]
 DATABASES = databases(DEPLOYMENT, DATA_DIR, DASHBOARD, HOSTED.control_db)
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 20_000}}}
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}

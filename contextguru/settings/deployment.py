@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from contextguru.deployment import DeploymentOptions
 from contextguru.options import ServerOptions
+from contextguru.options.deployment import DeploymentOptions
 from contextguru.settings import storage
 from dashboard.options import DashboardOptions
 from proxy.errors import BadOption

@@ -2,9 +2,9 @@ import httpx
 import psutil
 import pytest
 
-from contextguru.deployment import DeploymentOptions
-from contextguru.forwarded import Forwarded
 from contextguru.options import from_environment
+from contextguru.options.deployment import DeploymentOptions
+from contextguru.server.front_proxy import Forwarded
 from proxy.errors import BadOption
 from tests.support.agent import Agent
 from tests.support.hosted import Hosted

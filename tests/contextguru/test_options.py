@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from contextguru.cli.flags import Parser, add_flags, variables_from
-from contextguru.needless import NEEDLESS_VARIABLES
 from contextguru.options import GROUPS, ServerOptions, flag_of, from_environment, variable_of
+from contextguru.options.ignored import NEEDLESS_VARIABLES
 from contextguru.settings.config import resolve_config
 from dashboard.options import DashboardOptions
 from proxy.errors import BadOption

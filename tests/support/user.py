@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from contextguru.adoption.registry import Registry
+from contextguru.agent_setup.registry import Registry
 from tests.support import stand_in_agent
 from tests.support.product import BIN, NO_UPSTREAM, PATIENCE, wait_until
 

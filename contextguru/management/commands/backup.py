@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from contextguru.backup import back_up, describe
+from contextguru.databases.backup import back_up, describe
 
 
 class Command(BaseCommand):

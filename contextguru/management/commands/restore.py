@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from contextguru.backup import describe, restore
+from contextguru.databases.backup import describe, restore
 
 
 class Command(BaseCommand):

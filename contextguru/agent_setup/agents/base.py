@@ -1,0 +1,70 @@
+"""How one child process is pointed at a proxy. As it stands, this suits any program built on the official SDKs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS
+
+
+@dataclass(frozen=True)
+class Route:
+    url: str
+    headers: Mapping[str, str]
+
+    @property
+    def anthropic(self) -> str:
+        return f"{self.url}/anthropic"
+
+    @property
+    def openai(self) -> str:
+        return f"{self.url}/openai/v1"
+
+    def header_lines(self, own: str) -> str:
+        kept = [line for line in own.splitlines() if line.partition(":")[0].strip().lower() not in self.headers]
+        return "\n".join([*kept, *(f"{name}: {value}" for name, value in self.headers.items())])
+
+
+class Agent:
+    name = ""
+    """How its requests' user agent starts."""
+    sends_headers = False
+    """Every request is sure to carry the route's headers."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self.arguments = list(arguments)
+        self.environ = dict(os.environ)
+        self.warnings: list[str] = []
+
+    def gateways(self) -> dict[str, str]:
+        """Where it goes without us, by the providers that it may use. Empty means the provider itself."""
+        openai = self.environ.get("OPENAI_BASE_URL") or self.environ.get("OPENAI_API_BASE", "")
+        return {"anthropic": self.environ.get(BASE_URL, ""), "openai": openai}
+
+    def notes(self) -> list[str]:
+        return []
+
+    def point_at(self, route: Route) -> None:
+        self.environ |= {BASE_URL: route.anthropic, "OPENAI_BASE_URL": route.openai}
+        if "OPENAI_API_BASE" in self.environ:
+            self.environ["OPENAI_API_BASE"] = route.openai
+        for name in (HEADERS, "OPENAI_CUSTOM_HEADERS"):
+            self.environ[name] = route.header_lines(self.environ.get(name, ""))
+
+    def close(self) -> None:
+        """The child has ended."""
+
+    def own_arguments(self) -> list[str]:
+        """Those before any `--`."""
+        return self.arguments[: self.arguments.index("--")] if "--" in self.arguments else self.arguments[:]
+
+    def values_of(self, *flags: str) -> list[str]:
+        words = self.own_arguments()
+        spaced = {index: words[index + 1] for index, word in enumerate(words[:-1]) if word in flags}
+        joined = {index: word.partition("=")[2] for index, word in enumerate(words) if word.split("=")[0] in flags}
+        return [value for _, value in sorted((joined | spaced).items())]
+
+    def add_last(self, *words: str) -> None:
+        """The last of a repeated flag wins."""
+        end = len(self.own_arguments())
+        self.arguments[end:end] = words

@@ -1,0 +1,74 @@
+"""Claude Code."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from contextguru.agent_setup.agents.base import Agent, Route
+from contextguru.agent_setup.claude_settings import (
+    BASE_URL,
+    HEADERS,
+    MANAGED_FILE,
+    SHELL,
+    TOOL_SEARCH,
+    Layers,
+    checked,
+    settings_files,
+    side_effects,
+)
+from contextguru.json_files import Json, encoded, parse_object, read_object, replace_file
+from proxy.errors import BadOption
+
+_FLAG = "--settings"
+
+
+class ClaudeCode(Agent):
+    name = "claude"
+    sends_headers = True
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        super().__init__(arguments)
+        self._layers = layers = Layers(settings_files())
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._flag_settings = self._given_settings()
+        managed = {str(MANAGED_FILE): layers.documents.get(str(MANAGED_FILE), {})}
+        layers.documents = managed | {_FLAG: self._flag_settings} | layers.documents
+        self.warnings += [f"{fault}; it was left alone, and any gateway in it is not used." for fault in layers.faults]
+        if layers.variable(BASE_URL).source == str(MANAGED_FILE):
+            self.warnings.append(f"{MANAGED_FILE} sets {BASE_URL}, so Claude Code will go round the proxy.")
+        if switch := layers.other_cloud():
+            self.warnings.append(f"{switch} is set, so Claude Code will go round the proxy.")
+
+    def gateways(self) -> dict[str, str]:
+        return {"anthropic": self._layers.variable(BASE_URL).value}
+
+    def notes(self) -> list[str]:
+        return side_effects(self._layers)
+
+    def point_at(self, route: Route) -> None:
+        ours = {BASE_URL: route.anthropic, HEADERS: route.header_lines(self._layers.variable(HEADERS).value)}
+        ours["CONTEXT_GURU_URL"] = route.url
+        if self._layers.loses_tool_search():
+            ours[TOOL_SEARCH] = "true"
+        self.environ |= ours
+        if any(self._layers.variable(name).source not in ("", SHELL) for name in ours):
+            # Only this flag beats a settings file. It gets a private file, since the headers may hold a token.
+            self._scratch = tempfile.TemporaryDirectory(prefix="context-guru-", ignore_cleanup_errors=True)
+            path = Path(self._scratch.name, "settings.json")
+            replace_file(path, encoded(self._flag_settings | {"env": self._flag_settings.get("env", {}) | ours}))
+            if self.values_of(_FLAG):
+                self.add_last(_FLAG, str(path))
+            else:
+                self.arguments[:0] = _FLAG, str(path)
+
+    def close(self) -> None:
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def _given_settings(self) -> Json:
+        *_, given = ["{}", *self.values_of(_FLAG)]
+        if given.lstrip().startswith("{"):
+            return checked(parse_object(given, _FLAG), _FLAG)
+        if not Path(given).exists():
+            raise BadOption(f"{_FLAG}: there is no file {given}")
+        return checked(read_object(Path(given)), given)

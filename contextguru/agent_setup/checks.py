@@ -1,0 +1,193 @@
+"""What can be wrong between an agent and a saving, and what mends each thing."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from contextguru.adapt.choices import remembered
+from contextguru.agent_setup.claude_settings import BASE_URL, SHELL, TOOL_SEARCH, Layers, settings_files, user_file
+from contextguru.agent_setup.client import Client, Declined
+from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.installation import Installation, installations
+from contextguru.agent_setup.locate import leads_to
+from contextguru.agent_setup.printing import plural, usd
+from contextguru.agent_setup.registry import Registry
+from contextguru.json_files import Json
+from proxy.errors import GuruError
+
+WEEK_MS = 7 * 86_400_000
+_START = "`context-guru run -- claude` for one session, or `context-guru install` for good"
+_STRONGER = "`context-guru adapt compaction` compares the presets; economy also shortens file reads and long output"
+_WHY_UNCHANGED = {
+    "bypassed": ("they were set to bypass the proxy", "Stop sending x-context-guru-bypass, or lower the holdout"),
+    "no_messages": ("they held no conversation", "Use the agent for a real task"),
+    "no_tool_output": ("they held no tool output, which is all that is shortened", "Use the agent for a real task"),
+    "no_candidate": ("their tool output was short, or of no kind that this preset shortens", _STRONGER),
+    "found_nothing": ("the preset found nothing in them worth removing", _STRONGER),
+    "cache_frozen": ("their tool output was cached already, and changing it would cost more", "Start a new session"),
+    "reverted": ("each edit failed or made them larger", "The dashboard's Preset steps tab names the step"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Literal["ok", "warning", "problem"]
+    message: str
+    fix: str = ""
+
+
+class Examination:
+    """Asks the proxy once, and then judges. The figures are the last seven days'."""
+
+    def __init__(self, client: Client | None, data_dir: Path) -> None:
+        self.client, self._data_dir = client, data_dir
+        self._layers, self._installed = Layers(settings_files()), installations()
+        self.in_force: Json = {}
+        self.week: Json = {}
+        self._models: list[Json] = []
+        self._failure: GuruError | None = None
+        since = round(time.time() * 1000) - WEEK_MS
+        try:
+            if client:
+                answers = [client.get("adapt"), *(client.get(each, since=since) for each in ("stats", "spend/explain"))]
+                self.in_force, self.week, self._models = answers[0], answers[1], answers[2]["models"]
+        except GuruError as error:
+            self._failure = error
+
+    def findings(self, *, ask_upstreams: bool) -> list[Finding]:
+        found = [self._proxy(), *self._settings(), *self._routing()]
+        if self.in_force:
+            found += [*self._options(), *(self._upstreams() if ask_upstreams else ()), *self._prices(), self._saving()]
+        return found
+
+    def _proxy(self) -> Finding:
+        if self.client and self.in_force:
+            return Finding("proxy", "ok", f"context-guru {self.in_force['version']} answers at {self.client.url}.")
+        if not self.client:
+            return Finding("proxy", "problem", "No proxy is running.", _START)
+        fix = f"Check the address, or start a proxy: {_START}"
+        if isinstance(self._failure, Declined):
+            fix = "Make a token on the dashboard's Setup tab, and export it as CONTEXT_GURU_TOKEN"
+        elif own := next((each for each in self._installed if each.url == self.client.url and each.hook), None):
+            fix = f"The next prompt starts it, as does `context-guru dashboard`; {_again(own, 'uninstall')} leaves"
+        return Finding("proxy", "problem", f"The proxy is off: {self._failure}.", fix)
+
+    def _settings(self) -> Iterator[Finding]:
+        for fault in self._layers.faults:
+            yield Finding("settings", "problem", f"{fault}.", "Mend that file: Claude Code cannot use it either")
+        for each in self._installed:
+            if each.hook and not Path(program := shlex.split(each.hook)[0]).exists():
+                yield Finding("settings", "problem", f"The hook runs {program}, which is gone.", _again(each))
+
+    def _routing(self) -> Iterator[Finding]:
+        setting, exported = self._layers.variable(BASE_URL), os.environ.get(BASE_URL, "")
+        url = self.client.url if self.client else "no proxy"
+        under_run = leads_to(exported, url) and "x-context-guru-run" in os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
+        if switch := self._layers.other_cloud():
+            yield Finding("routing", "problem", f"{switch} sends Claude Code round the proxy.", f"Unset {switch}")
+        elif leads_to(setting.value, url) or (under_run and "CLAUDECODE" in os.environ):
+            source = "`context-guru run`" if under_run else setting.source
+            yield Finding("routing", "ok", f"Claude Code is routed here by {source}.")
+            if not self._layers.variable(TOOL_SEARCH).value:
+                message = "Behind a custom base URL, Claude Code may send every tool's schema with every request."
+                yield Finding("tool_search", "warning", message, f"Set {TOOL_SEARCH}=true, if your upstream allows it")
+        elif any(each.is_suspended for each in self._installed):
+            message = "Claude Code goes round the proxy, which could not be started."
+            yield Finding("routing", "problem", message, "`context-guru dashboard` says why, or starts it")
+        elif setting.source != SHELL and (leads_to(exported, url) or self._installed) and setting.source:
+            beaten = "the exported URL" if leads_to(exported, url) else "the installation"
+            message = f"Claude Code is not routed here: {BASE_URL} in {setting.source} overrides {beaten}."
+            yield Finding("routing", "problem", message, f"Remove it there, or keep it as the upstream with {_START}")
+        else:
+            where = f"{setting.source} sends it elsewhere" if setting.value else f"nothing sets {BASE_URL}"
+            message = f"A plain `claude` in this folder is not routed here: {where}."
+            yield Finding("routing", "warning" if self.week.get("requests") else "problem", message, _START)
+
+    def _options(self) -> Iterator[Finding]:
+        assert self.client
+        entry = Registry(self._data_dir).at(self.client.url)
+        if entry is None:
+            return
+        restart = "`context-guru stop`; the next session starts it afresh" if entry.on_demand else "Restart it"
+        own = next((each for each in self._installed if each.url == entry.url and each.variables), None)
+        if self.in_force["version"] != version("context-guru"):
+            yield Finding("options", "problem", "The proxy is of another version than this command.", restart)
+        elif own and (stale := _staleness(own, entry.fingerprint)):
+            yield Finding("options", "problem", stale, restart)
+        choices = remembered(self._data_dir)
+        for kind, name in (("compaction", "preset"), ("cache", "cache_strategy")):
+            chosen, running = os.environ.get(name.upper()) or getattr(choices, name), self.in_force[name]
+            if chosen and chosen != running:
+                message = f"The proxy still runs with the {name.replace('_', ' ')} {running}, and you chose {chosen}."
+                fix = self.in_force["locked"].get(kind) or f"`context-guru adapt {kind} {chosen}`"
+                yield Finding("options", "warning", message, fix)
+
+    def _upstreams(self) -> Iterator[Finding]:
+        """Through the proxy, so that its own network, certificates and HTTPS_PROXY are what is tried."""
+        assert self.client
+        used = {"anthropic" if "claude" in each["model"] else "openai" for each in self._models}
+        for provider in sorted(used | {"anthropic"} if self._installed or not used else used):
+            name = self.in_force["upstreams"].get(provider, f"of /{provider}")
+            fix = f"Check the network and any HTTPS_PROXY or NODE_EXTRA_CA_CERTS, or give --{provider}-upstream"
+            try:
+                status, body = self.client.send("GET", f"/{provider}/v1/models", None, {"x-api-key": "none"})
+            except GuruError:
+                status, body = 504, b""
+            if b"PROXY_TOKEN" in body:
+                yield Finding("upstream", "problem", "The proxy needs its token.", "Export it as CONTEXT_GURU_TOKEN")
+            elif status in (502, 503, 504):
+                yield Finding("upstream", "problem", f"The upstream {name} does not answer ({status}).", fix)
+            else:
+                yield Finding("upstream", "ok", f"The upstream {name} answers. Your key was not tried.")
+
+    def _prices(self) -> Iterator[Finding]:
+        if unpriced := [each["model"] or "(unnamed)" for each in self._models if each["usd"] is None]:
+            message = f"No request to {', '.join(unpriced)} has a price, so its cost and saving are unknown."
+            fix = "List the model's rates in a MODEL_PRICES file (docs/prices.md), unless its requests all failed"
+            yield Finding("prices", "problem", message, fix)
+        elif self._models:
+            yield Finding("prices", "ok", f"Priced: {', '.join(each['model'] for each in self._models)}.")
+
+    def _saving(self) -> Finding:
+        requests, saved = self.week["requests"] - self.week["imported_requests"], self.week["total_saved_usd"]
+        if self.in_force["mode"] == "observe":
+            return Finding("saving", "problem", "Nothing is saved: the proxy only observes.", "Drop --mode observe")
+        if not requests:
+            return Finding("saving", "warning", "Nothing was saved: no request has come in seven days.", _START)
+        # A cache strategy's saving must not hide a preset that does nothing.
+        if saved and saved > 0 and (self.week["saved"] > 0 or self.in_force["preset"] == "off"):
+            return Finding("saving", "ok", f"{usd(saved)} was saved on {plural(requests, 'request')} in seven days.")
+        if self.in_force["preset"] == "off":
+            return Finding("saving", "problem", "Nothing is shrunk: the preset is off.", _STRONGER)
+        if self.week["saved"] <= 0 and (reasons := self.week["uncompressed"]):
+            reason = max(reasons, key=reasons.get)
+            why, fix = _WHY_UNCHANGED.get(reason, (reason, _STRONGER))
+            message = f"The preset saved nothing. Of {plural(requests, 'request')}, {reasons[reason]:,}"
+            return Finding("saving", "warning", f"{message} went unchanged because {why}.", fix)
+        message = f"{self.week['saved']:,} tokens were removed, but the net saving is {usd(saved)}."
+        return Finding("saving", "warning", message, "`context-guru insights` says where the money went")
+
+
+def _again(installation: Installation, command: str = "install") -> str:
+    return f"`context-guru {command}{' --global' * (installation.settings == user_file())}`"
+
+
+def _staleness(installation: Installation, running: str) -> str:
+    try:
+        changed = Daemon(installation.variables).fingerprint != running
+    except GuruError as error:
+        return f"The proxy could not be started again: {error}."
+    return "The proxy runs with old options: they, or a file that they name, have changed since." * changed
+
+
+def described(findings: list[Finding]) -> Iterator[str]:
+    for finding in findings:
+        yield f"{finding.level:<8} {finding.message}"
+        if finding.fix:
+            yield f"{'':<8} Fix: {finding.fix}"

@@ -1,0 +1,152 @@
+"""Starts, reuses and stops a proxy in the background."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from contextguru.adapt.choices import with_choices, with_remembered
+from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.command_lines import THIS_PROGRAM
+from contextguru.agent_setup.registry import (
+    OPTION_VARIABLES,
+    SECRET_VARIABLES,
+    SERVICE_VARIABLES,
+    Entry,
+    Registry,
+    fingerprint,
+)
+from contextguru.cli.serve import listen
+from contextguru.options import Address, ServerOptions, from_environment
+from proxy.config import Config
+from proxy.documents import read_yaml
+from proxy.errors import GuruError
+from proxy.options import ProxyOptions
+
+_PORTS = range(8787, 8987)
+_PATIENCE_SECONDS = 120
+_LARGEST_LOG = 4 << 20
+_DETACHED = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+
+
+class CannotStart(GuruError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"the proxy cannot start: {reason}")
+
+
+class Daemon:
+    """The proxy that some option variables describe. Secrets come from this process's environment."""
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.variables = {name: value for name, value in variables.items() if name not in SECRET_VARIABLES}
+        withheld = (OPTION_VARIABLES - SECRET_VARIABLES) | SERVICE_VARIABLES
+        self._environ = {name: value for name, value in os.environ.items() if name not in withheld} | self.variables
+        self.options = from_environment(ProxyOptions, self._environ)
+        self._server = from_environment(ServerOptions, self._environ)
+        config = read_yaml(Config, self.options.config) if self.options.config else Config()
+        self.config = with_remembered(
+            with_choices(config, strategy=self.options.cache_strategy), self.options, self._server
+        )
+        self.fingerprint = fingerprint(self._environ)
+        self.registry = Registry(self.options.data_dir)
+
+    def reuse_or_start(self) -> Entry:
+        fixed = self._server.listen if "LISTEN_ADDR" in self.variables and self._server.listen.port else None
+        with self._lock():
+            for entry in self.registry.running():
+                if (not fixed or entry.url == fixed.url) and self.matches(entry):
+                    return entry
+            if fixed and self.registry.at(fixed.url):
+                raise CannotStart(f"one with other options is running at {fixed.url}; `context-guru stop` ends it")
+            return self._start(fixed) if fixed else self._start_on_a_free_port()
+
+    def keep_at(self, url: str) -> Entry:
+        """Whichever proxy is at that address stays: an agent may be talking to it."""
+        with self._lock():
+            address = Address.parse(url.removeprefix("http://"))
+            return self.registry.at(url) or self._start(
+                self._server.listen if self._server.listen.url == url else address
+            )
+
+    def matches(self, entry: Entry) -> bool:
+        if entry.fingerprint != self.fingerprint:
+            return False
+        try:
+            in_force = Client(entry.url, timeout=10).get("adapt")
+        except GuruError:
+            return False
+        return (in_force["preset"], in_force["cache_strategy"]) == (self.config.preset, self.config.cache.strategy)
+
+    def log_of(self, url: str) -> Path:
+        return self.registry.folder / f"{url.rpartition(':')[2]}.log"
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        folder = self.registry.folder
+        try:
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise CannotStart(f"{folder.parent}: {error.strerror}; choose another --data-dir") from None
+        with FileLock(folder / "start.lock"):
+            yield
+
+    def _start_on_a_free_port(self) -> Entry:
+        reserved = self.registry.reserved()
+        ours = [Address.parse(url.removeprefix("http://")) for url, of in reserved.items() if of == self.fingerprint]
+        others = (address for port in _PORTS if (address := Address("127.0.0.1", port)).url not in reserved)
+        for address in chain(ours, others):
+            try:
+                return self._start(address)
+            except CannotStart as error:
+                if "already in use" not in str(error):
+                    raise
+        raise CannotStart(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free; choose one with --listen")
+
+    def _start(self, address: Address) -> Entry:
+        # The server's own check, without the wait for it to load.
+        try:
+            listen(address).close()
+        except GuruError as error:
+            raise CannotStart(str(error)) from None
+        path = self.log_of(address.url)
+        with path.open("wb" if path.exists() and path.stat().st_size > _LARGEST_LOG else "ab") as log:
+            earlier = log.tell()
+            process = subprocess.Popen(
+                [*THIS_PROGRAM, "serve"],
+                env=self._environ | {"LISTEN_ADDR": str(address)},
+                cwd=self.registry.folder.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                creationflags=_DETACHED,
+            )
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while process.poll() is None:
+            if entry := self.registry.at(address.url):
+                return entry
+            if time.monotonic() > deadline:
+                process.kill()
+                raise CannotStart(f"it was not ready after {_PATIENCE_SECONDS} s; see {path}")
+            time.sleep(0.05)
+        *_, last = ["it gave no reason", *path.read_bytes()[earlier:].decode(errors="replace").strip().splitlines()]
+        raise CannotStart(f"{last.removeprefix('context-guru-proxy: ')}. Its log is {path}")
+
+
+def stop(entry: Entry) -> None:
+    """Replies under way are finished first."""
+    if process := entry.process():
+        with suppress(psutil.Error):
+            process.terminate()
+    deadline = time.monotonic() + 10
+    while entry.process() and time.monotonic() < deadline:
+        time.sleep(0.05)

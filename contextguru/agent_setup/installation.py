@@ -1,0 +1,189 @@
+"""A lasting set-up in one of Claude Code's settings files, and all that is needed to undo it.
+
+Its record and a backup lie beside the file, so that undoing needs neither a proxy nor the data directory.
+"""
+
+import copy
+import hashlib
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, checked, project_file, user_file
+from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
+from proxy.errors import BadOption, GuruError
+
+HOOK_EVENTS = ("SessionStart", "UserPromptSubmit")
+"""The second brings back a proxy that crashed, or left for idleness, under an open session."""
+_OUR_COMMAND = " -m contextguru "
+
+
+def _folder(settings: Path) -> Path:
+    return settings.parent / "context-guru"
+
+
+def record_of(settings: Path) -> Path:
+    return _folder(settings) / f"{settings.stem}.install.json"
+
+
+def backup_of(settings: Path) -> Path:
+    return _folder(settings) / f"{settings.stem}.backup.json"
+
+
+def _digest(content: bytes | None) -> str:
+    return hashlib.sha256(content or b"").hexdigest()
+
+
+@dataclass(kw_only=True)
+class Installation:
+    settings: Path
+    url: str
+    upstream: str = ""
+    """Where the agent went before, if that was not the provider."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """The proxy's options. Empty if it is hosted."""
+    env: dict[str, str] = field(default_factory=dict)
+    hook: str = ""
+    status_line: str = ""
+    written: str = ""
+    """A digest of the file as it was left."""
+    made_folder: bool = False
+
+    @classmethod
+    def load(cls, settings: Path) -> Self | None:
+        record = read_object(record_of(settings))
+        try:
+            return cls(settings=settings, **record) if record else None
+        except TypeError:
+            raise BadOption(f"{record_of(settings)} is damaged; delete it, and run `context-guru uninstall`") from None
+
+    @property
+    def base_url(self) -> str:
+        return f"{self.url}/anthropic"
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.env.get(BASE_URL) != self.base_url
+
+    def write(self) -> None:
+        """Takes the place of any earlier installation in the file."""
+        earlier = self.load(self.settings)
+        original = without_us(self.settings)
+        content = encoded(self._added_to(checked(parse_object(original, self.settings), self.settings)))
+        self.written = _digest(content)
+        self.made_folder = earlier.made_folder if earlier else not self.settings.parent.exists()
+        # The backup may hold the user's own keys.
+        replace_file(_folder(self.settings) / ".gitignore", b"*\n")
+        if original is None:
+            backup_of(self.settings).unlink(missing_ok=True)
+        else:
+            replace_file(backup_of(self.settings), original)
+        record = {name: value for name, value in asdict(self).items() if name != "settings"}
+        replace_file(record_of(self.settings), encoded(record))
+        try:
+            replace_file(self.settings, content)
+        except GuruError:
+            if not earlier:
+                uninstall(self.settings)
+            raise
+
+    def _added_to(self, settings: Json) -> Json:
+        own_headers = settings.setdefault("env", {}).get(HEADERS)
+        settings["env"] |= self.env
+        if HEADERS in self.env and own_headers:
+            settings["env"][HEADERS] = f"{own_headers}\n{self.env[HEADERS]}"
+        for event in HOOK_EVENTS if self.hook else ():
+            groups = settings.setdefault("hooks", {}).setdefault(event, [])
+            if not isinstance(groups, list):
+                raise BadOption(f'{self.settings}: "hooks.{event}" should be a list')
+            groups.append({"hooks": [{"type": "command", "command": self.hook, "timeout": 150}]})
+        if self.status_line:
+            settings["statusLine"] = {"type": "command", "command": self.status_line, "refreshInterval": 1}
+        return settings
+
+
+def installations() -> list[Installation]:
+    """Those that apply here, the strongest first."""
+    return [found for path in (project_file(), user_file()) if (found := Installation.load(path))]
+
+
+def without_us(path: Path) -> bytes | None:
+    """The file as it would be had we never touched it, later edits kept. None if it would not exist."""
+    content, installation = read_bytes(path), Installation.load(path)
+    if content is None:
+        return None
+    backup = read_bytes(backup_of(path))
+    if installation and installation.written == _digest(content):
+        return backup
+    settings, original = checked(parse_object(content, path), path), parse_object(backup, backup_of(path))
+    restored = copy.deepcopy(settings)
+    _restore_env(restored.get("env", {}), original.get("env", {}), installation.env if installation else None)
+    _remove_hooks(restored.get("hooks", {}), original.get("hooks", {}))
+    if is_ours(restored.get("statusLine")):
+        _restore(restored, original, "statusLine")
+    for key in ("env", "hooks"):
+        if restored.get(key) == {} and restored[key] != settings[key] and key not in original:
+            del restored[key]
+    if restored == settings:
+        return content
+    return backup if restored == original else encoded(restored)
+
+
+def uninstall(path: Path) -> bool:
+    """Returns whether there was anything to undo."""
+    installation, restored = Installation.load(path), without_us(path)
+    if not installation and restored == read_bytes(path):
+        return False
+    try:
+        if restored is None:
+            path.resolve().unlink(missing_ok=True)
+        elif restored != read_bytes(path):
+            replace_file(path, restored)
+        for own in (record_of(path), backup_of(path)):
+            own.unlink(missing_ok=True)
+    except OSError as error:
+        raise GuruError(f"cannot remove {error.filename}: {error.strerror}") from None
+    with suppress(OSError):
+        if [each.name for each in _folder(path).iterdir()] == [".gitignore"]:
+            (_folder(path) / ".gitignore").unlink()
+            _folder(path).rmdir()
+        if installation and installation.made_folder:
+            path.parent.rmdir()
+    return True
+
+
+def _restore(now: Json, original: Json, key: str) -> None:
+    if key in original:
+        now[key] = original[key]
+    else:
+        del now[key]
+
+
+def _restore_env(env: Json, original: Json, ours: dict[str, str] | None) -> None:
+    if ours is None:
+        # The record was deleted, but a dead URL must still go.
+        url = env.get("CONTEXT_GURU_URL")
+        ours = {"CONTEXT_GURU_URL": url, BASE_URL: f"{url}/anthropic", HEADERS: PING_HEADER} if url else {}
+    for name, value in ours.items():
+        if env.get(name) == value:
+            _restore(env, original, name)
+        elif name == HEADERS and value in (lines := str(env.get(name, "")).split("\n")):
+            lines.remove(value)
+            env[name] = "\n".join(lines)
+
+
+def _remove_hooks(hooks: Json, original: Json) -> None:
+    for event in HOOK_EVENTS:
+        groups = hooks.get(event)
+        for group in list(groups) if isinstance(groups, list) else ():
+            entries = group.get("hooks") if isinstance(group, dict) else None
+            if isinstance(entries, list) and any(map(is_ours, entries)):
+                group["hooks"] = [entry for entry in entries if not is_ours(entry)]
+                hooks[event] = [each for each in hooks[event] if each is not group or group["hooks"]]
+                if not hooks[event] and event not in original:
+                    del hooks[event]
+
+
+def is_ours(entry: object) -> bool:
+    return isinstance(entry, dict) and _OUR_COMMAND in str(entry.get("command"))

@@ -1,0 +1,145 @@
+"""What `run` and `install` share: their flags, and the way from those to a proxy that answers."""
+
+import argparse
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextguru.adapt.choices import Findings, remembered, remembering
+from contextguru.agent_setup.client import Client, proxy_url
+from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.installation import installations
+from contextguru.agent_setup.locate import leads_to
+from contextguru.agent_setup.offer import can_ask, offer, replay_newest
+from contextguru.agent_setup.printing import say
+from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
+from contextguru.cli.flags import Parser, add_flags, variables_from
+from contextguru.options import GROUPS, from_environment, variable_of
+from proxy.errors import BadOption
+from proxy.options import ProxyOptions
+
+_CHOICES = {"PRESET": "compaction", "CACHE_STRATEGY": "cache"}
+_HELP = {
+    "PRESET": "what is done to tool output; `context-guru presets` lists the choices. It is remembered",
+    "CACHE_STRATEGY": "how the provider's cache is kept warm through pauses. It is remembered",
+    "ANTHROPIC_UPSTREAM": "default: the gateway that the agent uses now, or Anthropic",
+    "OPENAI_UPSTREAM": "default: the gateway that the agent uses now, or OpenAI",
+    "LISTEN_ADDR": "default: the first free port from 8787 up, on loopback",
+    "IDLE_EXIT": "the proxy stops after this long without a request; default: 24h",
+    "DATA_DIR": "where the databases and your choices are kept",
+}
+
+
+@dataclass(frozen=True)
+class Launched:
+    client: Client
+    description: str
+    daemon: Daemon | None = None
+    """None for a proxy that someone else runs."""
+    is_new: bool = False
+    """It was started just now."""
+
+
+def add_launch_flags(parser: Parser) -> None:
+    parser.epilog = "Every other option of context-guru-proxy is taken too."
+    parser.add_argument("--url", help="use this hosted proxy, with your token in CONTEXT_GURU_TOKEN, and start none")
+    add_flags(parser, helps=_HELP)
+
+
+def launch(flags: argparse.Namespace, gateways: Mapping[str, str]) -> Launched:
+    """`gateways` are the base URLs that the agent uses now, by provider."""
+    given = variables_from(flags)
+    if flags.url:
+        return _use_hosted(Client(proxy_url(flags.url)), given, gateways)
+
+    variables = proxy_variables(given, gateways)
+    data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables)
+    chosen, findings = {name: given[name] for name in _CHOICES if name in given}, None
+    if not {*_CHOICES, "CONFIG"} & set(variables):
+        chosen, findings = _offer_on_first_use(data_dir, daemon)
+    if "CONFIG" not in variables:
+        # Naming both keeps a restart the same, whatever is remembered by then.
+        daemon = _daemon(variables | _choices_of(daemon) | chosen)
+    earlier = daemon.registry.running()
+    entry, in_force = daemon.reuse_or_start(), _choices_of(daemon)
+    if findings or (chosen and "CONFIG" not in variables):
+        with remembering(data_dir) as choices:
+            choices.findings = findings or choices.findings
+            for name in chosen:
+                setattr(choices, name.lower(), in_force[name])
+    description = f"preset {in_force['PRESET']}, cache strategy {in_force['CACHE_STRATEGY']}"
+    if own := {entry.upstreams[each] for each in gateways if f"{each.upper()}_UPSTREAM" in variables}:
+        description += f", in front of {' and '.join(sorted(own))}"
+    return Launched(Client(entry.url), description, daemon, is_new=entry not in earlier)
+
+
+def _offer_on_first_use(data_dir: Path, daemon: Daemon) -> tuple[dict[str, str], Findings | None]:
+    """With nobody to ask, it is said once, and asked later at a terminal."""
+    choices = remembered(data_dir)
+    if choices.preset or choices.cache_strategy or (choices.findings and not can_ask()):
+        return {}, None
+    findings = choices.findings or replay_newest()
+    return offer(findings, _choices_of(daemon)), findings
+
+
+def _choices_of(daemon: Daemon) -> dict[str, str]:
+    return {"PRESET": daemon.config.preset, "CACHE_STRATEGY": daemon.config.cache.strategy}
+
+
+def proxy_variables(given: Mapping[str, str], gateways: Mapping[str, str]) -> dict[str, str]:
+    """The options of the proxy to start: flags, then exported variables, then the agent's own gateway."""
+    inherited = OPTION_VARIABLES - SERVICE_VARIABLES
+    variables = {name: value for name, value in os.environ.items() if name in inherited and value.strip()} | {**given}
+    variables = {"IDLE_EXIT": "24h"} | variables | _absolute_paths(variables) | {"DASHBOARD": "on"}
+    for provider, gateway in gateways.items():
+        name = f"{provider.upper()}_UPSTREAM"
+        if name not in variables and (url := _behind_us(gateway, provider, Path(variables["DATA_DIR"]))):
+            variables[name] = _usable(name, url)
+    return variables
+
+
+def _use_hosted(client: Client, given: Mapping[str, str], gateways: Mapping[str, str]) -> Launched:
+    if others := sorted(set(given) - {*_CHOICES, "DATA_DIR"}):
+        raise BadOption(f"--url starts no proxy, so it cannot take {', '.join(others)}")
+    in_force = client.get("adapt")
+    for name, kind in _CHOICES.items():
+        if name in given and given[name] != in_force[name.lower()]:
+            client.post(f"adapt/{kind}/apply", option=given[name], basis=client.get(f"adapt/{kind}")["basis"])
+            in_force = client.get("adapt")
+    if any(url and not url.startswith(client.url) for url in gateways.values()):
+        say(f"{client.url} has its own upstream, which takes the place of the agent's gateway.")
+    return Launched(client, f"preset {in_force['preset']}, cache strategy {in_force['cache_strategy']}")
+
+
+def _daemon(variables: Mapping[str, str]) -> Daemon:
+    """PRESET itself would beat a later choice on the dashboard."""
+    renamed = () if "CONFIG" in variables else _CHOICES
+    return Daemon({f"STARTING_{name}" if name in renamed else name: value for name, value in variables.items()})
+
+
+def _absolute_paths(variables: Mapping[str, str]) -> dict[str, str]:
+    """The proxy runs in another folder."""
+    return {
+        variable_of(model, name): str(value.expanduser().absolute())
+        for model in GROUPS.values()
+        for name, value in from_environment(model, variables)
+        if isinstance(value, Path)
+    }
+
+
+def _behind_us(gateway: str, provider: str, data_dir: Path) -> str:
+    """One of our own proxies is nobody's gateway: what counts is where it leads."""
+    for installation in installations():
+        if provider == "anthropic" and leads_to(gateway, installation.url):
+            return installation.upstream
+    ours = (entry for entry in Registry(data_dir).entries() if leads_to(gateway, entry.url))
+    return next((entry.upstreams[provider] for entry in ours), gateway)
+
+
+def _usable(name: str, url: str) -> str:
+    try:
+        from_environment(ProxyOptions, {name: url})
+    except BadOption as error:
+        raise BadOption(f"the agent's own base URL cannot be the upstream: {str(error).partition(': ')[2]}") from None
+    return url

@@ -1,0 +1,57 @@
+"""Which proxy a command that only asks is meant for."""
+
+import argparse
+import os
+from pathlib import Path
+
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, Layers, settings_files
+from contextguru.agent_setup.client import Client, Unreachable, proxy_url, token_in
+from contextguru.agent_setup.installation import installations
+from contextguru.agent_setup.registry import Registry
+from contextguru.cli.flags import Parser
+from contextguru.options import from_environment
+from proxy.options import ProxyOptions
+
+
+def add_data_dir(parser: Parser) -> None:
+    parser.add_argument("--data-dir", type=Path, help="as for context-guru-proxy")
+
+
+def add_proxy_flags(parser: Parser) -> None:
+    parser.add_argument(
+        "--url",
+        help="the proxy to ask, with any token in CONTEXT_GURU_TOKEN; "
+        "default: CONTEXT_GURU_URL, the one installed here, or the newest that is running",
+    )
+    add_data_dir(parser)
+
+
+def data_dir(flags: argparse.Namespace) -> Path:
+    installed = (each.variables.get("DATA_DIR") for each in installations())
+    given = flags.data_dir or os.environ.get("DATA_DIR") or next(filter(None, installed), "")
+    return from_environment(ProxyOptions, {"DATA_DIR": str(given)}).data_dir
+
+
+def find_proxy(flags: argparse.Namespace) -> Client | None:
+    layers, registry = Layers(settings_files()), Registry(data_dir(flags))
+    routed = (os.environ.get(BASE_URL, ""), layers.variable(BASE_URL).value)
+    urls = (
+        flags.url,
+        os.environ.get("CONTEXT_GURU_URL"),
+        *(each.url for each in installations()),
+        *(entry.url for entry in registry.entries() if any(leads_to(url, entry.url) for url in routed)),
+        *(entry.url for entry in registry.running()),
+    )
+    token = token_in({HEADERS: layers.variable(HEADERS).value, **os.environ})
+    return next((Client(proxy_url(url), token) for url in urls if url), None)
+
+
+def require_proxy(flags: argparse.Namespace) -> Client:
+    if client := find_proxy(flags):
+        return client
+    raise Unreachable("no proxy is running; `context-guru run -- claude` starts one, and --url names another")
+
+
+def leads_to(base_url: str, proxy: str) -> bool:
+    one, other = (url.replace("//localhost:", "//127.0.0.1:") for url in (base_url, proxy))
+    return one.startswith((f"{other}/anthropic", f"{other}/openai"))

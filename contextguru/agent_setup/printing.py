@@ -1,0 +1,40 @@
+"""Figures as the commands print them."""
+
+import sys
+import time
+
+from contextguru.json_files import Json
+
+
+def usd(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    size = round(abs(amount), 4)
+    return f"{'-' if amount < 0 and size else ''}${size:,.{4 if 0 < size < 0.01 else 2}f}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cost_and_saving(totals: Json) -> str:
+    """One line about an answer of /api/stats."""
+    requests = plural(totals["requests"], "request")
+    if totals["spent_usd"] is None:
+        return f"{requests}; cost and net saving unknown, because none has a price"
+    share = "" if totals["total_saved_pct"] is None else f" ({totals['total_saved_pct']:.1f}%)"
+    line = f"{requests}, cost {usd(totals['spent_usd'])}, net saving {usd(totals['total_saved_usd'])}{share}"
+    if totals["unpriced_requests"]:
+        line += f"; {totals['unpriced_requests']:,} without a price left out"
+    return line + ("; API-equivalent, on a subscription" if totals.get("subscription_requests") else "")
+
+
+def say(*lines: str) -> None:
+    """Standard output belongs to the agent."""
+    for line in lines:
+        print(f"context-guru: {line}", file=sys.stderr, flush=True)
+
+
+def midnight_ms() -> int:
+    """When today began, on this machine's clock."""
+    return round(time.mktime((*time.localtime()[:3], 0, 0, 0, 0, 0, -1)) * 1000)

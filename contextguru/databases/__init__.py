@@ -1,0 +1,1 @@
+"""The three databases: which holds what, their migration, and their backup."""

@@ -1,0 +1,110 @@
+"""The one place where the long-lived parts are built and joined."""
+
+import asyncio
+import logging
+import signal
+import threading
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from bench.harness.ingest import ingest_at_start
+from contextguru.adapt.stores import following_choices
+from contextguru.agent_setup.registry import Registry
+from contextguru.monitoring.endpoints import Monitor
+from contextguru.server.idle_exit import IdleExit
+from contextguru.server.local_admit import LocalAdmit
+from dashboard.cache.idle import WithIdleGaps
+from dashboard.reports.server import queues
+from dashboard.service import recording
+from dashboard.toolfilter.store import with_exclusions
+from proxy import tokens
+from proxy.caller import Admit
+from proxy.clock import Clock
+from proxy.components.registry import components
+from proxy.engine import Engine, running_engine
+from proxy.outcome import Sink
+from proxy.pricing import Prices
+from proxy.relay.network import ssl_context
+
+if TYPE_CHECKING:
+    from tenants.traffic.service import Hosting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    """What the routes need."""
+
+    clock: Clock
+    prices: Prices
+    engine: Engine
+    monitor: Monitor
+
+
+@asynccontextmanager
+async def running() -> AsyncIterator[Services]:
+    """Runs on the server's loop. Parts stop in reverse order, so a sink enters `stack` before what feeds it."""
+    async with AsyncExitStack() as stack:
+        clock = Clock()
+        sinks: list[Sink] = []
+        hosting = stack.enter_context(_hosting()) if settings.HOSTED.upstreams else None
+        admit: Admit = hosting.admit if hosting else following_choices(_local_admit())
+        if settings.SERVER.idle_exit:
+            idle = IdleExit(settings.SERVER.idle_exit, clock)
+            admit, sinks = idle.watching(admit), [idle.record]
+            stack.callback(asyncio.create_task(idle.wait(partial(signal.raise_signal, signal.SIGTERM))).cancel)
+        admit = await stack.enter_async_context(with_exclusions(admit))
+        if settings.DASHBOARD.dashboard:
+            await asyncio.to_thread(ingest_at_start)
+            sinks.append((await stack.enter_async_context(recording(clock))).record)
+            admit = WithIdleGaps(admit, clock)
+        elif settings.CONFIG.cache.keepalive:
+            logging.getLogger(__name__).warning("The cache strategy sends no pings without --dashboard to book them.")
+        engine = await stack.enter_async_context(
+            running_engine(
+                options=settings.PROXY,
+                cheap_model=settings.CHEAP_MODEL,
+                store_config=settings.CONFIG.store,
+                prices=settings.PRICES,
+                clock=clock,
+                admit=admit,
+                sinks=sinks,
+            )
+        )
+        if hosting:
+            stack.enter_context(hosting.serving(engine))
+        monitor = Monitor(engine)
+        if monitor.shared:
+            engine.stash.share(engine.pipeline.ledger.salt)
+            await stack.enter_async_context(monitor.shared.sharing())
+        if settings.DASHBOARD.dashboard and not hosting:
+            Registry(settings.PROXY.data_dir).announce()
+        queues["accounting"] = engine.desk.backlog
+        queues["observe"] = engine.desk.observe_queue
+        threading.Thread(target=_warm_up, name="warm-up").start()
+        yield Services(clock=clock, prices=settings.PRICES, engine=engine, monitor=monitor)
+
+
+def _local_admit() -> LocalAdmit:
+    capture_content = settings.DASHBOARD.dashboard and settings.DASHBOARD.dashboard_content
+    return LocalAdmit(
+        config=settings.CONFIG, proxy=settings.PROXY, server=settings.SERVER, capture_content=capture_content
+    )
+
+
+def _hosting() -> "AbstractContextManager[Hosting]":
+    # Its models exist only in a hosted service.
+    from tenants.traffic.service import hosting
+
+    return hosting()
+
+
+def _warm_up() -> None:
+    ssl_context()
+    components()
+    Prices.warm_up()
+    tokens.warm_up()
