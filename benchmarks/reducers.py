@@ -16,8 +16,8 @@ from rich.table import Table
 
 from proxy.components.base import Reducer, ThreadView, ToolOutput
 from proxy.components.calls import Call
-from proxy.components.embedded import embedded_output
 from proxy.components.registry import components
+from proxy.components.text.embedded import embedded_output
 
 NAMES = ["format", "textclean", "searchfold", "toon", "dedup", "cmdfilter", "extract", "collapse", "linecap"]
 NAMES += ["reread", "gutter"]

@@ -8,9 +8,6 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.acceptance import fault, rejected, tagged
-from proxy.components.aging import before_last_steps, removable
-from proxy.components.asking import AsksModel, Memory, clip, reply_room, task
 from proxy.components.base import (
     Declined,
     Model,
@@ -22,8 +19,11 @@ from proxy.components.base import (
     ToolOutput,
     estimate_tokens,
 )
-from proxy.components.excerpts import TEXT_RULES, retelling
-from proxy.components.framing import unframe
+from proxy.components.llm.acceptance import fault, rejected, tagged
+from proxy.components.llm.asking import AsksModel, Memory, clip, reply_room, task
+from proxy.components.llm.excerpts import TEXT_RULES, retelling
+from proxy.components.selection.aging import before_last_steps, removable
+from proxy.components.text.framing import unframe
 
 _SYSTEM = (
     "You shorten the result of an earlier step of a coding agent. Remove what is useless, what is repeated in the "

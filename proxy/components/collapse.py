@@ -4,11 +4,11 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.components.base import CHARACTERS_PER_TOKEN, Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.framing import Framed, unframe
-from proxy.components.json_excerpt import json_excerpt
-from proxy.components.json_text import is_json_shaped, minified
-from proxy.components.lines import alarming_lines, span, way_back
 from proxy.components.searchfold import heading_above
+from proxy.components.text.framing import Framed, unframe
+from proxy.components.text.json_excerpt import json_excerpt
+from proxy.components.text.json_text import is_json_shaped, minified
+from proxy.components.text.lines import alarming_lines, span, way_back
 
 _FEWEST_CHARACTERS = 200
 _NOTE_CHARACTERS = 160

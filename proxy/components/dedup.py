@@ -1,9 +1,9 @@
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.framing import unframe
 from proxy.components.searchfold import unfold
-from proxy.components.terminal import without_escapes
+from proxy.components.text.framing import unframe
+from proxy.components.text.terminal import without_escapes
 
 _LARGEST_FRAME = 5000
 

@@ -5,12 +5,12 @@ from itertools import groupby
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.framing import unframe
-from proxy.components.json_text import is_json_shaped
-from proxy.components.lines import has_too_many_lines, holds_diff, is_alarming, way_back
-from proxy.components.terminal import without_escapes
+from proxy.components.selection.trigger import Trigger
+from proxy.components.text.framing import unframe
+from proxy.components.text.json_text import is_json_shaped
+from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
+from proxy.components.text.terminal import without_escapes
 from proxy.components.toon import is_table
-from proxy.components.trigger import Trigger
 
 _PROGRESS = re.compile(
     r"""

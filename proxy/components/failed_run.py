@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pydantic import PositiveInt
 
-from proxy.components.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView, ToolOutput
 from proxy.components.calls import Source
+from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
 
 # A runner gives its verdict first or last, so only the ends are read, however long the output is.
 _HEAD, _TAIL, _COMMAND = 200, 800, 300

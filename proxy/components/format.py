@@ -1,8 +1,8 @@
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.framing import unframe
-from proxy.components.json_text import (
+from proxy.components.text.framing import unframe
+from proxy.components.text.json_text import (
     embedded_in,
     fields_of,
     has_long_string,

@@ -1,8 +1,8 @@
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.lines import has_too_many_lines
-from proxy.components.numbering import renumbered, thinned
+from proxy.components.text.lines import has_too_many_lines
+from proxy.components.text.numbering import renumbered, thinned
 
 
 class Gutter(Reducer):

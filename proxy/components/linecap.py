@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.framing import unframe
-from proxy.components.json_text import is_json_shaped
-from proxy.components.lines import has_too_many_lines, holds_diff, is_alarming, way_back
+from proxy.components.text.framing import unframe
+from proxy.components.text.json_text import is_json_shaped
+from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
 from proxy.components.toon import is_table
 
 _WORTH_ITS_LENGTH = re.compile(

@@ -3,7 +3,6 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.aging import NOTE_TOKENS, older_than, removable, subject
 from proxy.components.base import (
     CHARACTERS_PER_TOKEN,
     Declined,
@@ -14,6 +13,7 @@ from proxy.components.base import (
     ThreadView,
     ToolOutput,
 )
+from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
 
 
 class Mask(Reviser, Offload):

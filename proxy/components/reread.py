@@ -5,10 +5,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.calls import Source
-from proxy.components.framing import unframe
-from proxy.components.lines import has_too_many_lines, is_alarming, span
-from proxy.components.numbering import file_lines
-from proxy.components.overlap import SHORTEST_OVERLAP, Overlap, overlaps, repeats
+from proxy.components.text.framing import unframe
+from proxy.components.text.lines import has_too_many_lines, is_alarming, span
+from proxy.components.text.numbering import file_lines
+from proxy.components.text.overlap import SHORTEST_OVERLAP, Overlap, overlaps, repeats
 
 _POINTER = "same as "
 _ASKED_AGAIN_WITHIN = 2

@@ -16,7 +16,7 @@ from os.path import commonprefix
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.lines import has_too_many_lines
+from proxy.components.text.lines import has_too_many_lines
 
 _PATH = r"(?:[A-Za-z]:)?[\w./\\~@][^\s:]{0,400}"
 _HIT = re.compile(rf"({_PATH}+):\d+:")

@@ -4,8 +4,6 @@ from typing import Literal
 
 from pydantic import PositiveInt, model_validator
 
-from proxy.components import outline
-from proxy.components.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.base import (
     Declined,
     Offload,
@@ -17,9 +15,11 @@ from proxy.components.base import (
     estimate_tokens,
 )
 from proxy.components.calls import Source
-from proxy.components.framing import unframe
-from proxy.components.lines import span, way_back
-from proxy.components.numbering import file_lines, renumbered
+from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
+from proxy.components.text import outline
+from proxy.components.text.framing import unframe
+from proxy.components.text.lines import span, way_back
+from proxy.components.text.numbering import file_lines, renumbered
 
 # Parsing is not linear on all broken code.
 _LARGEST = 128_000

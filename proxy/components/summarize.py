@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components import summaries
-from proxy.components.acceptance import NO_USABLE_REPLY, drawn_from, rejected, tagged
-from proxy.components.asking import LONGEST_CALL_SECONDS, AsksModel, Memory
 from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView, estimate_tokens
-from proxy.components.trigger import Trigger
+from proxy.components.llm import summaries
+from proxy.components.llm.acceptance import NO_USABLE_REPLY, drawn_from, rejected, tagged
+from proxy.components.llm.asking import LONGEST_CALL_SECONDS, AsksModel, Memory
+from proxy.components.selection.trigger import Trigger
 from proxy.options import Duration
 
 _SYSTEM = (

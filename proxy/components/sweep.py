@@ -3,8 +3,8 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.aging import NOTE_TOKENS, older_than, removable, subject
 from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView, ToolOutput
+from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
 
 _FILE_WRITERS = frozenset(
     {"write", "edit", "multiedit", "notebookedit", "apply_patch", "str_replace_editor", "str_replace_based_edit_tool"}

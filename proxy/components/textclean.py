@@ -3,8 +3,8 @@ import re
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.lines import holds_diff, is_alarming
-from proxy.components.terminal import without_escapes
+from proxy.components.text.lines import holds_diff, is_alarming
+from proxy.components.text.terminal import without_escapes
 
 _MID_LINE_RETURN = re.compile(r"\r[^\r\n]")
 _ERASE = re.compile(r"\x1b\[[02]?K")

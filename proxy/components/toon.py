@@ -5,8 +5,8 @@ import re
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.framing import unframe
-from proxy.components.json_text import (
+from proxy.components.text.framing import unframe
+from proxy.components.text.json_text import (
     embedded_in,
     fields_of,
     has_long_string,
@@ -17,7 +17,7 @@ from proxy.components.json_text import (
     quoted,
     unquoted,
 )
-from proxy.components.lines import MOST_LINES
+from proxy.components.text.lines import MOST_LINES
 
 _HEADER = re.compile(r"\[\d+\]\{([^\n{}]*+)\}:\n")
 _KEY = re.compile(r"[\w.@$ -]+")

@@ -6,7 +6,7 @@ from functools import partial
 
 from proxy.components.base import Component, Declined, Place, Reducer, Rewrite, ToolOutput
 from proxy.components.calls import UNKNOWN_CALL, Source
-from proxy.components.embedded import embedded_output
+from proxy.components.text.embedded import embedded_output
 from proxy.dialects.messages import Slot
 from proxy.dialects.spans import dumps
 from proxy.ledger.records import Edit

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from proxy.components.asking import LONGEST_CALL_SECONDS
+from proxy.components.llm.asking import LONGEST_CALL_SECONDS
 from proxy.options import BaseUrl, Duration, EnvironmentOnly, Options, Secret
 from proxy.usage import Rates
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.components.calls import Call, Source
-from proxy.components.embedded import embedded_output
+from proxy.components.text.embedded import embedded_output
 from tests.support.reducing import bash, read
 
 

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from proxy.components.cmdfilter import BUILTIN_FOLDER, CmdFilter
-from proxy.components.filters import Filter, FilterDocument
+from proxy.components.cmdfilter.filters import Filter, FilterDocument
 from proxy.config import Config
 from proxy.documents import parse_yaml
 from proxy.errors import BadOption

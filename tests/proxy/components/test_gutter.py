@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.components.gutter import Gutter
-from proxy.components.numbering import THINNED, renumbered
+from proxy.components.text.numbering import THINNED, renumbered
 from tests.support.reducing import REMINDER, bash, numbered, read, reduced, source
 
 GUTTERS = ["{}\t", "{:6}→", "{:6}\t", "{}: ", "{:05}| "]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
-from proxy.components.acceptance import tagged
 from proxy.components.base import Rewrite, ToolOutput
-from proxy.components.framing import unframe
-from proxy.components.lines import span, way_back
+from proxy.components.llm.acceptance import tagged
+from proxy.components.text.framing import unframe
+from proxy.components.text.lines import span, way_back
 
 TEXT_RULES = (
     "Answer with the shorter output between <output> and </output>. Copy whole and unchanged every line that may "

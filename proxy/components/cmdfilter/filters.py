@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 import re2
 from pydantic import AfterValidator, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from proxy.components.terminal import without_escapes
+from proxy.components.text.terminal import without_escapes
 from proxy.options import Options
 
 _CAPS = {"errors": 20, "warnings": 10, "list": 20, "inventory": 50, "buildlog": 80}

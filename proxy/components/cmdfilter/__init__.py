@@ -8,14 +8,14 @@ import yaml
 from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_validator
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.filters import Filter, FilterDocument, encoded, matcher
-from proxy.components.framing import unframe
-from proxy.components.lines import has_too_many_lines, holds_diff, way_back
-from proxy.components.terminal import without_escapes
+from proxy.components.cmdfilter.filters import Filter, FilterDocument, encoded, matcher
+from proxy.components.text.framing import unframe
+from proxy.components.text.lines import has_too_many_lines, holds_diff, way_back
+from proxy.components.text.terminal import without_escapes
 from proxy.documents import parse_yaml
 from proxy.errors import BadOption
 
-BUILTIN_FOLDER = files("proxy.components") / "builtin_filters"
+BUILTIN_FOLDER = files(__name__) / "builtin"
 _BUILTINS = ("tests", "builds", "pkg", "vcs", "iac", "net")
 _AGENT_FILTERS = {"off": (), "safe": ("agent_safe",), "lossy": ("agent_safe", "agent_lossy")}
 _SELECTOR_LINES = 6

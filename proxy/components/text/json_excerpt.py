@@ -1,7 +1,7 @@
 """Shortens a JSON document so that it still parses. Each gap is a string that says what is missing."""
 
-from proxy.components.json_text import fields_of, items_of, object_of, quoted, unquoted
-from proxy.components.lines import is_alarming, span
+from proxy.components.text.json_text import fields_of, items_of, object_of, quoted, unquoted
+from proxy.components.text.lines import is_alarming, span
 
 _DEEPEST = 8
 _SMALLEST_SHARE = 200

@@ -3,7 +3,7 @@
 import re
 
 from proxy.components.base import Declined
-from proxy.components.lines import alarming_lines
+from proxy.components.text.lines import alarming_lines
 
 NO_USABLE_REPLY = Declined("no_usable_reply")
 

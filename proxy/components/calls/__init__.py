@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any
 
-from proxy.components.shell import Script, parse_script
+from proxy.components.calls.shell import Script, parse_script
 
 # Names are compared in lower case and without underscores or hyphens.
 _INSTRUCTING = {

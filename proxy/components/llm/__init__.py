@@ -1,0 +1,1 @@
+"""What the components that call a model share. No component lives here."""

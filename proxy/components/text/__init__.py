@@ -1,0 +1,1 @@
+"""Reading and reshaping the text of a tool output. No component lives here."""
