@@ -9,7 +9,7 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import DatabaseError, connections
 from django.db.migrations.executor import MigrationExecutor
 
-from contextguru.router import alias_for
+from contextguru.databases.router import alias_for
 from contextguru.settings.deployment import SCHEMAS
 from contextguru.settings.storage import setup_lock
 from proxy.errors import GuruError
