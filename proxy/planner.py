@@ -105,8 +105,9 @@ class Planner:
 
     def _edit(self, reviser: Reviser, run: Run, proposal: Proposal, target: ToolOutput) -> Work[list[Edit]]:
         conversation = self.thread.conversation
-        slot = conversation.messages[target.place.message].slots[target.place.slot]
-        slot.span(conversation.raw(target.place.message))
+        message = conversation.messages[target.place.message]
+        slot = message.slots[target.place.slot]
+        message.span_of(target.place.slot, conversation.raw(target.place.message))
         sign = marker(slot.marker_id, marker_mode(reviser), brief=True)
         answer = yield from attempt(reviser, run, partial(proposal.write, sign))
         if (text := accept(reviser, run, answer, target.text, sign)) is None:

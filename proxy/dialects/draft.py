@@ -33,7 +33,7 @@ class Draft:
         message = self.conversation.messages[index]
         if not (edited := message.edited) or edited[0] != encoded:
             raw = self.conversation.raw(index)
-            patches = [(*message.slots[slot].span(raw), text) for slot, text in encoded.items()]
+            patches = [(*message.span_of(slot, raw), text) for slot, text in encoded.items()]
             edited = message.edited = encoded, splice(raw, patches)
         self.replaced[index] = [edited[1]]
 

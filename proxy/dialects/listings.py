@@ -28,7 +28,9 @@ class Listing:
 
 _BULLET = re.compile(r"^- (\S+?)(?::[ \t]|:?\r?$)", re.MULTILINE)
 _BARE_NAME = re.compile(r"^([\w.:-]+)\r?$", re.MULTILINE)
-_SKILL_ELEMENT = re.compile(r"[ \t]*<skill>\s*<name>([^<]+)</name>(?:(?!</?skill>).)*+</skill>\r?\n?", re.DOTALL)
+_SKILL_ELEMENT = re.compile(
+    r"(?<![ \t])[ \t]*+<skill>\s*<name>([^<]+)</name>(?:(?!</?skill>).)*+</skill>\r?\n?", re.DOTALL
+)
 _PARAGRAPH_END = re.compile(r"\n\s*?\n|\n?</system-reminder>|\Z")
 _OPENS_A_TOPIC = re.compile(r"#|<|(?!- )[^\n]*:\r?$", re.MULTILINE)
 _BLANK = re.compile(r"\s*")

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from django.utils.functional import cached_property
 
@@ -37,11 +37,6 @@ class Slot:
     is_error: bool = False
     shown: tuple[object, ToolOutput] | None = field(default=None, repr=False)
     """How components last saw it, and what that depended on."""
-    _span: Span | None = field(default=None, repr=False)
-
-    def span(self, message: bytes) -> Span:
-        self._span = self._span or locate(message, self.path)
-        return self._span
 
     @cached_property
     def marker_id(self) -> str:
@@ -73,6 +68,11 @@ class Message:
     """Holds something that is billed and cannot be counted here, such as an image."""
     edited: tuple[Mapping[int, bytes], bytes] | None = field(default=None, repr=False)
     """The texts that it was last sent with, and its bytes with those in place."""
+    _levels: dict[Span, Any] = field(default_factory=dict, repr=False)
+
+    def span_of(self, slot: int, raw: bytes) -> Span:
+        """Where a slot's string is in the bytes that this message was read from."""
+        return locate(raw, self.slots[slot].path, levels=self._levels)
 
     @cached_property
     def in_history(self) -> bool:

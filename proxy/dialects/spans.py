@@ -17,7 +17,7 @@ Decoded = TypeVar("Decoded")
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
-_KEY = re.compile(rb'\s*[{,]\s*"[^"\\]*(?:\\.[^"\\]*)*"\s*:\s*')
+_KEY = re.compile(rb'\s*[{,]\s*("[^"\\]*(?:\\.[^"\\]*)*")\s*:\s*')
 _SEPARATOR = re.compile(rb"\s*[\[,]\s*")
 _OBJECT_END = re.compile(rb"\s*\}")
 
@@ -38,29 +38,31 @@ def dumps(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
-def _split(decoder: msgspec.json.Decoder[Decoded], raw: bytes, span: Span) -> tuple[Decoded, bytes]:
-    """One level of the value, and the bytes that it was read from."""
+def _split(decoder: msgspec.json.Decoder[Decoded], raw: bytes, span: Span) -> tuple[Decoded, bytes, int]:
+    """One level of the value, the bytes that it was read from, and where those start in `raw`."""
     try:
         try:
-            return decoder.decode(memoryview(raw)[span[0] : span[1]]), raw
+            return decoder.decode(memoryview(raw)[span[0] : span[1]]), raw, 0
         except msgspec.DecodeError:
             # msgspec refuses lone surrogates. Other escapes of the same length keep the offsets.
-            masked = raw.replace(rb"\ud", rb"\u0").replace(rb"\uD", rb"\u0")
-            return decoder.decode(memoryview(masked)[span[0] : span[1]]), masked
+            masked = raw[span[0] : span[1]].replace(rb"\ud", rb"\u0").replace(rb"\uD", rb"\u0")
+            return decoder.decode(masked), masked, span[0]
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Unparsable("not JSON of the expected shape") from None
 
 
 def members(raw: bytes, span: Span | None = None) -> dict[str, Span]:
     span = span or (0, len(raw))
-    values, source = _split(_OBJECT, raw, span)
-    found, cursor = {}, span[0]
+    values, source, base = _split(_OBJECT, raw, span)
+    found, cursor = {}, span[0] - base
     for name, value in values.items():
         key = _KEY.match(source, cursor)
         if not key or not source.startswith(value, key.end()):
             raise Unparsable("duplicate key")
+        if source is not raw:  # The mask may have changed the name.
+            name = loads(raw[base + key.start(1) : base + key.end(1)])
         cursor = key.end() + len(value)
-        found[name] = (key.end(), cursor)
+        found[name] = (base + key.end(), base + cursor)
     if found and not _OBJECT_END.match(source, cursor):
         raise Unparsable("duplicate key")
     return found
@@ -68,20 +70,23 @@ def members(raw: bytes, span: Span | None = None) -> dict[str, Span]:
 
 def items(raw: bytes, span: Span | None = None) -> list[Span]:
     span = span or (0, len(raw))
-    values, source = _split(_ARRAY, raw, span)
-    found, cursor = [], span[0]
+    values, source, base = _split(_ARRAY, raw, span)
+    found, cursor = [], span[0] - base
     for value in values:
         separator = _SEPARATOR.match(source, cursor)
         assert separator
         cursor = separator.end() + len(value)
-        found.append((separator.end(), cursor))
+        found.append((base + separator.end(), base + cursor))
     return found
 
 
-def locate(raw: bytes, path: Path, span: Span | None = None) -> Span:
-    span = span or (0, len(raw))
+def locate(raw: bytes, path: Path, span: Span | None = None, levels: dict[Span, Any] | None = None) -> Span:
+    """`levels` keeps what was split on the way, so that many paths into the same bytes read them once."""
+    span, levels = span or (0, len(raw)), {} if levels is None else levels
     for step in path:
-        span = members(raw, span)[step] if isinstance(step, str) else items(raw, span)[step]
+        if span not in levels:
+            levels[span] = members(raw, span) if isinstance(step, str) else items(raw, span)
+        span = levels[span][step]
     return span
 
 

@@ -41,11 +41,12 @@ def unmarked_length(text: str, sign: str) -> int:
 def reduce_new(thread: Thread, reducers: Sequence[Reducer], runs: dict[str, Run], edits: list[Edit]) -> Work[None]:
     messages = thread.conversation.messages
     for index in range(thread.new_from, len(messages)):
+        raw = thread.conversation.raw(index)
         for number, slot in enumerate(messages[index].slots):
             found = _output_in(thread, slot, Place(index, number))
             if found and (edit := (yield from _reduce(thread, reducers, runs, slot, *found))):
                 # A text that cannot be found in its bytes must fail here, before it is recorded.
-                slot.span(thread.conversation.raw(index))
+                messages[index].span_of(number, raw)
                 edits.append(edit)
 
 

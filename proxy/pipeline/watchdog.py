@@ -18,6 +18,8 @@ from proxy.pipeline.request import Run
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _CHECK_EVERY = 0.1
+_DEADLINES_PER_REQUEST = 5
+"""Some components compare each output with all before it, which adds up in a request of thousands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +37,7 @@ Work = Generator[Task, Any, Result]
 
 def attempt(component: Component, run: Run, call: Callable[[], Result]) -> Work[Result | Declined]:
     """A component that fails or is late loses this edit, and one that was late is not waited for again."""
-    if run.late:
+    if run.late or run.seconds > _DEADLINES_PER_REQUEST * component.deadline:
         return Declined("deadline")
     run.offered, started = True, time.perf_counter()
     answer = yield Task(component.deadline, call)

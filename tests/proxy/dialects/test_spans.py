@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from proxy.dialects import spans
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.memo import Memo
 from proxy.dialects.registry import DIALECTS
@@ -11,7 +12,7 @@ from proxy.dialects.spans import Unparsable, dumps, items, members, with_member
 from proxy.dialects.sse import Splitter
 
 TEXT = st.text(st.sampled_from('a"\\/\n {}[],:ué😀\ud83d'), max_size=8)
-KEYS = st.text(st.sampled_from('ab"\\ :é'), max_size=4)
+KEYS = st.lists(st.sampled_from([*'ab"\\ :é😀', "\\ud"]), max_size=4).map("".join)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
@@ -46,6 +47,21 @@ def test_every_span_holds_exactly_its_value(value, indent):
     assert {name: parsed(raw, span) for name, span in members(raw).items()} == value
     listed = json.dumps(list(value.values()), indent=indent).encode()
     assert [parsed(listed, span) for span in items(listed)] == list(value.values())
+
+
+def test_a_name_is_read_as_written_beside_half_an_emoji():
+    value = {"😀": "\ud83d", "C:\\udp": 1}
+    raw = json.dumps([0, value]).encode()
+    assert {name: parsed(raw, span) for name, span in members(raw, items(raw)[1]).items()} == value
+
+
+def test_finding_every_text_of_a_wide_message_reads_it_once_a_level(monkeypatch):
+    results = [{"type": "tool_result", "tool_use_id": str(n), "content": f"{n} \ud83d"} for n in range(200)]
+    raw, read, split = json.dumps({"role": "user", "content": results}).encode(), [], spans._split
+    monkeypatch.setattr(spans, "_split", lambda *given: read.append(given[2][1] - given[2][0]) or split(*given))
+    message = DIALECTS["anthropic"].read_raw_message(raw)
+    assert [parsed(raw, message.span_of(n, raw)) for n in range(200)] == [each["content"] for each in results]
+    assert sum(read) < 3 * len(raw)
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=4), KEYS, VALUES)

@@ -1,10 +1,14 @@
+import itertools
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from proxy.components.textclean import TextClean
 from proxy.errors import Refused
 from proxy.markers import EXPAND_TOOL
+from proxy.pipeline import watchdog
+from tests.support.agent import bash
 from tests.support.offline import Rig, repeats
 from tests.support.provider import BOUND_MODEL
 from tests.support.samples import SEARCH_HITS, search_hits
@@ -43,6 +47,17 @@ def test_a_component_that_stalls_is_left_behind_and_the_next_request_is_shrunk_a
     call = rig.answer(client, "\x1b[32mgreen\x1b[0m and plain\n" * 40)
     assert "\x1b" not in rig.turn(client).results[call]
     released.set()
+
+
+def test_a_component_that_is_slow_on_every_output_is_given_five_deadlines_in_all(monkeypatch):
+    rig, client, _ = edited_thread()
+    rig.answer(client, "ok")
+    rig.turn(client, [bash(f"job {number}") for number in range(20)])
+    rig.answer(client, *["\x1b[32mgreen\x1b[0m and plain\n" * 40] * 20)
+    seconds = SimpleNamespace(perf_counter=itertools.count(step=0.9).__next__, monotonic=lambda: 0)
+    monkeypatch.setattr(watchdog, "time", seconds)
+    step = rig.turn(client)
+    assert sum("\x1b" in text for text in step.results.values()) == step.gates("textclean")["deadline"] == 14
 
 
 def test_a_ledger_that_cannot_be_written_means_no_new_edits_and_loses_no_old_one():
