@@ -130,8 +130,8 @@ def _storable(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_storable), Field(max_length=1000)]
 """A query parameter that any database can compare."""
-Instant = Annotated[int, Field(ge=0, le=MAX_TIME_MS), BeforeValidator(lambda value: value or 0)]
-"""Epoch milliseconds. Empty and 0 mean that none was given."""
+Instant = Annotated[int, Field(ge=0, le=MAX_TIME_MS)]
+"""Epoch milliseconds. 0 means that none was given."""
 
 if TYPE_CHECKING:
     _Dimensions = BaseModel

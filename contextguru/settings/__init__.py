@@ -68,6 +68,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "dashboard.api.middleware.json_errors",
 ]
 ROOT_URLCONF = "contextguru.urls"
 ASGI_APPLICATION = "contextguru.asgi.application"

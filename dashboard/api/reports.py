@@ -50,7 +50,7 @@ def get_breakdown(
     request: ViewerRequest, filters: Query[Filters], dim: Text = "model", format: Format = "json"
 ) -> Breakdown | StreamingHttpResponse:
     """Totals by one property of the request."""
-    found = breakdown(filters.select(request.auth), dim or "model")
+    found = breakdown(filters.select(request.auth), dim)
     return csv_response(f"by-{found.dim}", Group, [found.groups]) if format == "csv" else found
 
 

@@ -2,12 +2,15 @@
 
 import logging
 from importlib.metadata import version
+from typing import Any
 
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.datastructures import MultiValueDict
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
+from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
@@ -19,6 +22,15 @@ log = logging.getLogger(__name__)
 
 def _undeclared(request: HttpRequest) -> None:
     raise HttpError(403, "this route declares no scope")
+
+
+class _Parser(Parser):
+    def parse_querydict(
+        self, data: MultiValueDict[str, Any], list_fields: list[str], request: HttpRequest
+    ) -> dict[str, Any]:
+        """An empty parameter is one that was not given."""
+        given = super().parse_querydict(data, list_fields, request)
+        return {name: value for name, value in given.items() if value != ""}
 
 
 class _Renderer(BaseRenderer):
@@ -34,6 +46,7 @@ api = NinjaAPI(
     description='Times are epoch milliseconds. A null dollar figure is unknown. Errors are `{"error": text}`.',
     urls_namespace="api",
     auth=_undeclared,
+    parser=_Parser(),
     renderer=_Renderer(),
 )
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from django.http import StreamingHttpResponse
 from ninja import Query, Router, Status
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from dashboard.access import Scope, ViewerRequest
 from dashboard.api.export import Format, csv_response
@@ -18,7 +18,7 @@ from proxy.clock import Clock
 
 MAX_LIMIT = 500
 Limit = Annotated[int, Field(ge=1), AfterValidator(lambda limit: min(limit, MAX_LIMIT))]
-Position = Annotated[int, Field(ge=0, lt=2**62), BeforeValidator(lambda value: value or 0)]
+Position = Annotated[int, Field(ge=0, lt=2**62)]
 
 router = Router(tags=["traffic"])
 router.add_decorator(snapshot())

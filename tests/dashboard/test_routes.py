@@ -93,6 +93,22 @@ def test_bad_input_is_a_400_that_names_it(url, named):
     assert named in response.json()["error"]
 
 
+@pytest.mark.parametrize("url", ["spend/explain?since=&tz=", "sessions?limit=&sort=", "breakdown?dim=&format="])
+def test_an_empty_parameter_is_its_default(url):
+    assert fetch(url).status_code == 200
+
+
+def test_a_wrong_method_and_a_crash_are_answered_in_json(client, monkeypatch):
+    monkeypatch.setattr("dashboard.api.reports.facets", lambda selection: 1 / 0)
+    client.raise_request_exception = False
+
+    wrong, crashed = client.post("/api/stats"), client.get("/api/facets")
+
+    assert (wrong.status_code, wrong.json()) == (405, {"error": "POST is not allowed here; use GET"})
+    assert (crashed.status_code, crashed.json()) == (500, {"error": "the server failed; its log has the cause"})
+    assert int(crashed["Content-Length"]) == len(crashed.content)
+
+
 def test_buckets_are_a_minute_wide_unless_the_range_is_long():
     write([outcome(ts=NOON + offset) for offset in (0, 59_999, 60_000)])
     recent = get("series")
