@@ -40,21 +40,24 @@ def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
     if not (previous := shaped.entry.parent):
         return Reach(messages, hit=usage.cache_read * 2 > usage.prompt)
     known, record = previous.record.length, shaped.entry.record
-    if record.revised_from is not None and messages < known and _was_warm(shaped):
+    if record.revised_from is not None and messages < known and _was_warm(shaped, usage):
         return Reach(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
     expected = previous.billed.prompt if previous.billed else ratio * (sizes.preamble + sum(sizes.sent[:known]))
     hit = usage.cache_read >= _NEARLY_ALL * expected or messages >= known
     return Reach(max(messages, known) if hit else messages, hit)
 
 
-def _was_warm(shaped: Shaped) -> bool:
+def _was_warm(shaped: Shaped, usage: Usage) -> bool:
     """When in doubt it was, and the rewrite is charged to us."""
     entry, previous = shaped.entry, shaped.entry.parent
     assert previous
     before, now = (
         (record.model, record.preamble.tools, record.preamble.system) for record in (previous.record, entry.record)
     )
-    return before == now and entry.sent_at - previous.sent_at <= shaped.terms.longest
+    terms = shaped.terms
+    # Past the promised lifetime, an automatic cache that still held the thread would have read its unchanged start.
+    lasts = terms.longest if terms.explicit or usage.cache_read else terms.lifetime
+    return before == now and entry.sent_at - previous.sent_at <= lasts
 
 
 def unread_rate(usage: Usage, rates: Rates) -> float:

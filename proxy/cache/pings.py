@@ -40,6 +40,9 @@ def _anthropic_limit(conversation: Conversation) -> int | None:
     # Its budget must stay below max_tokens, and changing it would invalidate the cache.
     if conversation.block("thinking").get("type") == "enabled":
         return None
+    # Such a token redeems one particular request.
+    if conversation.value("fallback_credit_token") or conversation.block("resumption").get("token"):
+        return None
     forced = conversation.dialect.tool_choice(conversation) in ("any", "tool")
     return 1 if forced or conversation.block("output_config").get("format") else 0
 

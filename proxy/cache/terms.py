@@ -50,9 +50,10 @@ def automatic_terms(model: str, *, extended: bool = False) -> Terms:
     version = _GPT.search(model)
     if version and (int(version[1]), int(version[2] or 0)) >= (5, 6):
         lifetime = 12 * HOUR if extended else HOUR // 2
-        return Terms(lifetime, lifetime, explicit=False)
-    # Earlier models promise minutes, and may keep a prefix for a day.
-    return Terms(FIVE_MINUTES, 24 * HOUR, explicit=False)
+    else:
+        lifetime = FIVE_MINUTES
+    # OpenAI's lifetimes are minimums. It may keep any prefix for a day.
+    return Terms(lifetime, 24 * HOUR, explicit=False)
 
 
 def write_rate(rates: Rates, lifetime: int) -> float:

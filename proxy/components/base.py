@@ -58,6 +58,8 @@ class Turn:
     calls: tuple[Call, ...] = ()
     opens_step: bool = False
     """History may be cut just before this message without parting a call from its result."""
+    irreplaceable: bool = False
+    """It acts by more than its text, as a change of tools or of effort does."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,9 @@ class Dialect(ABC):
     messages_key = "messages"
     system_key = ""
     expand_tool: bytes
+    takes_new_edits = True
+    one_message_a_reply = False
+    """If so, several of the assistant's messages in a row may be a paused reply and its continuations."""
 
     # Requests
 
@@ -60,6 +63,13 @@ class Dialect(ABC):
 
     def tool_choice(self, conversation: Conversation) -> str:
         return conversation.text("tool_choice") or str(conversation.block("tool_choice").get("type", ""))
+
+    def is_left_alone(self, conversation: Conversation) -> bool:
+        """Whether the request must go upstream as it came."""
+        return False
+
+    def asks_for_compaction(self, conversation: Conversation) -> bool:
+        return False
 
     def can_hide_rounds(self, conversation: Conversation) -> bool:
         """Whether a call of the recovery tool could be answered without the client."""

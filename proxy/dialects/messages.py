@@ -66,6 +66,10 @@ class Message:
     """The lifetime in seconds of each cache mark."""
     opaque: bool = False
     """Holds something that is billed and cannot be counted here, such as an image."""
+    by_reference: bool = False
+    """Only names an item that the provider has stored."""
+    compacts: bool = False
+    """Holds the provider's own summary, which the model reads in place of all before it."""
     edited: tuple[Mapping[int, bytes], bytes] | None = field(default=None, repr=False)
     """The texts that it was last sent with, and its bytes with those in place."""
     _levels: dict[Span, Any] = field(default_factory=dict, repr=False)

@@ -55,9 +55,13 @@ class Keys:
         """Every secret that a record on this conversation's path could have, the newest first."""
         messages, turns = self._conversation.messages, self._conversation.replies
         turn_at = {turn.start: turn for turn in turns}
+        if pauses := self._conversation.dialect.one_message_a_reply:
+            turn_at |= {start: range(start, turn.stop) for turn in turns if len(turn) > 1 for start in turn[1:]}
         for length in range(len(messages), 0, -1):
             if turn := turn_at.get(length):
                 yield from self.reply(length, messages[turn.start : turn.stop])
+                if pauses and len(turn) > 1:
+                    yield from self.reply(length, messages[length : length + 1])
                 yield from (self.thought(length, last) for last in messages[turn.start].signatures[-1:])
             if turns and length == turns[0].start:
                 yield self.opening(length)

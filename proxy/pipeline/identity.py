@@ -43,6 +43,7 @@ def identify(headers: Mapping[str, str], conversation: Conversation | None) -> I
     compacting = (
         request_class == "compaction"
         or bool(_CODEX_COMPACTION.search(headers.get("x-codex-turn-metadata", "")))
+        or conversation.dialect.asks_for_compaction(conversation)
         or _asks_for_a_summary(conversation)
     )
     return Identity(

@@ -77,6 +77,8 @@ class Pipeline:
 
     def _shape(self, prepared: Prepared, conversation: Conversation) -> Shaped | None:
         request, identity = prepared.request, prepared.identity
+        if request.dialect.is_left_alone(conversation):
+            return None
         keys, tip, readable = self._recall(prepared, conversation)
         if keys is None:
             return None

@@ -44,7 +44,7 @@ class Request:
     def steps(self) -> tuple[Component, ...]:
         """The components that may make new edits."""
         config = self.caller.config
-        if self.bypassed or config.mode == "observe":
+        if self.bypassed or config.mode == "observe" or not self.dialect.takes_new_edits:
             return ()
         if names := self.headers.get("x-context-guru-pipeline", "").replace(",", " ").split():
             with suppress(ValueError):

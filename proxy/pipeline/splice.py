@@ -27,8 +27,12 @@ def replay(shaped: Shaped) -> None:
     if history.rounds:
         originals = Originals(conversation, history)
         for turn in conversation.replies:
-            if turn.start in history.rounds and turn.start not in folded:
-                conversation.dialect.restore(draft, turn, history.rounds[turn.start], originals.answer)
+            # A turn that was paused holds several replies, and each may hide rounds.
+            stop = turn.stop
+            for start in reversed(turn):
+                if start in history.rounds and start not in folded:
+                    conversation.dialect.restore(draft, range(start, stop), history.rounds[start], originals.answer)
+                    stop = start
     for fold in history.folds:
         draft.replace_run(range(fold.start, fold.stop), [conversation.dialect.user_message(fold.text)])
 

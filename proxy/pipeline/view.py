@@ -128,7 +128,8 @@ class Thread:
             answers = message.role == "tool" or bool(message.results)
             opens = index in starts or (message.role == "user" and not answers)
             role = "tool" if answers else message.role
-            turns.append(Turn(role, message.said or "\n".join(texts), tuple(message.calls), opens))
+            acts = message.compacts or (role == "system" and (message.opaque or not message.said))
+            turns.append(Turn(role, message.said or "\n".join(texts), tuple(message.calls), opens, acts))
         for fold in self.history.folds:
             empty = [Turn("user", "")] * (fold.stop - fold.start - 1)
             turns[fold.start : fold.stop] = [Turn("user", fold.text, opens_step=True), *empty]

@@ -12,7 +12,7 @@ import httpx
 
 from proxy.accounting.accountant import Report
 from proxy.caller import Caller, Provider
-from proxy.dialects.registry import DIALECTS
+from proxy.dialects.registry import DIALECTS, ROUTES
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
 from proxy.exchange import Exchange
@@ -23,7 +23,6 @@ from proxy.relay.upstream import Headers, api_path, forwarded_headers, returned_
 from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
-_BY_PATH = {(dialect.provider, dialect.path): dialect for dialect in DIALECTS.values()}
 _BROKEN = (httpx.HTTPError, OSError)
 _CLIENT_LEFT = 499
 _DRAIN_SECONDS = 1
@@ -38,7 +37,7 @@ class Relay(ProxyConsumer):
 
     async def serve(self) -> None:
         self.path = api_path(self.provider, self.scope["url_route"]["kwargs"]["rest"])
-        dialect = _BY_PATH.get((self.provider, self.path.rstrip("/")))
+        dialect = ROUTES.get((self.provider, self.path.rstrip("/")))
         self.dialect = dialect or DIALECTS["anthropic" if self.provider == "anthropic" else "chat"]
         if self.scope["type"] == "websocket":
             await self._refuse_websocket()

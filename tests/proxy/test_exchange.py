@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from anthropic.lib.streaming._beta_messages import accumulate_event
@@ -14,6 +15,7 @@ from proxy.accounting.desk import Desk
 from proxy.caller import Caller, Upstream
 from proxy.dialects import sse
 from proxy.dialects.registry import DIALECTS as WIRES
+from proxy.dialects.registry import ROUTES
 from proxy.exchange import Exchange
 from proxy.pipeline.request import Request
 from tests.support.agent import DIALECTS, bash, long_log
@@ -22,10 +24,10 @@ from tests.support.provider import BOUND_MODEL
 from tests.support.samples import SEARCH_HITS, expand
 
 
-def begin(rig, client):
+def begin(rig, client, wire=None):
     caller = Caller(config=rig.config, upstream=Upstream(base_url=""))
     body = encode(client.body())
-    request = Request(caller=caller, dialect=WIRES[client.dialect], body=body, headers=client.headers())
+    request = Request(caller=caller, dialect=wire or WIRES[client.dialect], body=body, headers=client.headers())
     return Exchange(rig.pipeline, rig.pipeline.prepare(request))
 
 
@@ -186,3 +188,50 @@ def test_a_request_whose_saving_cannot_be_worked_out_keeps_its_cost(monkeypatch)
         desk.submit(Report(exchange=exchange))
     (outcome,) = outcomes
     assert outcome.money.cost_usd == outcome.money.baseline_cost_usd == pytest.approx(rig.provider.bill)
+
+
+@pytest.mark.parametrize("recoveries", [(True, False), (False, True), (True, True)])
+def test_hidden_rounds_before_and_after_a_pause_are_replayed(recoveries):
+    rig, client, ask = offloaded(model=BOUND_MODEL)
+    for number, (recovers, reply) in enumerate(zip(recoveries, ("Searching.", bash()), strict=True)):
+        step = rig.turn(client, *[replace(ask, id=f"ask{number}")] * recovers, reply)
+    rig.answer(client, "ok")
+    rig.restart()
+    assert repeats(rig.turn(client).forwarded, step.forwarded)
+
+
+@pytest.mark.parametrize("by_reference", [False, True])
+def test_a_client_that_leaves_store_unset_gets_markers_only_if_it_resends_its_history(by_reference):
+    rig = Rig("codesafe")
+    client = rig.client("responses", options={"store": None})
+    rig.turn(client, ["Building.", bash("./build")])
+    rig.answer(client, long_log(400))
+    if by_reference:
+        client.messages[1] = {"type": "item_reference", "id": "msg_1"}
+    assert (b"<<cg:" in begin(rig, client).body) is not by_reference
+
+
+@pytest.mark.parametrize("thread", [{"type": "create"}, {"type": "continue", "previous_message_id": "msg_1"}])
+def test_a_thread_that_anthropic_holds_goes_as_it_came_and_is_billed(thread):
+    rig = Rig("codesafe")
+    step = rig.turn(rig.client(options={"thread": thread}))
+    assert step.rounds[0].content == step.sent
+    assert step.outcome.money.cost_usd == pytest.approx(rig.provider.bill)
+
+
+def test_openais_compaction_route_is_sent_what_was_cached_and_is_billed():
+    rig, client, ask = offloaded("responses", stream=False)
+    earlier = rig.turn(client, ask, bash("./build again"))
+    rig.answer(client, long_log(400, 1))
+    exchange = begin(rig, client, ROUTES["openai", "/v1/responses/compact"])
+    sent = json.loads(exchange.body)
+    assert repeats(sent, earlier.forwarded)
+    assert sent["input"][-1] == client.messages[-1]
+    usage = json.loads(answer(rig, client, exchange, "A summary."))["usage"]
+    compacted = encode({"object": "response.compaction", "output": sent["input"][-4:], "usage": usage})
+    exchange.take_whole(compacted)
+    assert not exchange.next_round()
+    assert exchange.conclude() == compacted
+    outcome = rig.accountant.outcome(Report(exchange=exchange))
+    assert (outcome.route, outcome.waiting_for, outcome.tools_called) == ("/v1/responses/compact", "done", ())
+    assert outcome.money.cost_usd == pytest.approx(rig.provider.charges[-1].usd)

@@ -81,12 +81,35 @@ def test_a_thread_is_bound_while_it_holds_signed_thinking():
     assert swept(rig.turn(client))
 
 
-def test_a_side_request_never_sweeps():
+@pytest.mark.parametrize(("hours", "cold"), [(1, False), (25, True)])
+def test_openais_cache_lifetime_is_only_a_minimum(hours, cold):
+    rig = sweeping()
+    client = rig.client("responses", model="gpt-6.3-astra")
+    play(rig, client, 14)
+    rig.clock.advance(hours * 3600)
+    assert swept(rig.turn(client)) is cold
+
+
+def test_a_sweep_is_not_charged_for_a_cache_that_openai_had_dropped():
+    rig = sweeping()
+    client, steps = rig.client("responses", model="gpt-6.3-astra"), []
+    while not any(map(swept, steps)):
+        rig.clock.advance(3600)
+        steps += play(rig, client, 1, len(steps))
+    assert steps[-1].outcome.money.rewrite_usd == 0
+    assert rig.claimed == pytest.approx(rig.saved, abs=0.005 * rig.direct.bill)
+
+
+@pytest.mark.parametrize("asks", ["in words", "by parameter"])
+def test_a_side_request_never_sweeps(asks):
     rig = sweeping()
     client = rig.client()
     play(rig, client, 14)
     rig.clock.advance(9000)
-    client.say("CRITICAL: Respond with TEXT ONLY. Summarise the work.")
+    if asks == "in words":
+        client.say("CRITICAL: Respond with TEXT ONLY. Summarise the work.")
+    else:
+        client.options = {"compaction": {"type": "summarize"}}
     step = rig.turn(client, "A summary.")
     assert step.gates("sweep") == {"side_request": 1}
     assert not MARKER.search(str(step.messages))

@@ -19,11 +19,12 @@ def is_summary(turn: Turn) -> bool:
 
 def middle(turns: Sequence[Turn], keep_first: int, keep_last: int) -> range:
     """Whole steps, from the first reply or an earlier summary up to a reply that stays."""
-    cuts = [
-        index
-        for index, turn in enumerate(turns[: max(0, len(turns) - keep_last + 1)])
-        if is_summary(turn) or (index >= keep_first and turn.opens_step and turn.role == "assistant")
-    ]
+    cuts: list[int] = []
+    for index, turn in enumerate(turns[: max(0, len(turns) - keep_last + 1)]):
+        if turn.irreplaceable:
+            cuts.clear()
+        elif is_summary(turn) or (index >= keep_first and turn.opens_step and turn.role == "assistant"):
+            cuts.append(index)
     return range(cuts[0], cuts[-1]) if cuts else range(0)
 
 
@@ -64,7 +65,7 @@ def whole_text(turns: Sequence[Turn]) -> str:
 
 
 def message(summary: str, span: range, thread: ThreadView, marker: str) -> str:
-    """The summary, then what no model may reword: the user's own words, instructions and protected outputs."""
+    """The summary, then what no model may reword: what the user or the system said, and protected outputs."""
     results: defaultdict[int, list[ToolOutput]] = defaultdict(list)
     for output in thread.outputs:
         results[output.place.message].append(output)
@@ -76,6 +77,8 @@ def message(summary: str, span: range, thread: ThreadView, marker: str) -> str:
 def _verbatim(turn: Turn, results: Sequence[ToolOutput]) -> list[str]:
     if is_summary(turn):
         return [earlier] if (earlier := turn.text.partition(_KEPT)[2]) else []
+    if turn.text and turn.role == "system":
+        return [f"A system message said:\n{turn.text}"]
     if not turn.text or turn.role not in ("user", "tool"):
         return []
     # A message of results may hold the user's words too.

@@ -23,6 +23,7 @@ class Anthropic(Dialect):
     provider = "anthropic"
     path = "/v1/messages"
     system_key = "system"
+    one_message_a_reply = True
     expand_tool = dumps({"name": EXPAND_TOOL, "description": EXPAND_DESCRIPTION, "input_schema": EXPAND_SCHEMA})
 
     def read_message(self, value: Json) -> Message:
@@ -47,6 +48,13 @@ class Anthropic(Dialect):
             thinking_budget=count(thinking, "budget_tokens") or None,
         )
 
+    def is_left_alone(self, conversation: Conversation) -> bool:
+        # The provider holds such a thread and signs against it. Its later requests are deltas, which repeat no edit.
+        return bool(conversation.block("thread"))
+
+    def asks_for_compaction(self, conversation: Conversation) -> bool:
+        return bool(conversation.block("compaction"))
+
     def follow_up(self, draft: Draft, reply: Reply, round_: Round, answer: Answerer) -> None:
         blocks = [dumps(part.value) for part in reply.parts if part.kind != "blank"]
         mark = marks.take_last(draft)
@@ -55,6 +63,7 @@ class Anthropic(Dialect):
             draft.appended[-1] = marks.with_mark(draft.appended[-1], mark) or draft.appended[-1]
 
     def restore(self, draft: Draft, turn: range, rounds: Sequence[Round], answer: Answerer) -> None:
+        turn = _reach_of(draft, turn, rounds[-1])
         blocks = [block for message in draft.run(turn) for block in marks.blocks_of(message)]
         *earlier, last = weave([(kind_of(loads(block)), block) for block in blocks], rounds)
         restored = []
@@ -110,7 +119,19 @@ def _read_block(message: Message, block: Json, at: int) -> object:
             failed,
             message.add_content(block.get("content"), path, result_of=call_id, is_error=failed),
         ]
+    message.compacts |= kind == "compaction" and bool(block.get("content") or block.get("encrypted_content"))
     return message.add_part(block, ("content", at))
+
+
+def _reach_of(draft: Draft, turn: range, last: Round) -> range:
+    """The messages that the rounds run through. Any after those were replies of their own, after a pause."""
+    said = 0
+    for index in turn[:-1] if last.end else ():
+        blocks = (loads(block) for message in draft.message(index) for block in marks.blocks_of(message))
+        said += sum(kind_of(block) in ("said", "call") for block in blocks)
+        if last.end and said > last.end.said:
+            return range(turn.start, index + 1)
+    return turn
 
 
 def _message(role: str, blocks: list[bytes]) -> bytes:

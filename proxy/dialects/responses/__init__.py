@@ -1,6 +1,7 @@
 """OpenAI Responses."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
@@ -49,14 +50,17 @@ class Responses(Dialect):
         else:
             in_reply = kind.endswith("_call") or kind in _PART_OF_A_REPLY or value.get("execution") == "server"
             role: Role = "assistant" if in_reply else "tool" if kind.endswith("_output") else "system"
-            message = Message(role, opaque=True)
+            message = Message(role, opaque=True, by_reference=kind == "item_reference", compacts=kind == "compaction")
             essence = {name: member for name, member in value.items() if name != "status"}
         message.digest = digest_of([kind, essence])
         return message
 
     def can_hide_rounds(self, conversation: Conversation) -> bool:
         # A client that has the provider store its turns goes on with deltas, which hold no originals.
-        stored = conversation.continues or conversation.value("store") is True or conversation.value("background")
+        store = conversation.value("store")
+        stored = conversation.continues or store is True or conversation.value("background")
+        # Storing is also the default, and then only the history shows whether the client relies on it.
+        stored = stored or (store is None and any(message.by_reference for message in conversation.messages))
         return super().can_hide_rounds(conversation) and not stored
 
     def with_expand_tool(self, tools: bytes) -> bytes:
@@ -99,6 +103,21 @@ class Responses(Dialect):
     def error_event(self, error: Json) -> bytes:
         detail = error["error"] if isinstance(error.get("error"), dict) else {}
         return sse.encode(detail | {"type": "error", "error": detail})
+
+
+class Compaction(Responses):
+    """It is sent the thread as the provider has cached it. The client's own may no longer fit the window."""
+
+    path = "/v1/responses/compact"
+    # Its output may repeat the newest items, and those would be the client's from then on.
+    takes_new_edits = False
+
+    def asks_for_compaction(self, conversation: Conversation) -> bool:
+        return True
+
+    def read_reply(self, document: Json, *, hide: bool = False) -> Reply:
+        """The items of its output are history, and call nothing."""
+        return replace(read_reply(document, hide=False), parts=[], stop_reason="compaction")
 
 
 def _results(round_: Round, answer: Answerer) -> list[bytes]:

@@ -102,6 +102,8 @@ def test_each_thread_has_its_own_clock_and_a_side_request_moves_none():
         ("over budget", {"keepalive_max_usd_per_ping": 0.0001}, {}),
         ("too large", {"keepalive_max_body_bytes": 1000}, {}),
         ("unsupported", {}, {"options": {"thinking": {"type": "enabled", "budget_tokens": 1024}}}),
+        ("unsupported", {}, {"options": {"resumption": {"type": "enabled", "token": "t"}}}),
+        ("unsupported", {}, {"options": {"fallback_credit_token": "t"}}),
         ("unsupported", {}, {"dialect": "chat"}),
         ("unsupported", {}, {"dialect": "responses", "model": "gpt-5"}),
         ("unsupported", {}, {"model": "glm-5"}),

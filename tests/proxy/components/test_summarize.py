@@ -75,6 +75,17 @@ def test_the_users_words_and_instructions_outlive_every_summary(thread):
         assert "step 50" not in text
 
 
+def test_a_system_message_is_kept_word_for_word(thread):
+    thread.turns.append(Turn("system", "The sandbox is now read-only."))
+    assert "The sandbox is now read-only." in take(eager(), thread.steps(4, log(100))).text
+
+
+def test_no_summary_replaces_a_message_that_changes_the_tools(thread):
+    change = len(thread.turns)
+    thread.turns.append(Turn("system", "", irreplaceable=True))
+    assert eager().propose(thread.steps(8, log(100)))[0].target.start == change + 1
+
+
 def test_a_summary_of_another_branch_is_not_used(thread):
     component = eager()
     component.propose(thread)[0].write(MARKER)

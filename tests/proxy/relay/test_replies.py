@@ -2,7 +2,9 @@
 
 import pytest
 
+from bench.simulator.ratecard import card
 from bench.simulator.replies import Call
+from proxy.usage import Usage
 from tests.support.agent import DIALECTS, HTTP, Agent, long_log, prose
 from tests.support.product import wait_until
 from tests.support.provider import Pause, byte_by_byte, cut, gzipped, refuse
@@ -33,6 +35,17 @@ def test_each_tier_is_counted_once_and_the_stored_cost_is_the_bill(product, prov
     assert [row["cache_miss_reason"] for row in rows] == ["cold_start", "hit", "hit"]
     assert {row["token_accounting"] for row in rows} == {"complete"}
     assert rows[1]["baseline_cost_usd"] > rows[1]["cost_usd"]
+
+
+def test_openais_compaction_route_leaves_a_row(product, provider):
+    agent = agent_for(provider, product, "responses")
+    compacted = b'{"object":"response.compaction","output":[],"usage":{"input_tokens":900,"output_tokens":70}}'
+    provider.override(refuse(200, body=compacted))
+    body = {"model": "gpt-5", "input": [{"role": "user", "content": "Fix the build."}]}
+    response = HTTP.post(f"{product.url}/openai/v1/responses/compact", json=body, headers=agent.extra_headers)
+    assert (response.content, provider.last.url) == (compacted, "/v1/responses/compact")
+    (row,) = product.rows(agent.session)
+    assert row["cost_usd"] == pytest.approx(card("gpt-5").cost(Usage(900, output_tokens=70)))
 
 
 def test_a_model_without_a_price_costs_an_unknown_amount_not_nothing(product, provider):
