@@ -1,6 +1,7 @@
 """The operator's file of upstreams. A tenant chooses one by name, and never sees or gives a URL."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Self, get_args
@@ -18,11 +19,18 @@ PROVIDERS: tuple[Provider, ...] = get_args(Provider)
 
 
 class _Entry(Options):
-    name: Annotated[str, Field(pattern=r"^\w[\w .-]*$", max_length=64)]
+    name: Annotated[str, Field(max_length=64)]
     dialect: Provider
     base_url: BaseUrl
     key_env: str | None = None
     header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _is_plain(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w .-]*", name):
+            raise ValueError("start with a letter or digit, and use only those, plain spaces, `_`, `.` and `-`")
+        return name
 
     @field_validator("base_url")
     @classmethod

@@ -55,6 +55,14 @@ class PriceFile(Options):
     def _may_be_blank(cls, models: object) -> object:
         return [] if models is None else models
 
+    @model_validator(mode="after")
+    def _one_price_a_match(self) -> Self:
+        first: dict[str, Override] = {}
+        for entry in self.models:
+            if first.setdefault(entry.match, entry) != entry:
+                raise ValueError(f"models: two different entries match {entry.match!r}")
+        return self
+
     def find(self, model: str) -> Override | None:
         names = spellings(model)
         exact = (entry for name in names for entry in self.models if entry.match == name)

@@ -153,6 +153,8 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
         ("models: [{match: x, in: 1, cache_read: -1}]", "models.0.cache_read"),
         ("models: [{match: x, in: .nan}]", "models.0.in"),
         ("models: [{match: x, in: 0, out: 0}]", "both zero"),
+        ("models: [{match: x, in: 1}, {match: X, in: 2}]", "two different entries match 'x'"),
+        ("models: [{match: x, in: 1,5}]", "models.0.5"),
         ("cache_write_frac: -1", "cache_write_frac"),
         ("- {match: x, in: 1}", "mapping"),
         ("models: [{match: x, in: 1, note: 2026-13-45}]", "month"),

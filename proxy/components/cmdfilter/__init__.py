@@ -117,17 +117,10 @@ def _library(documents: tuple[str, ...], disable_builtins: bool, agent_filters: 
             document = parse_yaml(FilterDocument, source, f"document {number}")
         except BadOption as error:
             raise ValueError(str(error)) from None
-        for name in _filter_names(source):
+        for name in document.filters:
             if name in entries:
                 taken = "a built-in filter" if entries[name].is_builtin else "another filter"
                 raise ValueError(f"document {number}: filters.{name}: duplicate name, taken by {taken}")
             entries[name] = _Ranked(name, document.filters[name], False)
     ranked = sorted(entries.values(), key=lambda entry: (-entry.filter.priority, entry.name))
     return _Library(ranked, matcher([entry.filter.match for entry in ranked]))
-
-
-def _filter_names(source: str) -> list[str]:
-    """As written: loading YAML silently keeps only the last of a repeated key."""
-    root = yaml.compose(source, yaml.SafeLoader)
-    sections = root.value if root else []
-    return [name.value for key, section in sections if key.value == "filters" for name, _ in section.value]
