@@ -25,7 +25,7 @@ def _table(document: Json, *path: str) -> Json:
 def _read(path: Path) -> Json:
     try:
         return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadOption(f"{path} is not valid TOML ({error}); it was left alone") from None
 
 
@@ -55,6 +55,12 @@ class Codex(Agent):
         self._provider = str(config.get("model_provider", "openai"))
         own = _table(config, "model_providers", self._provider).get("base_url")
         self._gateway = str(own or config.get("openai_base_url") or super().gateways()["openai"])
+        if self._provider != "openai" and not (self._gateway or _table(config, "model_providers", self._provider)):
+            # Its requests, and its key, would go to OpenAI.
+            raise BadOption(
+                f"{self._home / 'config.toml'}: model_provider is {self._provider!r}, but no [model_providers] table "
+                "has that name; add one, or put the provider's address in OPENAI_BASE_URL"
+            )
 
     def gateways(self) -> dict[str, str]:
         return {"openai": self._gateway}

@@ -6,6 +6,7 @@ import pytest
 
 from contextguru.agent_setup.agents import agent_for
 from contextguru.agent_setup.agents.base import Route
+from proxy.errors import BadOption
 
 ROUTE = Route("http://127.0.0.1:8787", {"x-context-guru-run": "abc"})
 HOSTED = Route("https://guru.example", {"x-context-guru-token": "cg_live_secret"})
@@ -63,6 +64,12 @@ def test_codex_keeps_its_own_provider_and_that_providers_address_is_the_gateway(
     corp = {"base_url": HOSTED.openai, "env_http_headers": {"x-context-guru-token": "CONTEXT_GURU_TOKEN"}}
     assert overrides(codex) == {"model_providers": {"corp": corp}}
     assert (codex.arguments[-2:], codex.environ["CONTEXT_GURU_TOKEN"]) == (["--", "task"], "cg_live_secret")
+
+
+def test_a_codex_provider_whose_address_is_unknown_is_not_taken_for_openai(home):
+    write(home / ".codex/config.toml", 'model_provider="Corp"\n[model_providers.corp]\nbase_url="http://gw/v1"')
+    with pytest.raises(BadOption, match="model_provider is 'Corp'"):
+        agent_for("codex", [])
 
 
 def test_codex_with_a_login_stays_on_the_built_in_provider(home):
