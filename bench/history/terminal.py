@@ -53,7 +53,7 @@ def nothing_found(history: History) -> str:
     return f"No Claude Code or Codex request was found in {', '.join(map(str, history.paths))}."
 
 
-def remarks(skipped: Mapping[str, int], unpriced: Mapping[str, int]) -> Iterator[str]:
+def remarks(skipped: Mapping[str, int], unpriced: Mapping[str, int], first_broken_line: str) -> Iterator[str]:
     if unpriced:
         models = ", ".join(printable(model) or "(unnamed)" for model in sorted(unpriced))
         requests = counted(sum(unpriced.values()), "request")
@@ -62,6 +62,8 @@ def remarks(skipped: Mapping[str, int], unpriced: Mapping[str, int]) -> Iterator
         yield f"Conversations larger than any context window were cut {counted(cuts, 'time')}."
     if left_out := [counted(count, SKIPPED[name]) for name, count in skipped.items() if count and name in SKIPPED]:
         yield f"Skipped: {'; '.join(left_out)}."
+    if first_broken_line:
+        yield f"The first broken line is {first_broken_line}."
 
 
 def print_report(report: Report, history: History) -> None:
@@ -76,7 +78,7 @@ def print_report(report: Report, history: History) -> None:
         screen.print(*_warnings(report), sep="\n")
     else:
         screen.print(nothing_found(history), soft_wrap=True)
-    for remark in remarks(report.skipped, report.unpriced_requests):
+    for remark in remarks(report.skipped, report.unpriced_requests, history.first_broken_line):
         screen.print(remark, style="dim")
     if report.command:
         screen.print(f"\nTo get the largest of these savings:\n\n  {report.command}\n", style="bold")

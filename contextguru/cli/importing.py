@@ -47,7 +47,7 @@ def main(arguments: list[str]) -> None:
     screen = console()
     screen.print(*_summary(totals, history), sep="\n", soft_wrap=True)
     skipped = {**history.skipped, "requests_without_usage": totals.without_usage}
-    for remark in remarks(skipped, totals.unpriced):
+    for remark in remarks(skipped, totals.unpriced, history.first_broken_line):
         screen.print(remark, style="dim")
     for warning in _retention_warnings(totals):
         console(stderr=True).print(f"Warning: {warning}", style="yellow", soft_wrap=True)

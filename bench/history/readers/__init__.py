@@ -51,6 +51,8 @@ class History:
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self.skipped: Counter[str] = Counter()
+        self.first_broken_line = ""
+        """Its place and what is wrong with it."""
         self.paths = list(paths)
         for path in self.paths:
             if not os.access(path, os.R_OK):
@@ -103,34 +105,40 @@ class History:
             if name.endswith((".json", ".json.gz")):
                 yield read_corpus_file(path.name.partition(".json")[0], text.read(2 * LONGEST_RECORD), modified)
             else:
-                yield from self._transcript(path.name.partition(".jsonl")[0], text)
+                yield from self._transcript(path, text)
 
-    def _transcript(self, name: str, text: IO[str]) -> Iterator[Conversation]:
+    def _transcript(self, path: Path, text: IO[str]) -> Iterator[Conversation]:
+        name = path.name.partition(".jsonl")[0]
         claude_code, codex = ClaudeCodeTranscript(name, self.skipped), CodexRollout(name, self.skipped)
-        for record in self._records(text):
+        for number, line in self._lines(text):
             try:
+                record = msgspec.convert(json.loads(line), dict[str, Any])
                 transcript: Transcript = codex if "payload" in record else claude_code
                 transcript.add(record)
             except Unknown:
                 self.skipped["unknown_records"] += 1
-            except MALFORMED:
+            except MALFORMED as error:
                 self.skipped["broken_lines"] += 1
+                self.first_broken_line = self.first_broken_line or f"{path}, line {number}: {_cause(error)}"
             yield from claude_code.take_finished() + codex.take_finished()
         for transcript in (claude_code, codex):
             transcript.finish()
             yield from transcript.take_finished()
 
-    def _records(self, text: IO[str]) -> Iterator[Any]:
-        while line := text.readline(LONGEST_RECORD):
+    def _lines(self, text: IO[str]) -> Iterator[tuple[int, str]]:
+        for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):
             if len(line) == LONGEST_RECORD and not line.endswith("\n"):
                 self.skipped["oversized_lines"] += 1
                 while line and not line.endswith("\n"):
                     line = text.readline(1 << 20)
             elif not line.isspace():
-                try:
-                    yield json.loads(line)
-                except (ValueError, RecursionError):
-                    self.skipped["broken_lines"] += 1
+                yield number, line
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return "not one whole JSON record"
+    return f"the field {error} is missing" if isinstance(error, KeyError) else ascii(str(error)[:200])[1:-1]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Claude Code's transcripts: a line for each content block, linked to the line before by `parentUuid`."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -64,6 +65,8 @@ class Thread:
         self.turns_at: dict[str, int] = {}
         """For each record, how many turns had begun by then."""
         self._by_id: dict[str, Turn] = {}
+        self._in_reply: set[str] = set()
+        """The blocks of the last reply. A line may repeat those of the lines before it."""
 
     def add_user(self, blocks: list[Json], at: float | None) -> None:
         self.waiting += blocks
@@ -77,13 +80,15 @@ class Thread:
             turn = Turn(upto=len(messages), at=min(at, self.asked_at or at), model=message.model, id=reply_id)
             messages.append({"role": "assistant", "content": []})
             turns.append(turn)
-            self._by_id[reply_id], self.waiting, self.asked_at = turn, [], None
+            self._by_id[reply_id], self.waiting, self.asked_at, self._in_reply = turn, [], None, set()
         # Each line of a reply repeats its usage, and the output count is only final on the last.
         if usage and (turn.usage is None or usage.output_tokens >= turn.usage.output_tokens):
             turn.usage, turn.service = usage, service(message.usage)
         if turn is turns[-1]:
-            content = messages[turn.upto]["content"]
-            content += [block for block in blocks if block not in content]
+            written = [json.dumps(block, sort_keys=True) for block in blocks]
+            new = [block for block, text in zip(blocks, written, strict=True) if text not in self._in_reply]
+            messages[turn.upto]["content"] += new
+            self._in_reply.update(written)
 
     def knows(self, reply_id: str) -> bool:
         return reply_id in self._by_id

@@ -188,6 +188,22 @@ def test_what_cannot_be_read_is_counted_and_the_rest_is_kept(tmp_path, monkeypat
     assert "other.json.gz: Expected `object`, got `array`" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("[", "not one whole JSON record"),
+        ('{"type": "response_item", "payload": {}}', "the field 'timestamp' is missing"),
+        ('{"type": "user", "uuid": 7}', "Expected `str`, got `int` - at `$.uuid`"),
+    ],
+)
+def test_the_first_broken_line_is_named_with_its_cause(tmp_path, line, cause):
+    path = write_lines(tmp_path / "t.jsonl", chat("m1").records)
+    path.write_text(f"{path.read_text()}\n{line}\n]")
+    history = History([path])
+    assert len(list(history.conversations())) == 1
+    assert history.first_broken_line == f"{path.resolve()}, line 4: {cause}"
+
+
 def test_a_transcript_is_never_held_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(claude_code, "LARGEST_CONVERSATION", 200_000)
     log = ClaudeCodeLog()
