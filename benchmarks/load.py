@@ -57,6 +57,11 @@ async def in_turn(base: str, requests: Iterable[Sent], gap: float = THINKING_SEC
     return times
 
 
+async def added(upstream: str, url: str, requests: list[Sent]) -> tuple[float, float, float]:
+    direct = await in_turn(upstream, [sent for sent in requests if sent.timed])
+    return (await in_turn(url, requests)).over(direct)
+
+
 async def per_second(base: str, threads: Sequence[Sequence[Sent]]) -> float:
     """Throughput, with all the threads running at once and without a gap."""
     started = time.perf_counter()

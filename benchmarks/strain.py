@@ -1,6 +1,6 @@
-"""How the proxy holds up: many streams, large bodies, a long run, and heavy work beside it.
+"""How the proxy holds up: many streams, large bodies, and a long run.
 
-uv run python -m benchmarks.strain [streams] [capture] [size] [neighbours] [memory]
+uv run python -m benchmarks.strain [streams] [capture] [size] [memory]
 """
 
 import asyncio
@@ -14,15 +14,10 @@ import aiohttp
 from benchmarks import load
 from benchmarks.mock_upstream import PAUSE_HEADER, mock_upstream
 from benchmarks.speed import ours
-from benchmarks.threads import Sent, thread
+from benchmarks.threads import thread
 
 STREAMS, PAUSE_SECONDS = 500, 8
 LONG_RUN = 50_000
-
-
-async def added(upstream: str, url: str, requests: list[Sent]) -> tuple[float, float, float]:
-    direct = await load.in_turn(upstream, [sent for sent in requests if sent.timed])
-    return (await load.in_turn(url, requests)).over(direct)
 
 
 async def streams(upstream: str) -> str:
@@ -43,47 +38,17 @@ async def capture(upstream: str) -> str:
     requests, medians = [sent for _ in range(3) for sent in thread(400_000, timed=50)], []
     for flags in ((), ("--dashboard-content",)):
         with ours(upstream, *flags) as (url, _, _):
-            medians.append((await added(upstream, url, requests))[0])
+            medians.append((await load.added(upstream, url, requests))[0])
     return f"+{medians[0]:.1f} ms at p50 without content capture, +{medians[1]:.1f} ms with it"
 
 
 async def size(upstream: str) -> str:
     with ours(upstream) as (url, _, _):
         small, large = [
-            (await added(upstream, url, list(thread(size, timed=40, stride=stride))))[0]
+            (await load.added(upstream, url, list(thread(size, timed=40, stride=stride))))[0]
             for size, stride in ((400_000, 1), (4_000_000, 4))
         ]
     return f"+{small:.1f} ms at 400 KB, +{large:.1f} ms at 4 MB: {large / small:.1f} times"
-
-
-async def neighbours(upstream: str) -> str:
-    """Someone else sends 30 MB that the proxy has never seen, once every two seconds."""
-
-    async def bully(url: str) -> None:
-        async with load.client() as http:
-            for sent in huge:
-                await load.send(http, url, sent, load.Times())
-                await asyncio.sleep(2)
-
-    def one_huge(number: int) -> Sent:
-        *_, sent = thread(0, timed=2)
-        filler = b"".join(b"line %d of log %d\\n" % (line, number) for line in range(1_400_000))
-        return sent._replace(
-            body=sent.body.replace(b'"tool_result","content":"', b'"tool_result","content":"' + filler)
-        )
-
-    huge = [one_huge(number) for number in range(4)]
-    with ours(upstream) as (url, _, _):
-        alone = await added(upstream, url, list(thread(400_000, timed=150)))
-        requests = list(thread(400_000, timed=150))
-        await load.in_turn(url, [sent for sent in requests if not sent.timed], gap=0)
-        beside = asyncio.create_task(asyncio.to_thread(asyncio.run, bully(url)))
-        pressed = await added(upstream, url, [sent for sent in requests if sent.timed])
-        await beside
-    return (
-        f"p50 and p95 alone +{alone[0]:.1f} and +{alone[1]:.1f} ms; "
-        f"beside bodies of {len(huge[0].body) / 1e6:.0f} MB +{pressed[0]:.1f} and +{pressed[1]:.1f} ms"
-    )
 
 
 async def memory(upstream: str) -> str:
@@ -104,7 +69,7 @@ async def memory(upstream: str) -> str:
 
 
 TRIALS: dict[str, Callable[[str], Awaitable[str]]] = {
-    trial.__name__: trial for trial in (streams, capture, size, neighbours, memory)
+    trial.__name__: trial for trial in (streams, capture, size, memory)
 }
 
 
