@@ -1,14 +1,20 @@
 """Small files that must never be left half written, and users' JSON."""
 
+from __future__ import annotations
+
 import json
 import os
 import stat
-from pathlib import Path
-from typing import Any
 
 from proxy.errors import BadOption, GuruError
 
-Json = dict[str, Any]
+# The status line imports this module, and has no time for `typing` or `pathlib`.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
+
+Json = dict[str, "Any"]
 LARGEST_FILE = 8 << 20
 
 

@@ -4,7 +4,6 @@ import os
 import sys
 from contextlib import suppress
 
-from contextguru.agent_setup.client import proxy_url
 from contextguru.agent_setup.statusline import LAYOUTS, PARTS, status_line
 from contextguru.json_files import Json, parse_object
 from proxy.errors import BadOption
@@ -23,7 +22,7 @@ def _layout(name: str | None = None) -> set[str]:
 
 def _draw(url: str, parts: set[str]) -> None:
     if url:
-        line = status_line(proxy_url(url), _session(), parts, color=not os.environ.get("NO_COLOR"))
+        line = status_line(url, _session(), parts, color=not os.environ.get("NO_COLOR"))
         sys.stdout.buffer.write(f"{line}\n".encode())
 
 
@@ -71,9 +70,8 @@ def _switch(arguments: list[str] | None) -> None:
     from contextguru.agent_setup.command_lines import shell_command
     from contextguru.agent_setup.installation import installations
 
-    for installation in installations():
-        installation.status_line = "" if arguments is None else shell_command("statusline", *arguments)
-        installation.write()
-        print(f"The status line is {'off' if arguments is None else 'on'} in {installation.settings}.")
-        return
-    raise BadOption("nothing is installed here; `context-guru install` adds the status line too")
+    if not (installation := next(iter(installations()), None)):
+        raise BadOption("nothing is installed here; `context-guru install` adds the status line too")
+    installation.status_line = "" if arguments is None else shell_command("statusline", *arguments)
+    installation.write()
+    print(f"The status line is {'off' if arguments is None else 'on'} in {installation.settings}.")

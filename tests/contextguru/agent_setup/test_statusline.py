@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from contextguru.agent_setup.statusline import _countdown
+from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.statusline import _countdown, status_line
 from tests.support.agent import Agent, prose
 from tests.support.product import NO_UPSTREAM, wait_until
 
@@ -32,6 +33,19 @@ def test_it_says_when_the_proxy_is_off_and_imports_no_package(user):
     assert (done.returncode, done.stdout) == (0, "context-guru is off\n")
     imported = set(re.findall(r"\| +([a-z_]\w*)", done.stderr.partition("| site\n")[2]))
     assert imported - sys.stdlib_module_names - {"org"} == {"contextguru", "proxy"}
+    assert not imported & {"argparse", "dataclasses", "http", "pathlib", "typing"}
+
+
+def test_a_redraw_soon_after_another_asks_nothing_and_a_damaged_file_is_read_afresh(home, monkeypatch):
+    asked = []
+    monkeypatch.setattr(time, "time", lambda: 1000)
+    monkeypatch.setattr(Client, "get", lambda client, route, **query: asked.append(route) or {"total_saved_usd": 2})
+    assert [status_line(NO_UPSTREAM, {}, set(), color=False) for _ in range(2)] == ["saved $2.00 today"] * 2
+    assert asked == ["stats"]
+    (kept,) = (home / ".cache" / "context-guru").iterdir()
+    kept.write_bytes(kept.read_bytes()[:20])
+    assert status_line(NO_UPSTREAM, {}, set(), color=False) == "saved $2.00 today"
+    assert asked == ["stats"] * 2
 
 
 def test_it_does_not_wait_for_a_proxy_that_hangs_and_is_blank_where_nothing_is_routed(user):
