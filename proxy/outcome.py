@@ -52,6 +52,8 @@ class Money:
     """
 
     rates: Rates
+    passes: tuple[tuple[Usage, Rates], ...] = ()
+    """Each run of a model that was billed, at its own rates. If empty, all was billed at `rates`."""
     cost_usd: float
     """What the provider billed, hidden rounds included."""
     baseline_cost_usd: float
@@ -209,7 +211,7 @@ class Outcome:
     """Pings since the thread's previous request."""
 
     usage: Usage = field(default_factory=Usage)
-    """As the provider reported it, summed over hidden rounds."""
+    """As the provider reported it, summed over hidden rounds and the provider's own passes."""
     money: Money | None = None
     """None when the price or the usage is unknown. A refused request costs a known zero."""
     token_accounting: Accounting = "missing"

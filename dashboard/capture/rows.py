@@ -81,17 +81,18 @@ def request_row(outcome: Outcome) -> Request:
 
 def _dollars(money: Money, usage: Usage, frozen_tokens: int) -> dict[str, float]:
     rates, frozen = money.rates, min(frozen_tokens, usage.cache_read)
+    passes = money.passes or ((usage, rates),)
     input_usd = {
-        "fresh_usd": usage.fresh_input * rates.input,
-        "cache_read_usd": usage.cache_read * rates.cache_read,
-        "cache_write_usd": rates.write_cost(usage),
+        "fresh_usd": sum(used.fresh_input * own.input for used, own in passes),
+        "cache_read_usd": sum(used.cache_read * own.cache_read for used, own in passes),
+        "cache_write_usd": sum(own.write_cost(used) for used, own in passes),
     }
     return {
         **{name: getattr(money, name) for name in _MONEY},
         **{f"{tier}_rate": getattr(rates, tier) for tier in _RATES},
         **input_usd,
-        "output_usd": usage.output_tokens * rates.output,
-        "cache_saved_usd": usage.prompt * rates.input - sum(input_usd.values()),
+        "output_usd": sum(used.output_tokens * own.output for used, own in passes),
+        "cache_saved_usd": sum(used.prompt * own.input for used, own in passes) - sum(input_usd.values()),
         "frozen_read_usd": frozen * rates.cache_read,
         "frozen_write_risk_usd": frozen * (max(rates.cache_write, rates.input) - rates.cache_read),
     }

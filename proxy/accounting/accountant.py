@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from proxy.accounting import reasons
 from proxy.accounting.baseline import Bill, reach_of, settle
+from proxy.accounting.compaction import room_before_compaction
 from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
 from proxy.accounting.inventory import Weigher
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.cache.credit import previous_row, waiting_for, with_credit
-from proxy.dialects.replies import Reply
+from proxy.dialects.replies import Pass, Reply
 from proxy.exchange import Exchange
 from proxy.outcome import Accounting, CacheTtl, ModelCall, Money, Outcome, Parameters
 from proxy.pipeline.identity import agent_name, is_subscription, project_name
@@ -18,8 +19,6 @@ from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
 from proxy.tokens import count_tokens
 from proxy.usage import Rates, Usage
-
-_LARGEST_WINDOW = 1_000_000
 
 
 @dataclass(kw_only=True)
@@ -80,8 +79,10 @@ class Accountant:
         conversation, last = prepared.conversation, replies[-1] if replies else Reply()
         calls = [call for round_ in exchange.rounds for call in round_.calls]
         before = sum(message.tokens for message in conversation.messages) if conversation else 0
+        outcome = header(prepared)
         outcome = replace(
-            header(prepared),
+            outcome,
+            model=(replies[0].fallback if replies else "") or outcome.model,
             status=report.status,
             limits=report.limits,
             response_id=str((replies[0] if replies else last).document.get("id") or ""),
@@ -97,7 +98,7 @@ class Accountant:
             expands_missing=sum(bool(call.marker) and not call.found for call in calls),
             expands_malformed=sum(not call.marker for call in calls),
             reverts=sum(run.reverted for run in prepared.runs.values()),
-            usage=sum((reply.usage for reply in replies if reply.usage), Usage()),
+            usage=sum((each.usage for reply in replies for each in reply.passes), Usage()),
             uncompressed_reason=reasons.uncompressed(prepared),
             cg_latency_ms=report.cg_latency_ms,
             upstream_ms=report.upstream_ms,
@@ -114,13 +115,19 @@ class Accountant:
         return self._with_savings(outcome, report, shaped)
 
     def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
+        return self._rates_of(Pass(reply.fallback, reply.usage or Usage()), prepared, reply, more_tokens)
+
+    def _rates_of(self, pass_: Pass, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
         conversation = prepared.conversation
-        model = (conversation.model if conversation else "") or str(reply.document.get("model", ""))
+        model = pass_.model or (conversation.model if conversation else "") or str(reply.document.get("model", ""))
         asked = {name: conversation.text(name) for name in ("speed", "inference_geo")} if conversation else {}
         tariff = asked | reply.tariff
+        if pass_.model != reply.fallback:
+            # The reported speed is that of the model that answered. An advisor has none.
+            tariff["speed"] = asked.get("speed", "") if conversation and model == conversation.model else ""
         return self._prices.rates(
             model,
-            prompt_tokens=round((reply.usage.prompt if reply.usage else 0) + more_tokens),
+            prompt_tokens=round(pass_.usage.prompt + more_tokens),
             at=prepared.sent_at,
             speed=tariff.get("speed", ""),
             service_tier=tariff.get("service_tier", ""),
@@ -131,20 +138,22 @@ class Accountant:
     def _billed(self, outcome: Outcome, report: Report) -> Outcome:
         """The cost, with no saving claimed."""
         prepared, replies = report.exchange.prepared, report.exchange.replies
-        billed = [(reply.usage, self.rates(prepared, reply)) for reply in replies if reply.usage]
+        billed = [(each.usage, self._rates_of(each, prepared, reply)) for reply in replies for each in reply.passes]
         if not billed:
             rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
             return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
         if not (rates := billed[0][1]):
             return replace(outcome, token_accounting="partial")
-        cost = sum((own or rates).cost(usage) for usage, own in billed)
-        accounting: Accounting = "complete" if report.whole and len(billed) == len(replies) else "partial"
-        money = Money(rates=rates, cost_usd=cost, baseline_cost_usd=cost)
+        priced = tuple((usage, own) for usage, own in billed if own)
+        cost = sum(own.cost(usage) for usage, own in priced)
+        known = report.whole and len(priced) == len(billed) and all(reply.usage for reply in replies)
+        accounting: Accounting = "complete" if known else "partial"
+        money = Money(rates=rates, passes=priced, cost_usd=cost, baseline_cost_usd=cost)
         return replace(outcome, money=money, token_accounting=accounting)
 
     def _with_savings(self, outcome: Outcome, report: Report, shaped: Shaped) -> Outcome:
         prepared, replies = report.exchange.prepared, report.exchange.replies
-        sizes = measure(shaped)
+        sizes = measure(shaped, replies[0].cleared_results if replies else 0)
         dollars: dict[str, float] = {}
         previous = previous_row(prepared, shaped, report.exchange.pipeline.ledger.store)
         if first := replies[0].usage if replies else None:
@@ -184,14 +193,15 @@ class Accountant:
         first, last = replies[0].usage or Usage(), replies[-1].usage or Usage()
         scale = self.scales.learn(shaped, sizes, first)
         more = scale * sum(difference.tokens for difference in sizes.differences)
-        window = self._prices.window(shaped.conversation.model) or _LARGEST_WINDOW
-        if first.prompt > window or "context-1m" in prepared.request.headers.get("anthropic-beta", ""):
-            window = max(window, _LARGEST_WINDOW)
-        room = max(0, window - first.prompt)
+        window = self._prices.window(shaped.conversation.model)
+        room = 0 if replies[0].compacted else room_before_compaction(prepared, shaped, window, first.prompt)
+        rounds = ((reply.usage, self.rates(prepared, reply)) for reply in replies)
         return Bill(
             first=first,
             visible_output=last.output_tokens,
             cost=billed.cost_usd,
+            rounds_cost=sum(rates.cost(usage) for usage, rates in rounds if usage and rates),
+            passes=billed.passes,
             rates=billed.rates,
             baseline_rates=self.rates(prepared, replies[0], min(more, room)) or billed.rates,
             scale=scale,

@@ -81,6 +81,9 @@ class Bill:
     visible_output: int
     cost: float
     """Of all rounds."""
+    rounds_cost: float
+    """Without the provider's other passes, which the client would have paid for as well."""
+    passes: tuple[tuple[Usage, Rates], ...]
     rates: Rates
     baseline_rates: Rates
     """Those of the client's larger prompt, which may be past a long-context threshold."""
@@ -98,7 +101,7 @@ def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Mone
     read = unread if uncached else rates.cache_read
     lines = price_differences(sizes, reach, scale=bill.scale, read=read, unread=unread)
     costs = {line: -lines.pop(line, 0.0) for line in OUR_COSTS}
-    costs["recovery_usd"] += bill.cost - bill.rates.cost(alone)
+    costs["recovery_usd"] += bill.rounds_cost - bill.rates.cost(alone)
     costs["rewrite_usd"] = 0.0 if uncached else reach.rewritten * (unread - rates.cache_read)
 
     removed, gross = sizes.removed(*lines) * bill.scale, sum(lines.values())
@@ -114,6 +117,7 @@ def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Mone
     baseline = bill.cost + sum(lines.values()) - sum(costs.values())
     money = Money(
         rates=bill.rates,
+        passes=bill.passes,
         cost_usd=bill.cost,
         baseline_cost_usd=baseline,
         decl_filter_usd=filtered,

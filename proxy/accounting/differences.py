@@ -50,9 +50,15 @@ class Sizes:
         return sum(difference.tokens for difference in self.differences if difference.line in lines)
 
 
-def measure(shaped: Shaped) -> Sizes:
+def measure(shaped: Shaped, cleared_results: int = 0) -> Sizes:
+    """What the provider itself keeps from the model is not billed, and so no edit to it counts."""
     conversation = shaped.conversation
     differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped), *_filtered(shaped)]
+    summarised = next(
+        (at for at in reversed(range(len(conversation.messages))) if conversation.messages[at].compacts), 0
+    )
+    if unseen := {*range(summarised), *_oldest_results(conversation.messages, cleared_results)}:
+        differences = [difference for difference in differences if difference.at not in unseen]
     if shaped.expand_tool:
         differences.append(
             Difference(PREAMBLE, EXPAND_TOOL, -_count_again(shaped.expand_tool.decode()) - FRAMING_TOKENS)
@@ -62,7 +68,18 @@ def measure(shaped: Shaped) -> Sizes:
     sent = [*map(_framed, conversation.messages), conversation.tools.tokens + conversation.system.message.tokens]
     for difference in differences:
         sent[difference.at] -= difference.tokens
+    for index in unseen:
+        sent[index] = 0
     return Sizes(differences, client, sent[:-1], sent[-1])
+
+
+def _oldest_results(messages: list[Message], count: int) -> Iterator[int]:
+    for index, message in enumerate(messages):
+        if count <= 0:
+            return
+        if message.results:
+            count -= message.results
+            yield index
 
 
 def _framed(message: Message) -> int:

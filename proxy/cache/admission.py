@@ -59,7 +59,9 @@ class Admission:
         manual = request.headers.get("x-context-guru-ping", "").lower() in ("1", "true", "yes", "on")
         if not (automatic or manual) or is_left_alone(prepared, shaped.entry.record):
             return "not opted in"
-        if (limit := output_limit(request, shaped, self.more_models)) is None:
+        # A ping would pay for the compaction again, or warm the model that did not answer.
+        rerouted = exchange.replies[-1].compacted or exchange.replies[-1].fallback
+        if rerouted or (limit := output_limit(request, shaped, self.more_models)) is None:
             return "unsupported"
         planned = POLICIES[config.policy].schedule(rest).pings if automatic else 0
         if not rest.prefix or not (planned or manual):

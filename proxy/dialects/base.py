@@ -71,6 +71,10 @@ class Dialect(ABC):
     def asks_for_compaction(self, conversation: Conversation) -> bool:
         return False
 
+    def compacts_at(self, conversation: Conversation) -> int | None:
+        """The prompt size at which the request has the provider compact it."""
+        return None
+
     def can_hide_rounds(self, conversation: Conversation) -> bool:
         """Whether a call of the recovery tool could be answered without the client."""
         return bool(conversation.tools.declared and conversation.messages)

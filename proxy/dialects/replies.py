@@ -19,6 +19,13 @@ class Part(NamedTuple):
     call: Call | None = None
 
 
+class Pass(NamedTuple):
+    """One run of a model. With no name, it is the model that was asked."""
+
+    model: str
+    usage: Usage
+
+
 @dataclass
 class Reply:
     """One round: the answer to one call upstream."""
@@ -27,6 +34,15 @@ class Reply:
     """As the provider would have sent it without streaming."""
     parts: list[Part] = field(default_factory=list)
     usage: Usage | None = None
+    """Of the pass in which the model that answered read the request."""
+    other_passes: list[Pass] = field(default_factory=list)
+    """What else is billed: further steps after a server tool, an advisor, a compaction, a model that declined."""
+    fallback: str = ""
+    """The model that answered in place of the one that was asked."""
+    compacted: bool = False
+    """The provider summarised the history on the way, so `usage` may not be that of the prompt that was sent."""
+    cleared_results: int = 0
+    """How many of the oldest tool results the provider left out of the prompt."""
     stop_reason: str = ""
     wants_results: bool = False
     """It stopped in order to have its calls answered."""
@@ -35,6 +51,10 @@ class Reply:
 
     def of_kind(self, *kinds: PartKind) -> list[Part]:
         return [part for part in self.parts if part.kind in kinds]
+
+    @property
+    def passes(self) -> list[Pass]:
+        return [Pass(self.fallback, self.usage), *self.other_passes] if self.usage else []
 
     @property
     def visible(self) -> list[Json]:
@@ -89,6 +109,11 @@ def count(usage: Json, *path: str) -> int:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value if isinstance(value, int) and 0 <= value < 1 << 31 else 0
+
+
+def of_type(prefix: str, values: object) -> list[Json]:
+    objects = (value for value in values if isinstance(value, dict)) if isinstance(values, list) else ()
+    return [value for value in objects if str(value.get("type")).startswith(prefix)]
 
 
 def inclusive_usage(usage: Json, prompt: str, output: str) -> Usage | None:

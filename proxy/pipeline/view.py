@@ -90,6 +90,8 @@ class Thread:
         edits, folded, calls = self.history.edits, self.history.folded(), self.calls
         rules = hash((self.exempt_tools, frozenset(self.recovered)))
         for index, message in enumerate(self.conversation.messages[: self.new_from]):
+            if message.compacts:
+                found = {"output": [], "input": []}
             for number, slot in message.payloads if index not in folded else ():
                 edit, call = edits.get(cast(Place, (index, number))), calls[index].get(slot.call_id, UNKNOWN_CALL)
                 # Most texts look as they did on the last request. `shown` keeps alive what the ids stand for.

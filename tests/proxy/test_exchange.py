@@ -7,33 +7,16 @@ from dataclasses import replace
 import pytest
 from anthropic.lib.streaming._beta_messages import accumulate_event
 
-from bench.simulator.exchange import Request as Sent
 from bench.simulator.exchange import encode
 from bench.simulator.replies import Thinking
 from proxy.accounting.accountant import Report
 from proxy.accounting.desk import Desk
-from proxy.caller import Caller, Upstream
 from proxy.dialects import sse
-from proxy.dialects.registry import DIALECTS as WIRES
 from proxy.dialects.registry import ROUTES
-from proxy.exchange import Exchange
-from proxy.pipeline.request import Request
 from tests.support.agent import DIALECTS, bash, long_log
-from tests.support.offline import PRICES, Rig, repeats
+from tests.support.offline import PRICES, Rig, answer, begin, repeats
 from tests.support.provider import BOUND_MODEL
 from tests.support.samples import SEARCH_HITS, expand
-
-
-def begin(rig, client, wire=None):
-    caller = Caller(config=rig.config, upstream=Upstream(base_url=""))
-    body = encode(client.body())
-    request = Request(caller=caller, dialect=wire or WIRES[client.dialect], body=body, headers=client.headers())
-    return Exchange(rig.pipeline, rig.pipeline.prepare(request))
-
-
-def answer(rig, client, exchange, reply):
-    rig.provider.queue.append(reply)
-    return rig.provider.answer(Sent(client.path, exchange.body, client.headers())).content
 
 
 def offloaded(dialect="anthropic", **settings):
@@ -183,7 +166,7 @@ def test_a_request_whose_saving_cannot_be_worked_out_keeps_its_cost(monkeypatch)
     client = rig.client(stream=False)
     exchange = begin(rig, client)
     exchange.take_whole(answer(rig, client, exchange, "Done."))
-    monkeypatch.setattr("proxy.accounting.accountant.measure", lambda shaped: 1 / 0)
+    monkeypatch.setattr("proxy.accounting.accountant.measure", lambda *_: 1 / 0)
     with Desk(PRICES, [outcomes.append]) as desk:
         desk.submit(Report(exchange=exchange))
     (outcome,) = outcomes

@@ -140,6 +140,20 @@ class Rig:
         return self.direct.bill - self.provider.bill
 
 
+def begin(rig, client, wire=None, headers=None):
+    caller = Caller(config=rig.config, upstream=Upstream(base_url=""))
+    body = encode(client.body())
+    request = Request(
+        caller=caller, dialect=wire or DIALECTS[client.dialect], body=body, headers=client.headers() | (headers or {})
+    )
+    return Exchange(rig.pipeline, rig.pipeline.prepare(request))
+
+
+def answer(rig, client, exchange, reply):
+    rig.provider.queue.append(reply)
+    return rig.provider.answer(Sent(client.path, exchange.body, client.headers())).content
+
+
 def _thought_through(client, reply):
     parts = parts_of(reply)
     thinks = card(client.model).bound and not any(isinstance(part, Thinking) for part in parts)

@@ -11,11 +11,13 @@ from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Slot, digest_of
-from proxy.dialects.replies import Reply, Stream, count
+from proxy.dialects.replies import Reply, Stream, count, of_type
 from proxy.dialects.rounds import Answerer, Round, weave
 from proxy.dialects.spans import Json, array, dumps, loads, with_member
 from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
 from proxy.outcome import Parameters
+
+_DEFAULT_COMPACTION_TRIGGER = 150_000
 
 
 class Anthropic(Dialect):
@@ -54,6 +56,10 @@ class Anthropic(Dialect):
 
     def asks_for_compaction(self, conversation: Conversation) -> bool:
         return bool(conversation.block("compaction"))
+
+    def compacts_at(self, conversation: Conversation) -> int | None:
+        edits = of_type("compact_", conversation.block("context_management").get("edits"))
+        return next((count(edit, "trigger", "value") or _DEFAULT_COMPACTION_TRIGGER for edit in edits), None)
 
     def follow_up(self, draft: Draft, reply: Reply, round_: Round, answer: Answerer) -> None:
         blocks = [dumps(part.value) for part in reply.parts if part.kind != "blank"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
-from proxy.dialects.replies import Part, PartKind, Reply, Stream, count, tariff_of
+from proxy.dialects.replies import Part, PartKind, Pass, Reply, Stream, count, of_type, tariff_of
 from proxy.dialects.spans import Json
 from proxy.markers import EXPAND_TOOL
 from proxy.usage import Usage
@@ -23,17 +23,36 @@ def kind_of(block: Json, hide: bool = False) -> PartKind:
 
 def read_reply(document: Json, hide: bool) -> Reply:
     usage = document.get("usage") or {}
-    # The provider's own compaction is billed outside the totals.
-    billed = [usage, *(step for step in usage.get("iterations") or [] if step.get("type") == "compaction")]
-    total = sum(map(_usage, billed), Usage())
+    fallback = next((str(step.get("model") or "") for step in of_type("fallback_", usage.get("iterations"))), "")
+    first, *others = _passes(usage, fallback)
+    management = document.get("context_management")
+    cleared = of_type("clear_tool_uses", management.get("applied_edits") if isinstance(management, dict) else None)
     return Reply(
         document,
         [_part(block, hide) for block in document.get("content") or []],
-        total if total != Usage() else None,
-        str(document.get("stop_reason") or ""),
-        document.get("stop_reason") == "tool_use",
-        tariff_of(usage),
+        first.usage if others or first.usage != Usage() else None,
+        others,
+        fallback,
+        compacted=bool(of_type("compaction", usage.get("iterations"))),
+        cleared_results=sum(count(edit, "cleared_tool_uses") for edit in cleared),
+        stop_reason=str(document.get("stop_reason") or ""),
+        wants_results=document.get("stop_reason") == "tool_use",
+        tariff=tariff_of(usage),
     )
+
+
+def _passes(totals: Json, fallback: str) -> list[Pass]:
+    """First the one in which the answering model read the prompt. The totals cover no other model, nor a compaction."""
+    passes: list[Pass] = []
+    own: list[int] = []
+    for step in of_type("", totals.get("iterations")):
+        sampled, named = step.get("type") in ("message", "fallback_message"), str(step.get("model") or "")
+        model = "" if sampled and not fallback else named
+        own += [len(passes)] if sampled and model == fallback else []
+        lifetimes = step.get("cache_creation") or totals.get("cache_creation")
+        passes.append(Pass(model, _usage(step | {"cache_creation": lifetimes})))
+    first = passes.pop(own[0]) if own else None
+    return [first if first and (fallback or len(own) > 1) else Pass(fallback, _usage(totals)), *passes]
 
 
 def _part(block: Json, hide: bool) -> Part:

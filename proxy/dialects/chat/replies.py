@@ -26,7 +26,10 @@ def read_reply(document: Json, hide: bool) -> Reply:
         parts.append(Part("hidden" if hide and call.name == EXPAND_TOOL else "call", value, call))
     stop_reason = str(choice.get("finish_reason") or "")
     usage = inclusive_usage(document.get("usage") or {}, "prompt_tokens", "completion_tokens")
-    return Reply(document, parts, usage, stop_reason, stop_reason in ("tool_calls", "stop"), tariff_of(document))
+    wants_results = stop_reason in ("tool_calls", "stop")
+    return Reply(
+        document, parts, usage, stop_reason=stop_reason, wants_results=wants_results, tariff=tariff_of(document)
+    )
 
 
 class ChunkStream(Stream):

@@ -8,7 +8,7 @@ from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Role, digest_of
-from proxy.dialects.replies import Reply, Stream
+from proxy.dialects.replies import Reply, Stream, count, of_type
 from proxy.dialects.responses.replies import ResponseStream, call_of, kind_of, notice_item, read_reply
 from proxy.dialects.rounds import Answerer, Round, weave
 from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item, with_member
@@ -54,6 +54,10 @@ class Responses(Dialect):
             essence = {name: member for name, member in value.items() if name != "status"}
         message.digest = digest_of([kind, essence])
         return message
+
+    def compacts_at(self, conversation: Conversation) -> int | None:
+        entries = of_type("compaction", conversation.value("context_management"))
+        return next((count(entry, "compact_threshold") for entry in entries), None)
 
     def can_hide_rounds(self, conversation: Conversation) -> bool:
         # A client that has the provider store its turns goes on with deltas, which hold no originals.
@@ -117,7 +121,7 @@ class Compaction(Responses):
 
     def read_reply(self, document: Json, *, hide: bool = False) -> Reply:
         """The items of its output are history, and call nothing."""
-        return replace(read_reply(document, hide=False), parts=[], stop_reason="compaction")
+        return replace(read_reply(document, hide=False), parts=[], compacted=False, stop_reason="compaction")
 
 
 def _results(round_: Round, answer: Answerer) -> list[bytes]:

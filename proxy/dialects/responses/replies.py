@@ -3,7 +3,7 @@
 from proxy.components.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
-from proxy.dialects.replies import Part, PartKind, Reply, Stream, inclusive_usage, tariff_of
+from proxy.dialects.replies import Part, PartKind, Reply, Stream, inclusive_usage, of_type, tariff_of
 from proxy.dialects.spans import Json
 from proxy.markers import EXPAND_TOOL
 
@@ -39,7 +39,15 @@ def read_reply(document: Json, hide: bool) -> Reply:
     if status == "completed" and any(part.kind == "call" for part in parts):
         stop_reason = "tool_calls"
     usage = inclusive_usage(document.get("usage") or {}, "input_tokens", "output_tokens")
-    return Reply(document, parts, usage, str(stop_reason), status == "completed", tariff_of(document))
+    return Reply(
+        document,
+        parts,
+        usage,
+        compacted=bool(of_type("compaction", document.get("output"))),
+        stop_reason=str(stop_reason),
+        wants_results=status == "completed",
+        tariff=tariff_of(document),
+    )
 
 
 class ResponseStream(Stream):

@@ -1,7 +1,9 @@
 import pytest
 
+from proxy.accounting.compaction import room_before_compaction
+from proxy.usage import Usage
 from tests.support.agent import DIALECTS, bash, long_log, prose
-from tests.support.offline import Rig
+from tests.support.offline import PRICES, Rig, begin
 from tests.support.provider import BOUND_MODEL
 from tests.support.samples import SEARCH_HITS, expand
 
@@ -89,6 +91,38 @@ def test_nothing_is_claimed_past_the_size_at_which_the_client_would_have_compact
         outcome = rig.turn(client).outcome
     assert outcome.tokens_before > 150_000
     assert sum(run.saved_usd for run in outcome.components) < 128_000 * outcome.money.rates.input * 0.65
+
+
+def compacting_at(tokens):
+    return {"context_management": {"edits": [{"type": "compact_20260112", "trigger": {"value": tokens}}]}}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "settings", "headers", "previous", "limit"),
+    [
+        ("anthropic", {}, {}, 0, 167_000),
+        ("anthropic", {}, {}, 170_000, 200_000),
+        ("anthropic", {}, {"anthropic-beta": "context-1m-2025-08-07"}, 0, 967_000),
+        ("anthropic", {}, {"user-agent": "my-agent"}, 0, 200_000),
+        ("anthropic", {"options": compacting_at(60_000)}, {}, 0, 60_000),
+        ("responses", {"model": "gpt-5.4"}, {}, 0, 244_800),
+        (
+            "responses",
+            {"options": {"context_management": [{"type": "compaction", "compact_threshold": 9000}]}},
+            {},
+            0,
+            9000,
+        ),
+    ],
+)
+def test_each_agent_compacts_at_its_own_size_unless_it_was_seen_not_to(dialect, settings, headers, previous, limit):
+    rig = Rig("off")
+    client = rig.client(dialect, **settings)
+    rig.turn(client)
+    rig.answer(client, "ok")
+    prepared = begin(rig, client, headers=headers).prepared
+    prepared.shaped.entry.parent.billed = Usage(previous)
+    assert room_before_compaction(prepared, prepared.shaped, PRICES.window(client.model), 1000) == limit - 1000
 
 
 def test_a_miss_is_attributed_to_what_changed():

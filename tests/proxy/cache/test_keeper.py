@@ -3,6 +3,7 @@ import json
 import pytest
 from cryptography.exceptions import InvalidTag
 
+from bench.simulator.apis.anthropic import Messages
 from bench.simulator.cache import PromptCache
 from bench.simulator.replies import Call
 from proxy.cache import holds
@@ -116,6 +117,19 @@ def test_a_thread_that_fails_a_gate_is_not_held_and_says_why(reason, cache, sett
     assert refusal(desk, agent) == (409, "over budget" if reason == "over budget" else "not held")
     desk.wait(DAY)
     assert len(desk.received) == 1
+
+
+@pytest.mark.parametrize("step", ["compaction", "fallback_message"])
+def test_a_request_that_the_provider_compacted_or_gave_to_another_model_is_not_repeated(step, monkeypatch):
+    desk, reply = Idle(strategy="auto"), Messages.reply
+
+    def with_step(*arguments):
+        document = reply(*arguments)
+        document["usage"]["iterations"] = [document["usage"] | {"type": step, "model": "claude-opus-4-8"}]
+        return document
+
+    monkeypatch.setattr(Messages, "reply", with_step)
+    assert desk.state(desk.turn(desk.agent())).reason == "unsupported"
 
 
 def test_a_subscription_is_pinged_after_its_own_opt_in():
