@@ -22,7 +22,8 @@ from proxy.pricing import Prices
 log = logging.getLogger(__name__)
 
 PAST_SESSIONS = 8
-HOURS_APART = 11
+HOURS_APART = 26
+"""Enough days for a tool that is never called to be suggested for removal."""
 PACE_SECONDS = 2.0
 
 

@@ -53,9 +53,9 @@ TABS = (
 # One line a module in static/dashboard/panels/, from the top of the Overview down.
 OVERVIEW_PANELS = (
     "saved",
-    "holdout",
     "next",
     "removable",
+    "holdout",
     "about",
     "diagnostics",
 )

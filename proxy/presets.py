@@ -21,7 +21,7 @@ PRESETS = {
     "off": Preset("Changes nothing; only measures.", ()),
     "safe": Preset("Writes the same content in fewer tokens.", _LOSSLESS),
     "conservative": Preset(
-        "Also removes repeats and noise from new output. Never touches a file read or what was already sent.",
+        "Removes repeats and noise from new output. Never touches a file read or what was already sent.",
         (*_CONSERVATIVE, "toolfilter"),
         {"extract": {"min_tokens": 400}},
     ),
@@ -35,7 +35,7 @@ PRESETS = {
         },
     ),
     "codesafe": Preset(
-        "For coding agents: also cuts very long output and old failed runs. Calls no model.",
+        "For coding agents: cuts very long output and old failed runs. Calls no model.",
         (*_CODING, "extract", "collapse", "linecap", "cachesplit"),
         {"collapse": {"max_tokens": 3000}},
     ),

@@ -103,7 +103,8 @@ class Lever(ABC):
             saved, evidence = None, ""
             if (own := estimates.get(name)) and (now := estimates.get(current)):
                 saved = own.saved_usd - now.saved_usd
-                evidence = f"On {source}, it would have saved {own.saved_pct:.1f}%, and {current} {now.saved_pct:.1f}%."
+                against = f", where {current} saves {now.saved_pct:.1f}%" if current not in (name, nothing) else ""
+                evidence = f"On {source}, it would have saved {own.saved_pct:.1f}%{against}."
             options.append(self._option(name, f"Use the {noun} {name}", summary, saved, evidence))
         return options
 
@@ -151,4 +152,9 @@ class Cache(Lever):
             source = f"a replay of {findings.sessions} of your sessions"
             estimates = {name[4:]: each for name, each in findings.results.items() if name.startswith("off+")}
             note = f"The strategies were compared on {source}." if estimates else ahead.reason
-        return self._compared("cache strategy", summaries, estimates, source, nothing="none"), note
+        options = self._compared("cache strategy", summaries, estimates, source, nothing="none")
+        unsure = {each.strategy for each in ahead.options if each.low_usd <= 0 < each.net_usd}
+        for option in options:
+            if option.evidence and option.option in unsure:
+                option.evidence += " A few sessions decide that, and it could lose."
+        return options, note

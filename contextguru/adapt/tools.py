@@ -7,6 +7,8 @@ from dashboard.inventory.reports.toolfilter import toolfilter
 from dashboard.redaction import short
 from dashboard.toolfilter import store as exclusions
 
+_NAMED = 5
+
 
 class Tools(Lever):
     kind = "tools"
@@ -26,14 +28,14 @@ class Tools(Lever):
         unused = found.suggestions[: max(MAX_EXCLUSIONS - len(found.excluded), 0)]
         note = f"A tool or skill is offered once unused in {found.min_sessions} sessions over {found.min_days} days."
         if found.withheld:
-            note += f" So far {found.withheld} more are unused; the dashboard's Inventory tab lists them."
+            note += f" The dashboard's Inventory tab lists {found.withheld} unused for less than that."
         if not found.enabled:
             return [], found.reason
         options = [
             self._option(
                 each.remove_as,
                 f"Leave out {each.remove_as}",
-                f"{each.tokens:,} tokens in every request. {each.basis}",
+                f"{each.tokens:,} tokens in every request.",
                 each.projected_usd,
                 each.basis,
             )
@@ -42,7 +44,8 @@ class Tools(Lever):
         if len(unused) > 1:
             priced = [each.projected_usd for each in unused if each.projected_usd is not None]
             summary = f"Together {sum(each.tokens for each in unused):,} tokens in every request."
-            evidence = f"Never called: {short(', '.join(each.remove_as for each in unused))}."
+            more = f" and {len(unused) - _NAMED} more" if len(unused) > _NAMED else ""
+            evidence = f"Never called: {', '.join(short(each.remove_as) for each in unused[:_NAMED])}{more}."
             title = f"Leave out {len(unused)} unused tools and skills"
             options.insert(0, self._option("all", title, summary, sum(priced) if priced else None, evidence))
         return options, note

@@ -33,7 +33,8 @@ def main(arguments: list[str]) -> None:
         prices.write_text(price_file())
         os.environ |= {
             "LISTEN_ADDR": flags.listen,
-            "PRESET": flags.preset,
+            "STARTING_PRESET": flags.preset,
+            "STARTING_CACHE_STRATEGY": "adaptive",
             "DATA_DIR": folder,
             "MODEL_PRICES": str(prices),
             "ANTHROPIC_UPSTREAM": upstream.url,

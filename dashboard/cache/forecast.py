@@ -52,8 +52,8 @@ def forecast(history: History, now: float) -> Forecast:
     pauses = sum((now - turn.at if turn.gap is None else turn.gap) > FIVE_MINUTES for turn in turns)
     if sessions < MIN_SESSIONS or pauses < MIN_PAUSES:
         reason = (
-            f"A forecast needs {MIN_SESSIONS} priced sessions and {MIN_PAUSES} pauses of over five minutes. "
-            f"This range has {sessions} and {pauses}."
+            f"A forecast needs {MIN_SESSIONS} priced sessions ({sessions} so far) "
+            f"and {MIN_PAUSES} pauses of over five minutes ({pauses} so far)."
         )
         return Forecast(verdict="too_little_data", reason=reason, sessions=sessions, long_pauses=pauses)
     baseline = _bills(turns, "none", now)

@@ -15,7 +15,8 @@ def usd(amount: float | None) -> str:
     if amount is None:
         return "unpriced"
     size = round(abs(amount), 4)
-    return f"{'-' if amount < 0 and size else ''}${size:,.{4 if 0 < size < 0.01 else 2}f}"
+    sign = "\N{MINUS SIGN}" if amount < 0 and size else ""
+    return f"{sign}${size:,.{4 if 0 < size < 0.01 else 2}f}"
 
 
 @register.filter

@@ -17,6 +17,8 @@ def test_the_demo_fills_the_page_keeps_playing_and_leaves_nothing_behind(tmp_pat
         assert stats["first_ts"] < (started - 3 * 86400) * 1000
         assert stats["requests"] == stats["priced_requests"] > 100
         assert stats["total_saved_usd"] > 0
+        assert stats["keepalive_pings"] > 0
+        assert product.get("/api/adapt/tools")["recommended"] == "all"
         assert product.get("/api/whoami")["simulated"]
         assert product.stop() == 0
         assert "Traceback" not in product.log

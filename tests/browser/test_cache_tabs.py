@@ -31,7 +31,7 @@ def test_a_warm_session_counts_down_and_can_be_pinged_once(visit, upstream, ping
     assert "x-context-guru-ping" not in upstream.last.headers
     dashboard = visit(pinging)
     page = dashboard.open(f"#keepalive?session={agent.session}")
-    expect(page.get_by_role("group", name="Losers")).to_contain_text(agent.session)
+    expect(page.get_by_role("group", name="Losers")).to_contain_text(agent.session[:8])
     expect(timer := page.get_by_role("timer")).not_to_have_text(timer.inner_text())
     page.get_by_role("button", name="Ping").click()
     expect(page.get_by_text("Pinged for $")).to_be_visible()

@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.support.product import wait_until
+
 
 def test_the_first_screen_gives_the_servers_saving_and_how_sure_each_part_is(dashboard, busy):
     stats = busy.get("/api/stats", session="long")
@@ -9,6 +11,24 @@ def test_the_first_screen_gives_the_servers_saving_and_how_sure_each_part_is(das
     expect(page.locator(".saved .levers h3")).to_have_text(["Cache strategy", "Your preset", "Tools and skills filter"])
     expect(page.locator(".saved .levers .badge")).to_have_text(["Upper bound", "Estimated", "Estimated"])
     expect(page.get_by_text("provider's own cache discount is not counted")).to_be_in_viewport()
+
+
+def test_the_headline_waits_for_no_slower_report_and_names_the_next_step(dashboard, busy):
+    page, held = dashboard.page, []
+    page.route("**/api/{holdout,adapt/tools}", lambda route: held.append(route))
+    page.goto(f"{busy.url}/dashboard/")
+    expect(page.locator(".headline .badge")).to_have_text("Estimated")
+
+    best = {"option": "all", "title": "Leave out 2 tools", "summary": "", "evidence": "Run `this`.", "saved_usd": 900}
+    advice = busy.get("/api/adapt/tools") | {"options": [best], "recommended": "all"}
+    measured = busy.get("/api/holdout") | {"basis": "measured"}
+    wait_until(lambda: page.evaluate("1") and len(held) == 2)
+    for route in held:
+        route.fulfill(json=measured if "holdout" in route.request.url else advice)
+    expect(page.locator(".headline .badge")).to_have_text("Measured")
+    expect(page.get_by_text("That would have saved $900.00 more")).to_be_in_viewport()
+    page.get_by_role("button", name="Leave out 2 tools").click()
+    expect(page.locator("#next:focus code").first).to_have_text("this")
 
 
 def test_a_loss_is_called_a_loss(dashboard):

@@ -1,6 +1,6 @@
 // Every request in the cache analysis. The server sorts, since a page is not the whole set.
 
-import { accountColumn, clipped, fmt, h, linkHere, pager, panel, part, table } from "../kit/index.js";
+import { accountColumn, clipped, fmt, h, linkHere, pager, panel, part, sessionName, table } from "../kit/index.js";
 import { orDash, TIERS } from "./profile.js";
 
 const PAGE = 15;
@@ -14,7 +14,7 @@ export function analysedRequests(view, narrowed) {
     const columns = [
       { label: "Time", key: "ts", cell: (row) => fmt.instant(row.ts) },
       accountColumn(view),
-      { label: "Conversation", key: "conversation", cell: (row) => h("a", { href: row.conversation_url }, clipped(row.session_id)) },
+      { label: "Conversation", key: "conversation", cell: (row) => h("a", { href: row.conversation_url }, sessionName(row.session_id)) },
       { label: "Model", key: "model", cell: (row) => clipped(row.model) },
       { label: "Lifetime", key: "ttl", cell: (row) => TIERS[row.ttl] },
       { label: "Cache", key: "hit", cell: (row) => (row.hit ? "Hit" : "Miss") },

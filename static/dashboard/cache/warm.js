@@ -1,6 +1,6 @@
 // The threads whose cache is warm now, each with its countdown and its Ping button.
 
-import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, table, viewer } from "../kit/index.js";
+import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, sessionName, table, viewer } from "../kit/index.js";
 
 const WHY_NOT = {
   "not opted in": "No cache strategy holds it",
@@ -65,7 +65,7 @@ export function warmPanel(view) {
       label: "Warm sessions",
       rows,
       columns: [
-        { label: "Session", cell: (row) => [h("a", { href: linkTo("requests", { session: row.session }) }, clipped(row.session)), origin(row)] },
+        { label: "Session", cell: (row) => [h("a", { href: linkTo("requests", { session: row.session }) }, sessionName(row.session)), origin(row)] },
         accountColumn(view),
         { label: "Cold in", numeric: true, cell: (row) => tick(h("strong", { role: "timer", "data-until": row.warm_until_ms + ahead })) },
         { label: "Cached", key: "prefix_tokens", format: fmt.compact, hint: "Tokens" },

@@ -37,6 +37,9 @@ export const basisBadge = (basis) => badge(...BASES[basis]);
 export const notice = (tone, ...text) => h("p.notice", { class: tone }, text);
 export const note = (...text) => h("p.note", text);
 
+/** A sentence of the server's, in which backticks mark a command. */
+export const prose = (text) => text.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece));
+
 export const toneOf = (saved) => (saved >= 0.00005 ? "good" : saved <= -0.00005 ? "bad" : "muted");
 
 /** Dollars saved: green for a saving, red for a loss. */

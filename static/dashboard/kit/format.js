@@ -32,7 +32,8 @@ export const list = (items) => new Intl.ListFormat("en").format(items);
 
 /** Takes milliseconds. */
 export const duration = known((ms) => {
-  if (ms < 10) return `${ms ? oneDecimal(ms) : 0} ms`;
+  if (ms < 0.1) return ms ? `<${oneDecimal(0.1)} ms` : "0 ms";
+  if (ms < 10) return `${oneDecimal(ms)} ms`;
   if (ms < 1000) return `${count(ms)} ms`;
   if (ms < 60e3) return `${oneDecimal(ms / 1000)} s`;
   if (ms < 3600e3) return `${count(ms / 60e3)} min`;

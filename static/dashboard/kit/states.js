@@ -74,9 +74,9 @@ export function part(view, render) {
 /** A `part` that is drawn once. */
 export const load = (view, render) => part(view, render).element;
 
-/** A `part` that is drawn again on `view.refresh()`, and every ten seconds while the window is live. */
-export function live(view, render) {
+/** A `part` that is drawn again on `view.refresh()`, and `routinely` every ten seconds while the window is live. */
+export function live(view, render, { routinely = true } = {}) {
   const { element, draw, shouldWait } = part(view, render);
-  view.onRefresh(({ routine }) => element.isConnected && !(routine && shouldWait()) && draw());
+  view.onRefresh(({ routine }) => element.isConnected && (!routine || (routinely && !shouldWait())) && draw());
   return element;
 }

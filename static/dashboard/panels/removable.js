@@ -1,4 +1,4 @@
-// What to do next: the dearest tools and skills that are never called.
+// The dearest tools and skills that are never called.
 
 import { kindOf, named } from "../inventory/words.js";
 import { barList, fmt, h, linkTo, live, note, panel } from "../kit/index.js";

@@ -1,6 +1,6 @@
 import { forecastPanel } from "../cache/forecast.js";
 import { warmPanel } from "../cache/warm.js";
-import { accountColumn, basisBadge, clipped, columns, empty, fmt, h, linkTo, live, load, note, notice, panel, saving, table, tile, tiles } from "../kit/index.js";
+import { accountColumn, basisBadge, clipped, columns, empty, fmt, h, linkTo, live, load, note, notice, panel, saving, sessionName, table, tile, tiles } from "../kit/index.js";
 
 const SHOWN = 5;
 
@@ -28,7 +28,7 @@ function ranking(view, title, summary, sessions, none) {
     rows: sessions,
     href: (row) => linkTo("requests", { session: row.session_id }),
     columns: [
-      { label: "Session", cell: (row) => [clipped(row.session_id), row.project && h("small", clipped(row.project))] },
+      { label: "Session", cell: (row) => [sessionName(row.session_id), row.project && h("small", clipped(row.project))] },
       accountColumn(view),
       { label: "Pings", key: "pings", format: fmt.count },
       { label: "Avoided", key: "misses_avoided", format: fmt.count, hint: "Rewrites of the prompt" },
