@@ -73,13 +73,16 @@ async def running_engine(
         stack.callback(threads.shutdown, wait=False)
         store, stash = DatabaseStore(), Stash(store_config, clock)
         pipeline = Pipeline(
-            ledger=Ledger(store, retention=options.session_state_retention),
+            ledger=Ledger(
+                store, retention=options.session_state_retention, memory_bytes=options.thread_memory_bytes // 4
+            ),
             editor=Editor(
                 prices=prices, store=store, pick_model=partial(_pick, models), book_late_call=desk.book_late_call
             ),
             clock=clock,
             stash=stash,
             inject_expand=options.inject_expand,
+            memory_bytes=options.thread_memory_bytes * 3 // 4,
         )
         keepalive = None
         # Pings cost money, so none is sent unless something records it.

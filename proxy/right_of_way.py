@@ -6,9 +6,12 @@ the time that the request spends with the provider. There is one interpreter a p
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+Item = TypeVar("Item")
+_PATIENCE_SECONDS = 0.2
 _SENDING_SECONDS = 0.002
 """How long a request still needs the interpreter once it is ready."""
 
@@ -32,8 +35,9 @@ class RightOfWay:
                     self._cleared_at = time.monotonic()
                     self._clear.notify_all()
 
-    def give(self, *, until: float) -> None:
-        """Blocks while a request has it, but not past `until`, a time by `time.monotonic`."""
+    def give(self, *, since: float | None = None) -> None:
+        """Blocks while a request has it, unless the work has waited too long `since` a time by `time.monotonic`."""
+        until = (since or time.monotonic()) + _PATIENCE_SECONDS
         while (now := time.monotonic()) < until:
             if self._hurrying:
                 with self._clear:
@@ -42,6 +46,13 @@ class RightOfWay:
                 time.sleep(sent_at - now)
             else:
                 return
+
+    def giving(self, items: Iterable[Item]) -> Iterator[Item]:
+        """For a long loop."""
+        since = time.monotonic()
+        for item in items:
+            self.give(since=since)
+            yield item
 
     def let_next_pass(self, *, after: float, until: float) -> None:
         """Blocks until a request has passed since `after`, but not past `until`."""

@@ -9,6 +9,8 @@ from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from pydantic import BaseModel
 
+from proxy.right_of_way import right_of_way
+
 Format = Literal["json", "csv"]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -36,7 +38,7 @@ def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]]) -> Itera
     yield _encode([columns])
     for page in pages:
         if page:
-            yield _encode([_cell(getattr(row, name)) for name in columns] for row in page)
+            yield _encode([_cell(getattr(row, name)) for name in columns] for row in right_of_way.giving(page))
 
 
 def _encode(rows: Iterable[Iterable[object]]) -> bytes:

@@ -19,13 +19,12 @@ from proxy.outcome import Outcome
 from proxy.right_of_way import right_of_way
 
 _MAX_LIMIT_HEADERS = 32
-_PATIENCE_SECONDS = 0.2
 
 
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), History()
-    give_way = partial(right_of_way.give, until=time.monotonic() + _PATIENCE_SECONDS)
+    give_way = partial(right_of_way.give, since=time.monotonic())
     rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:

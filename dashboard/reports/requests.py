@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict
 from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.reports.totals import Report
+from proxy.right_of_way import right_of_way
 
-_EXPORT_PAGE = 500
+_EXPORT_PAGE, _EXPORT_FETCH = 500, 20
 
 if TYPE_CHECKING:
     _Columns = BaseModel
@@ -61,7 +62,7 @@ def request_page(selection: Selection, *, limit: int, before: int | None) -> Req
 def all_requests(selection: Selection) -> Iterator[list[Request]]:
     """In pages, with no query left open between two."""
     cursor = None
-    while page := list(_older(selection, cursor)[:_EXPORT_PAGE]):
+    while page := list(right_of_way.giving(_older(selection, cursor)[:_EXPORT_PAGE].iterator(_EXPORT_FETCH))):
         yield page
         cursor = page[-1]
 

@@ -22,7 +22,6 @@ _MAX_WAITING = 4096
 _MAX_WAITING_BYTES = 512 << 20
 _NEXT_REQUEST_SECONDS = 0.008
 """An agent whose tools are quick is back by then."""
-_PATIENCE_SECONDS = 0.2
 
 
 class Desk:
@@ -74,7 +73,7 @@ class Desk:
 
     def _account(self, report: Report, observe: bool, answered_at: float) -> Outcome:
         right_of_way.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
-        right_of_way.give(until=answered_at + _PATIENCE_SECONDS)
+        right_of_way.give(since=answered_at)
         try:
             outcome = self._accountant.outcome(report)
         except Exception:

@@ -16,11 +16,13 @@ _RESULTS_PER_SOURCE = 8
 
 class Memo:
     def __init__(self, max_bytes: int = 48 << 20) -> None:
-        self._room = max_bytes
+        self._room, self._largest = max_bytes, max_bytes // 4
         self._entries: OrderedDict[tuple[object, bytes], tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
     def read(self, reader: Callable[[bytes], Value], raw: bytes | memoryview) -> Value:
+        if (size := 2 * len(raw) + _ENTRY_OVERHEAD) > self._largest:
+            return reader(bytes(raw))
         # The bytes are their own key: a dict hashes and compares them faster than SHA-256 reads them.
         key = (reader, bytes(raw))
         with self._lock:
@@ -28,7 +30,7 @@ class Memo:
                 self._entries.move_to_end(key)
                 known: Value = entry[0]
                 return known
-        value, size = reader(key[1]), 2 * len(raw) + _ENTRY_OVERHEAD
+        value = reader(key[1])
         with self._lock:
             if key not in self._entries:
                 self._entries[key] = (value, size)

@@ -1,6 +1,5 @@
 """A message, whatever its wire format. One is read once, then shared by every request that repeats it."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,11 +18,6 @@ Role = Literal["system", "user", "assistant", "tool", "thinking", "tools"]
 FRAMING_TOKENS = 4
 """What a provider adds around each message, roughly."""
 _LONG_ARGUMENT = 200
-
-
-def digest_of(value: object) -> bytes:
-    """Ledger keys are made of these, so the encoding can never change."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).digest()
 
 
 @dataclass(eq=False)

@@ -5,7 +5,8 @@ import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from proxy.dialects.messages import FRAMING_TOKENS, Message, digest_of, lifetime_of
+from proxy.dialects.digest import digest_of
+from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
 from proxy.dialects.spans import Json, loads, pieces
 from proxy.tokens import count_tokens
 

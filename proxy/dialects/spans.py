@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,6 +28,9 @@ class Unparsable(GuruError):
 
 
 def loads(raw: bytes) -> Any:
+    # msgspec is twice as fast, but refuses a lone surrogate, which clients send when they cut an emoji.
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(raw)
     try:
         return json.loads(raw)
     except (ValueError, RecursionError):

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.messages import Message, digest_of
+from proxy.dialects.digest import digest_of
+from proxy.dialects.messages import Message
 from proxy.ledger.sealing import secret
 
 

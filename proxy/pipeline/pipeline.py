@@ -42,11 +42,18 @@ _BOUND_THREADS_WAIT = 60
 
 class Pipeline:
     def __init__(
-        self, *, ledger: Ledger, editor: Editor, clock: Clock, stash: Stash | None = None, inject_expand: str = "auto"
+        self,
+        *,
+        ledger: Ledger,
+        editor: Editor,
+        clock: Clock,
+        stash: Stash | None = None,
+        inject_expand: str = "auto",
+        memory_bytes: int = 72 << 20,
     ) -> None:
         self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
-        self.memo = Memo()
-        self._transcripts = Transcripts(self.memo)
+        self.memo = Memo(memory_bytes * 2 // 3)
+        self._transcripts = Transcripts(self.memo, memory_bytes // 3)
         self._inject_expand = inject_expand
         self._unreadable_since: float | None = None
 

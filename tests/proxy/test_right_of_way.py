@@ -13,7 +13,7 @@ def test_bookkeeping_waits_until_the_last_hurrying_request_has_passed():
     with ThreadPoolExecutor(1) as thread:
         with way.taken():
             with way.taken():
-                waiting = thread.submit(way.give, until=in_a_minute())
+                waiting = thread.submit(way.give, since=in_a_minute())
             assert wait([waiting], timeout=0.05).not_done
         assert wait([waiting], timeout=30).done
 
@@ -21,7 +21,7 @@ def test_bookkeeping_waits_until_the_last_hurrying_request_has_passed():
 def test_a_request_that_never_passes_does_not_stop_the_bookkeeping():
     way = RightOfWay()
     with ThreadPoolExecutor(1) as thread, way.taken():
-        assert wait([thread.submit(way.give, until=time.monotonic() + 0.01)], timeout=30).done
+        assert wait([thread.submit(way.give)], timeout=30).done
 
 
 def test_the_next_request_is_waited_for_only_until_one_has_passed():

@@ -9,8 +9,9 @@ from proxy.dialects.anthropic import marks
 from proxy.dialects.anthropic.replies import THINKING, MessageStream, kind_of, read_reply
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
+from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
-from proxy.dialects.messages import Message, Slot, digest_of
+from proxy.dialects.messages import Message, Slot
 from proxy.dialects.replies import Reply, Stream, count, of_type
 from proxy.dialects.rounds import Answerer, Round, weave
 from proxy.dialects.spans import Json, array, dumps, loads, with_member

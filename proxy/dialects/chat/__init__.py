@@ -6,8 +6,9 @@ from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.chat.replies import ChunkStream, call_of, first_choice, read_reply
 from proxy.dialects.conversation import Conversation
+from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
-from proxy.dialects.messages import Message, Role, digest_of
+from proxy.dialects.messages import Message, Role
 from proxy.dialects.replies import Part, Reply, Stream
 from proxy.dialects.rounds import Answerer, Position, Round
 from proxy.dialects.spans import Json, array, dumps, loads, with_member

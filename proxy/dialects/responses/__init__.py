@@ -6,8 +6,9 @@ from dataclasses import replace
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
+from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
-from proxy.dialects.messages import Message, Role, digest_of
+from proxy.dialects.messages import Message, Role
 from proxy.dialects.replies import Reply, Stream, count, of_type
 from proxy.dialects.responses.replies import ResponseStream, call_of, kind_of, notice_item, read_reply
 from proxy.dialects.rounds import Answerer, Round, weave
