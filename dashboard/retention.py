@@ -24,6 +24,7 @@ MIN_REST_S, MAX_REST_S = 2.0, 60.0
 class Retention:
     def __init__(self, options: DashboardOptions, clock: Clock, *, batch: int = 200, pause_s: float = 0.05) -> None:
         self._options, self._clock, self._batch, self._pause_s = options, clock, batch, pause_s
+        self._now = clock.never_ahead()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="dashboard-retention", daemon=True)
 
@@ -49,7 +50,7 @@ class Retention:
     def enforce(self) -> None:
         """One pass: by age; then by size, all captured text before any request."""
         if age_s := self._options.dashboard_retention:
-            cutoff = int((self._clock.now() - age_s) * 1000)
+            cutoff = int((self._now() - age_s) * 1000)
             if sum(self._prune(Request.objects.filter(ts__lt=cutoff), text_only=False)):
                 self._drop_unused_patterns()
             SubscriptionUsage.objects.filter(ts__lt=cutoff).delete()

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 
 
 class Clock:
@@ -12,6 +13,11 @@ class Clock:
     def setting(self) -> float:
         """Grows by as much as someone sets the clock forward, but not while the machine sleeps. Needs Linux."""
         return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else 0.0
+
+    def never_ahead(self) -> Callable[[], float]:
+        """A `now` that does not follow when the clock is later set forward, for deciding what is old enough to go."""
+        setting = self.setting()
+        return lambda: self.now() - max(0.0, self.setting() - setting)
 
 
 class VirtualClock(Clock):

@@ -120,10 +120,11 @@ def _pick(
 
 
 async def _expire_threads(engine: Engine, store: DatabaseStore, clock: Clock) -> None:
+    now = clock.never_ahead()
     await asyncio.sleep(_FIRST_EXPIRY_SECONDS)
     while True:
         try:
-            await engine.off_loop(store.expire, clock.now())
+            await engine.off_loop(store.expire, now())
         except LedgerUnavailable as error:
             log.warning("idle threads were not expired: %s", error)
         await asyncio.sleep(_EXPIRY_SECONDS)

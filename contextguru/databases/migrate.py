@@ -3,11 +3,14 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from django.conf import settings
 from django.core.management.sql import emit_post_migrate_signal
-from django.db import DatabaseError, connections
+from django.db import DatabaseError, connections, transaction
+from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.state import ProjectState
 
 from contextguru.databases.router import alias_for
 from contextguru.settings.deployment import SCHEMAS
@@ -46,10 +49,18 @@ def _alone() -> Iterator[None]:
         raise GuruError(f"cannot use the database at DATABASE_URL: {_one_line(error)}") from None
 
 
+class _Executor(MigrationExecutor):
+    def apply_migration(self, state: ProjectState, migration: Migration, *more: Any, **named: Any) -> ProjectState:
+        """Django may record a migration after its commit. A crash between the two would fail every later start."""
+        whole = transaction.atomic(self.connection.alias) if migration.atomic else nullcontext()
+        with self.connection.constraint_checks_disabled(), whole:
+            return super().apply_migration(state, migration, *more, **named)
+
+
 def _migrate(alias: str) -> None:
     connection = connections[alias]
     try:
-        _apply_missing(MigrationExecutor(connection), alias)
+        _apply_missing(_Executor(connection), alias)
     except DatabaseError as error:
         fault = f"cannot use the database {connection.settings_dict['NAME']}: {_one_line(error)}"
         if alias != "ledger":

@@ -17,7 +17,11 @@ class IdleExit:
 
     def __init__(self, seconds: float, clock: Clock) -> None:
         self._seconds, self._clock = seconds, clock
-        self._under_way, self._last = 0, clock.now()
+        self._under_way, self._last = 0, self._now()
+
+    def _now(self) -> float:
+        """Setting the clock passes no time."""
+        return self._clock.now() - self._clock.setting()
 
     def watching(self, admit: Admit) -> Admit:
         @asynccontextmanager
@@ -28,16 +32,16 @@ class IdleExit:
                     yield caller
                 finally:
                     self._under_way -= 1
-                    self._last = self._clock.now()
+                    self._last = self._now()
 
         return watched
 
     def record(self, outcome: Outcome) -> None:
         """Pings are under an hour apart and the limit is an hour at least, so none is ever left due."""
-        self._last = self._clock.now()
+        self._last = self._now()
 
     async def wait(self, stop: Callable[[], None], *, check_every: float = 30) -> None:
-        while self._under_way or self._clock.now() - self._last < self._seconds:
+        while self._under_way or self._now() - self._last < self._seconds:
             await asyncio.sleep(check_every)
         log.info("Stopping: no request for %g hours (--idle-exit)", self._seconds / 3600)
         stop()

@@ -22,7 +22,7 @@ from proxy.ledger.store import Store
 from proxy.outcome import Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
-from proxy.relay.upstream import Upstreams
+from proxy.relay.upstream import BROKEN, Upstreams
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +156,7 @@ class KeepAlive:
                 return Answer(response.status_code, await response.aread())
         except (httpx.ConnectError, httpx.ConnectTimeout):
             return Answer(502)
-        except (httpx.HTTPError, OSError):
+        except BROKEN:
             return Answer(504, may_be_billed=True)
 
 

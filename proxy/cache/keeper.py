@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 PRESS_GAP_SECONDS = 30
 _TRAVEL_SECONDS = 1
+_HARMLESS_SETBACK_SECONDS = 5
 _REFUSALS_TO_SUSPEND = 3
 _REMEMBERED = 8192
 _COUNTERS = ("pings", "skipped", "failed", "timed_out", "wrote_instead_of_read")
@@ -74,6 +75,7 @@ class Keeper:
         self._admission = Admission(more_models=more_models, is_suspended=self._suspended.__contains__)
         self._counts: Counter[str] = Counter()
         self._spend_usd = 0.0
+        self._setting = clock.setting()
 
     def statistics(self) -> dict[str, float]:
         counts = {name: self._counts[name] for name in _COUNTERS}
@@ -147,6 +149,10 @@ class Keeper:
 
     def due(self) -> list[Ping]:
         """Also releases the holds whose time is up."""
+        before, self._setting = self._setting, self._clock.setting()
+        if before - self._setting > _HARMLESS_SETBACK_SECONDS:
+            # The clock was set back, so each ping would be that much too late, and pay for a whole write.
+            self.release()
         now, pings = self._clock.now(), []
         for hold in self.holds:
             if now >= hold.release_at:

@@ -19,11 +19,11 @@ from proxy.exchange import Exchange
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
 from proxy.relay.http import ProxyConsumer
-from proxy.relay.upstream import Headers, api_path, forwarded_headers, returned_headers, url_for
+from proxy.relay.upstream import BROKEN, Headers, api_path, forwarded_headers, returned_headers, url_for
 from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
-_BROKEN = (httpx.HTTPError, OSError)
+_NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
 _CLIENT_LEFT = 499
 _DRAIN_SECONDS = 1
 _USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
@@ -75,9 +75,10 @@ class Relay(ProxyConsumer):
                 await self._start(response, decoded=False)
                 async for chunk in response.aiter_raw():
                     await self.send_body(chunk, more_body=True)
-        except _BROKEN as error:
-            if not self._started:
-                raise self._unreachable(error) from None
+        except BROKEN as error:
+            refusal = self._unreachable(error)
+            # Only an error makes the server drop the connection. An orderly end would pass half a reply off as whole.
+            raise (ConnectionAbortedError(str(refusal)) if self._started else refusal) from None
         await self.send_body(b"")
 
     def _prepare(self, caller: Caller, body: bytes) -> Prepared:
@@ -102,7 +103,7 @@ class Relay(ProxyConsumer):
         try:
             while await self._round(exchange, body):
                 pass
-        except _BROKEN as error:
+        except BROKEN as error:
             await self._fail(error)
         else:
             # Before the accountant wakes and competes for the interpreter.
@@ -170,7 +171,7 @@ class Relay(ProxyConsumer):
             self.report.upstream_ms = self._elapsed_ms()
             await self._write(await self._conclude(exchange))
         # Reading to the end lets the connection be used again.
-        with suppress(*_BROKEN):
+        with suppress(*BROKEN):
             async with asyncio.timeout(_DRAIN_SECONDS):
                 async for chunk in chunks:
                     exchange.feed(chunk)
@@ -196,14 +197,15 @@ class Relay(ProxyConsumer):
         if not self._started:
             self.report.status = refusal.status
             # Only a call that never connected is known to have cost nothing.
-            self.report.whole = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            self.report.whole = isinstance(error, _NEVER_CONNECTED)
             raise refusal from None
         await self.send_body(self.dialect.error_event(self.dialect.error("api_error", str(refusal))))
 
     def _unreachable(self, error: Exception) -> Refused:
         # A library's message may quote the URL, and a URL may hold a key.
         cause, host = type(error.__cause__ or error).__name__, httpx.URL(self.url).netloc.decode()
-        what = "broke off its reply" if self._started else "could not be reached"
+        unanswered = "could not be reached" if isinstance(error, _NEVER_CONNECTED) else "gave no valid reply"
+        what = "broke off its reply" if self._started else unanswered
         log.warning("upstream %s %s: %s", host, what, cause)
         status = 504 if isinstance(error, httpx.ReadTimeout) else 502
         return Refused(status, "upstream_error", f"context-guru: the upstream {host} {what} ({cause}).")

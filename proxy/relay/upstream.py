@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 
+import aiohttp
 import httpx
+from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import AiohttpTransport
 
 from proxy.caller import Upstream
@@ -11,6 +13,8 @@ from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
 
 Headers = list[tuple[bytes, bytes]]
+BROKEN = (httpx.HTTPError, OSError, aiohttp.ClientError, HttpProcessingError)
+"""What a call upstream may raise. The transport lets aiohttp's own errors through for a reply that is not HTTP."""
 
 _HOP_BY_HOP = {
     b"connection",
@@ -29,6 +33,7 @@ _NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"coo
 _CREDENTIALS = (b"authorization", b"x-api-key", b"x-goog-api-key")
 _OPENAI, _CHATGPT = "https://api.openai.com", "https://chatgpt.com/backend-api/codex"
 _CONNECT_SECONDS = 30
+_CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def api_path(provider: str, rest: str) -> str:
@@ -87,7 +92,18 @@ class Upstreams:
                 verify=ssl_context(), proxy=outbound_proxy(target), limits=limits
             )
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
-        return await self._transports[origin].handle_async_request(request)
+        try:
+            response = await self._transports[origin].handle_async_request(request)
+        except httpx.ConnectError as error:
+            if isinstance(error.__cause__, aiohttp.ClientConnectorError):
+                raise
+            # The transport says the same of a connection that was lost later, when the request may have been billed.
+            raise httpx.ReadError("the connection was lost") from error.__cause__
+        values = b"".join(value for _, value in response.headers.raw)
+        if not 200 <= response.status_code <= 599 or _CONTROL_CHARACTER.search(values):
+            await response.aclose()
+            raise httpx.RemoteProtocolError("a status or header that cannot be passed on")
+        return response
 
     async def aclose(self) -> None:
         for transport in self._transports.values():

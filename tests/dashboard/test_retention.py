@@ -47,6 +47,18 @@ def announced():
     pruned.disconnect(receiver)
 
 
+@pytest.mark.parametrize("days", [-3650, 3650])
+def test_a_clock_that_is_set_ages_nothing(days):
+    write([aged(1)])
+    retention = Retention(DashboardOptions(dashboard_retention="2d"), clock := VirtualClock(NOW / 1000), pause_s=0)
+    clock.jump(days * 86_400)
+    retention.enforce()
+    assert ages(Request, "ts") == [1]
+    clock.advance(2 * 86_400 - min(days, 0) * 86_400)
+    retention.enforce()
+    assert ages(Request, "ts") == []
+
+
 def test_old_requests_go_with_all_that_hangs_on_them(announced):
     write([aged(days, components=(ComponentRun(component=f"step-{days}"),)) for days in range(80, 110)])
 

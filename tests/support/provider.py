@@ -11,6 +11,8 @@ with FakeProvider() as provider:          # or the `provider` fixture, which is 
 
 import asyncio
 import gzip
+import socket
+import struct
 import threading
 
 from aiohttp import web
@@ -144,3 +146,20 @@ class Pause:
             raise
         await response.write(late)
         return response
+
+
+def reset_after(*pieces):
+    """Writes these bytes in place of an HTTP reply, and then resets the connection."""
+
+    async def handler(http, answer):
+        transport = http.transport
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        try:
+            for piece in pieces:
+                transport.write(piece)
+                await asyncio.sleep(0.05)
+        finally:
+            transport.abort()
+        return web.Response()
+
+    return handler

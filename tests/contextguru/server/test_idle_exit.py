@@ -20,6 +20,8 @@ async def test_only_an_hour_with_no_request_under_way_and_no_ping_stops_the_prox
     async with idle.watching(nullcontext)("a slow request"):
         assert not await stops_after(5000)
     assert not await stops_after(3599)
+    clock.jump(86_400)
+    assert not await stops_after(0)
     idle.record(Outcome(ts=0, tenant_id="local", kind="ping"))
     assert not await stops_after(3599)
     assert await stops_after(1)

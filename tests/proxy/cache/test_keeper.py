@@ -155,6 +155,18 @@ def test_a_laptop_that_wakes_from_sleep_sends_no_late_ping():
     assert (len(desk.received), desk.state(agent).reason) == (1, "stopped")
 
 
+@pytest.mark.parametrize("seconds", [-3600, 3600])
+def test_after_the_clock_is_set_no_ping_is_sent_that_could_be_late(seconds):
+    desk = Idle(strategy="auto")
+    agent = desk.turn(desk.agent())
+    desk.clock.jump(seconds)
+    desk.wait(DAY)
+    assert len(desk.received) == 1
+    desk.turn(agent)
+    desk.wait(300)
+    assert len(desk.pings) == 1
+
+
 def test_a_ping_that_writes_stops_its_thread_and_is_a_loss():
     desk = Idle(strategy="auto")
     agent = desk.turn(desk.agent())

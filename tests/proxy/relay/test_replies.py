@@ -1,5 +1,6 @@
 """What reaches the client, and what is stored of it."""
 
+import httpx
 import pytest
 
 from bench.simulator.ratecard import card
@@ -7,10 +8,12 @@ from bench.simulator.replies import Call
 from proxy.usage import Usage
 from tests.support.agent import DIALECTS, HTTP, Agent, long_log, prose
 from tests.support.product import wait_until
-from tests.support.provider import Pause, byte_by_byte, cut, gzipped, refuse
+from tests.support.provider import Pause, byte_by_byte, cut, gzipped, refuse, reset_after
 from tests.support.samples import SEARCH_HITS
 
 TIERS = ("fresh_input", "cache_read", "cache_write", "cache_write_1h", "output_tokens")
+OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
+CHUNKED = OK + b"transfer-encoding: chunked\r\n\r\n"
 
 
 def agent_for(provider, product, dialect="anthropic", **settings):
@@ -132,6 +135,43 @@ def test_nonsense_from_the_upstream_is_passed_on_unchanged(product, provider, ki
     provider.override(refuse(200, {"content-type": kind}, nonsense))
     assert agent.post().content == nonsense
     assert product.rows(agent.session)[0]["token_accounting"] == "missing"
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"SSH-2.0-OpenSSH\r\n\r\n",
+        b"HTTP/1.1 999 Odd\r\ncontent-length: 0\r\n\r\n",
+        OK + b"x-odd: \x01\r\ncontent-length: 0\r\n\r\n",
+        OK + b"content-length: 99\r\n\r\n{",
+        OK + b"content-encoding: gzip\r\ncontent-length: 2\r\n\r\n{}",
+        CHUNKED + b"not a size\r\n",
+    ],
+    ids=["nothing", "not HTTP", "status", "header", "cut short", "not gzip", "bad chunk"],
+)
+def test_an_upstream_that_resets_or_breaks_http_is_a_502_and_the_retry_is_the_same_request(product, provider, sent):
+    agent = agent_for(provider, product, stream=False)
+    agent.turn()
+    agent.answer(SEARCH_HITS)
+    provider.override(reset_after(sent))
+    response, first_try = agent.post(), provider.last.raw
+    assert (response.status_code, response.json()["error"]["type"]) == (502, "upstream_error")
+    assert "gave no valid reply" in response.text
+    assert agent.turn().received[0].raw == first_try
+
+
+@pytest.mark.parametrize("rest", [b"5\r\ndata:\r\n", b"not a size\r\n"])
+def test_a_stream_that_is_reset_within_an_event_ends_in_a_whole_error_event(product, provider, rest):
+    head = CHUNKED.replace(b"application/json", b"text/event-stream")
+    provider.override(reset_after(head + b"6\r\n: hi\n\n\r\n", rest))
+    assert agent_for(provider, product).post().content.startswith(b": hi\n\nevent: error\n")
+
+
+def test_half_a_reply_that_only_passes_through_does_not_look_whole(product, provider):
+    provider.override(reset_after(CHUNKED + b"1\r\n{\r\n"))
+    with pytest.raises(httpx.RemoteProtocolError):
+        HTTP.get(f"{product.url}/openai/v1/models")
 
 
 def test_one_callers_cookie_never_goes_out_with_the_next_request(product, provider):
