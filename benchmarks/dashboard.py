@@ -2,7 +2,7 @@
 
     uv run python -m benchmarks.dashboard [--requests 100000 1000000]
 
-Every route is timed over HTTP on the real server. The million needs about 2 GB of temporary space.
+Every route is timed over HTTP on the real server. The million needs about 2.5 GB of temporary space.
 """
 
 import argparse
@@ -31,7 +31,11 @@ ROUTES = (
     "breakdown?dim=cache_breakpoints",
     "facets",
     "spend/explain",
+    "tools",
+    "toolfilter",
+    "prompt",
     "stats?model=gpt-5",
+    "stats?component=dedup",
     "components?model=gpt-5",
     "components?provider=anthropic",
     "requests?q=no-such-text",

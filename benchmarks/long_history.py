@@ -12,6 +12,7 @@ from pathlib import Path
 
 import django
 
+from proxy.declarations import Declaration, Declarations, Inventory, Use
 from proxy.outcome import ComponentRun, Outcome
 from tests.support.outcomes import RATES, traffic
 
@@ -20,6 +21,14 @@ SESSIONS, TURNS = 40, 50
 STEPS = {"textclean": 0.3, "searchfold": 0.4, "gutter": 0.8, "reread": 0.5, "dedup": 0.2, "sweep": 0.3}
 """Six more components beside the generated two, and how often each has acted."""
 GATES = ("below_min_tokens", "no_match", "file_read")
+BUILTIN = ("Bash", "Read", "Edit", "Grep", "Glob", "Write", "Task", "WebFetch")
+TABLES = (
+    "dashboard_request",
+    "dashboard_requestcomponent",
+    "dashboard_requestmodelcall",
+    "inventory_carried",
+    "inventory_tooluse",
+)
 
 
 @contextmanager
@@ -29,6 +38,16 @@ def scratch_folder() -> Iterator[Path]:
         os.environ |= {"DJANGO_SETTINGS_MODULE": "contextguru.settings", "DATA_DIR": folder, "DASHBOARD": "true"}
         django.setup()
         yield Path(folder)
+
+
+def toolbox(servers: int) -> Declarations:
+    own = (Declaration(kind="tool", name=name, tokens=900) for name in BUILTIN)
+    added = (
+        Declaration(kind="mcp_tool", name=f"mcp__s{server}__t{number}", server=f"s{server}", tokens=200, yours=True)
+        for server in range(servers)
+        for number in range(12)
+    )
+    return Declarations((*own, *added))
 
 
 def sample(hours: float) -> list[Outcome]:
@@ -47,14 +66,20 @@ def sample(hours: float) -> list[Outcome]:
             gates={gate: rng.randint(1, 4) for gate in GATES if rng.random() < 0.4},
         )
 
-    return [
-        replace(each, components=(*each.components, *(run(*step) for step in STEPS.items())))
-        if each.components
-        else each
-        for each in traffic(
-            sessions=SESSIONS, turns=TURNS, hours=round(hours), content=False, trouble=0.04, rates=RATES
+    toolboxes, prompt = {}, Declarations((Declaration(kind="system_prompt", name="Rules", tokens=3000),))
+
+    def filled(each: Outcome) -> Outcome:
+        if each.session_id not in toolboxes:
+            toolboxes[each.session_id] = toolbox(servers=rng.randint(3, 5))
+        uses = tuple(map(Use, rng.choices(BUILTIN, range(len(BUILTIN), 0, -1), k=rng.choice((0, 1, 1, 2)))))
+        return replace(
+            each,
+            components=(*each.components, *(run(*step) for step in STEPS.items())),
+            inventory=Inventory(toolbox=toolboxes[each.session_id], prompt=prompt, uses=uses),
         )
-    ]
+
+    played = traffic(sessions=SESSIONS, turns=TURNS, hours=round(hours), content=False, trouble=0.04, rates=RATES)
+    return [filled(each) if each.kind == "request" else each for each in played]
 
 
 def build(folder: Path, requests: int) -> Path:
@@ -91,7 +116,7 @@ def multiply(path: Path, copies: int, stride: int) -> None:
             "session_id": "session_id || '-' || :copy",
             "session_key": "session_key / 2 + :copy",
         }
-        for table in ("dashboard_request", "dashboard_requestcomponent", "dashboard_requestmodelcall"):
+        for table in TABLES:
             db.executescript(
                 f"CREATE TEMP TABLE sample AS SELECT * FROM {table}; DELETE FROM {table};"
                 f"DELETE FROM sqlite_sequence WHERE name = '{table}'"
@@ -99,6 +124,6 @@ def multiply(path: Path, copies: int, stride: int) -> None:
             names = [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})") if name != "id"]
             columns = ", ".join(f'"{name}"' for name in names)
             values = ", ".join(shifted.get(name, f'"{name}"') for name in names)
-            insert = f"INSERT INTO {table} ({columns}) SELECT {values} FROM sample ORDER BY id"
+            insert = f"INSERT INTO {table} ({columns}) SELECT {values} FROM sample ORDER BY rowid"
             db.executemany(insert, [{"copy": copy} for copy in range(copies)])
             db.executescript("DROP TABLE sample")

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Value
+from django.db.models.functions import StrIndex
+from django.db.models.lookups import GreaterThan
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from dashboard.access import Viewer
@@ -39,7 +41,7 @@ class Search(Dimension):
 
 class ComponentRan(Dimension):
     def condition(self, value: str) -> Q:
-        return Q(components_run__contains=f",{value},")
+        return Q(GreaterThan(StrIndex("components_run", Value(f",{value},")), 0))
 
     def values_in(self, stored: str) -> list[str]:
         return [name for name in stored.split(",") if name]
@@ -93,6 +95,11 @@ class Selection:
     values: dict[str, str] = field(default_factory=dict)
     """By dimension."""
     condition: Q = field(default_factory=Q)
+
+    @property
+    def is_filtered(self) -> bool:
+        """By more than the tenant and the range."""
+        return bool(self.values or self.condition)
 
     @property
     def of_tenant(self) -> Q:

@@ -106,7 +106,6 @@ DASHBOARD_ROUTERS = [
     "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
-DASHBOARD_SELF_REMOVED = "dashboard.inventory.reports.self_removed.self_removed_usd"
 DASHBOARD_ARCHIVE = "dashboard.coldstore.store.ColdStore"
 DASHBOARD_QUOTAS = ""
 

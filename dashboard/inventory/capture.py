@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
+from dashboard.capture.inserts import table
 from dashboard.capture.rows import stable_key
 from dashboard.database import metrics_connection
 from dashboard.inventory.models import Carried, Catalogue, DeclarationText, Entry, ToolUse
@@ -81,25 +82,26 @@ def record(*, batch: list[tuple[Outcome, Request]], **_: Any) -> None:
             continue
         # An imported request has calls, but no declarations.
         called = outcome.inventory.uses if outcome.inventory else map(Use, outcome.tools_called)
+        origin = {"request_id": row.id, "tenant_id": row.tenant_id, "session_key": row.session_key, "ts": row.ts}
         uses += [
-            ToolUse(request=row, tenant_id=row.tenant_id, ts=row.ts, name=short(tool), skill=short(skill), calls=calls)
+            ToolUse(**origin, name=tool, skill=skill, calls=calls)
             for (tool, skill), calls in Counter(called).most_common(_MAX_USES)
         ]
         if inventory := outcome.inventory:
             carried.append(
                 Carried(
-                    request=row,
-                    tenant_id=row.tenant_id,
+                    **origin,
                     toolbox_id=sightings.add("toolbox", inventory.toolbox, row, outcome.capture_content),
                     prompt_id=sightings.add("prompt", inventory.prompt, row, outcome.capture_content),
                     rate=outcome.money.declaration_rate if outcome.money else None,
                 )
             )
     if carried or uses:
-        with transaction.atomic(using=metrics_connection().alias):
+        connection = metrics_connection()
+        with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
             sightings.store()
-            Carried.objects.bulk_create(carried)
-            ToolUse.objects.bulk_create(uses)
+            table(Carried).insert_missing(cursor, carried)
+            table(ToolUse).insert_missing(cursor, uses)
 
 
 def prune(*, before: int, text_only: bool, **_: Any) -> None:

@@ -9,9 +9,10 @@ from dashboard.access import Viewer
 from dashboard.filters import Selection
 from dashboard.inventory.lists import listed, may_edit
 from dashboard.inventory.removals import Target, remove_as
-from dashboard.inventory.reports.toolfilter import matches
+from dashboard.inventory.reports.toolfilter import named_by_rule
 from dashboard.inventory.survey import survey
 from dashboard.models import NAME_LENGTH
+from dashboard.reports.matches import Matches
 from dashboard.toolfilter import store
 from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX
 
@@ -55,7 +56,8 @@ def edit(viewer: Viewer, change: Edit) -> None:
 
 
 def _check_exclusion(viewer: Viewer, rule: str, stored: list[str]) -> None:
-    entries = [tally.entry for tally in matches(survey(Selection(tenant=viewer.tenant)))[rule]]
+    retained = survey(Matches(Selection(tenant=viewer.tenant)))
+    entries = [tally.entry for tally in named_by_rule(retained)[rule]]
     # By the name and what was seen of it: the kind is only the caller's word.
     yours = rule.startswith((MCP_PREFIX, SKILL_PREFIX)) or any(entry.yours for entry in entries)
     if not yours and not viewer.manager:

@@ -68,9 +68,14 @@ class Carried(models.Model):
 
     request = models.OneToOneField(Request, models.CASCADE, primary_key=True, related_name="carried")
     tenant_id = name_field()
-    toolbox = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="as_toolbox")
+    session_key = models.BigIntegerField()
+    ts = models.BigIntegerField()
+    toolbox = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="as_toolbox", db_index=False)
     prompt = models.ForeignKey(Catalogue, models.DO_NOTHING, related_name="as_prompt")
     rate = usd_field("What the request paid for each declared token.")
+
+    class Meta:
+        indexes = [models.Index(fields=["toolbox", "session_key", "ts", "request", "rate"], name="carried_totals")]
 
     def __str__(self) -> str:
         return f"declarations of request {self.pk}"
@@ -79,13 +84,18 @@ class Carried(models.Model):
 class ToolUse(models.Model):
     request = models.ForeignKey(Request, models.CASCADE, related_name="tool_uses")
     tenant_id = name_field()
+    session_key = models.BigIntegerField()
     ts = models.BigIntegerField()
     name = name_field()
     skill = name_field()
     calls = count_field()
 
     class Meta:
-        indexes = [models.Index(fields=["tenant_id", "name", "skill", "ts", "calls"], name="use_totals")]
+        indexes = [
+            models.Index(
+                fields=["tenant_id", "name", "skill", "session_key", "ts", "request", "calls"], name="use_totals"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name

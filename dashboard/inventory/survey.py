@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
-from django.db.models import Count, Max, Min, Sum
+from django.db.models import Count, Max, Min, Q, Sum
 
-from dashboard.filters import Selection
-from dashboard.inventory.models import Catalogue, Entry, ToolUse
+from dashboard.inventory.models import Carried, Catalogue, Entry, ToolUse
+from dashboard.reports.matches import Matches
 from proxy.components.toolfilter import SKILL_PREFIX
 
 Key = str
@@ -82,10 +84,10 @@ def weight(tallies: Sequence[Tally]) -> int:
     return sum(tally.entry.tokens for tally in newest(tallies))
 
 
-def survey(selection: Selection) -> Survey:
+def survey(matches: Matches) -> Survey:
     """The work grows with the distinct catalogues and the calls, hardly with the sessions."""
-    loads = _loads(selection)
-    calls, callers = _calls(selection)
+    loads = _loads(matches)
+    calls, callers = _calls(matches)
     tallies: dict[Key, Tally] = {}
     everything, states = Load(), defaultdict[str, set[int]](set)
     for catalogue in _catalogues(loads):
@@ -115,24 +117,29 @@ def survey(selection: Selection) -> Survey:
     return Survey(tallies, len(set[int]().union(*states.values())), everything, skills)
 
 
-def _loads(selection: Selection) -> dict[int, dict[int, Load]]:
+def _loads(matches: Matches) -> dict[int, dict[int, Load]]:
     """By catalogue, then by session."""
-    rows = selection.traffic().filter(carried__isnull=False).values_list("carried__toolbox", "session_key")
-    measures = Count("ts"), Count("carried__rate"), Sum("carried__rate", default=0.0), Min("ts"), Max("ts")
+    rows = Carried.objects.filter(matches.condition())
+    if not matches.are_few:
+        rows = rows.filter(toolbox__in=Catalogue.objects.filter(matches.selection.of_tenant, part="toolbox"))
+    measures = Count("*"), Count("rate"), Sum("rate", default=0.0), Min("ts"), Max("ts")
+    groups = rows.values_list("toolbox", "session_key").annotate(**{f"m{n}": each for n, each in enumerate(measures)})
     loads: defaultdict[int, dict[int, Load]] = defaultdict(dict)
-    for catalogue, session, *sums in rows.annotate(**{f"m{n}": each for n, each in enumerate(measures)}).order_by():
+    for catalogue, session, *sums in groups:
         loads[catalogue][session] = Load(*sums)
     return loads
 
 
-def _calls(selection: Selection) -> tuple[Counter[Key], defaultdict[Key, set[int]]]:
+def _calls(matches: Matches) -> tuple[Counter[Key], defaultdict[Key, set[int]]]:
     """How often each was called, and by which sessions."""
-    uses = ToolUse.objects.filter(request__in=selection.traffic()).values_list("name", "skill", "request__session_key")
+    uses = ToolUse.objects.filter(matches.condition(), Q() if matches.are_few else matches.selection.of_tenant)
+    groups = uses.values_list("tenant_id", "name", "skill", "session_key").annotate(Sum("calls"))
     calls, callers = Counter[Key](), defaultdict[Key, set[int]](set)
-    for tool, skill, session, count in uses.annotate(Sum("calls")).order_by():
+    for (tool, skill), by_session in groupby(groups, itemgetter(1, 2)):
+        *_, sessions, counts = zip(*by_session, strict=True)
         for key in keys_used_by(tool, skill):
-            calls[key] += count
-            callers[key].add(session)
+            calls[key] += sum(counts)
+            callers[key].update(sessions)
     return calls, callers
 
 

@@ -10,6 +10,7 @@ from pydantic import Field, computed_field
 
 from dashboard.filters import Selection
 from dashboard.models import RequestComponent, RequestModelCall, RunPattern
+from dashboard.reports.matches import Matches
 from dashboard.reports.measures import Measures, Sums, measure_by, sums
 from dashboard.reports.totals import Report, ratio
 
@@ -122,7 +123,7 @@ class Components(Report):
 
 def components(selection: Selection) -> Components:
     patterns = RunPattern.objects.filter(selection.of_tenant)
-    by_pattern = _sums_by_pattern(selection, patterns)
+    by_pattern = _sums_by_pattern(Matches(selection), patterns)
     tallies: dict[tuple[bool, str], _Tally] = {}
     for pattern in patterns:
         if pattern.id in by_pattern:
@@ -139,14 +140,11 @@ def components(selection: Selection) -> Components:
     return Components(components=listed(False), potential=listed(True))
 
 
-def _sums_by_pattern(selection: Selection, patterns: QuerySet[RunPattern]) -> dict[int, Sums]:
-    if "session" in selection.values:
-        runs = RequestComponent.objects.filter(request__in=selection.rows())
+def _sums_by_pattern(matches: Matches, patterns: QuerySet[RunPattern]) -> dict[int, Sums]:
+    runs = RequestComponent.objects.filter(matches.condition())
+    if matches.are_few:
         return measure_by(runs, F("pattern_id"), {**_RUNS, **_SAVINGS})
     # Naming the patterns makes the database walk their index, in which the runs are already grouped.
-    runs = RequestComponent.objects.filter(selection.in_window)
-    if selection.values:
-        runs = runs.filter(request__in=selection.rows())
     idle = measure_by(runs.filter(pattern__in=patterns.filter(saves=False)), F("pattern_id"), _RUNS)
     saving = runs.filter(pattern__in=patterns.filter(saves=True))
     return idle | measure_by(saving, F("pattern_id"), {**_RUNS, **_SAVINGS})

@@ -2,14 +2,14 @@
 
 from typing import get_args
 
-from django.conf import settings
-from django.db.models import Count, Q, Sum
-from django.utils.module_loading import import_string
+from django.db.models import Case, Count, Q, Sum, When
 
 from dashboard.filters import Selection
-from dashboard.models import USUAL
+from dashboard.inventory.reports.self_removed import self_removed_usd
+from dashboard.models import USUAL, Request
 from dashboard.reports import explanations
 from dashboard.reports.explanations import Denominator, Saving, Step
+from dashboard.reports.matches import FEW, Matches, id_list
 from dashboard.reports.measures import IS_TRAFFIC, Query, Sums, count_of, sums, traffic_sums
 from dashboard.reports.totals import ACTIVITY, SESSIONS, Activity, Report, percent, ratio
 from proxy.outcome import Accounting, CacheMiss
@@ -155,8 +155,9 @@ def lean_stats(selection: Selection) -> LeanStats:
 
 
 def stats(selection: Selection) -> Stats:
-    found = (ACTIVITY | SESSIONS | _DIAGNOSTICS).total(selection)
-    total, tiers, self_removed = Activity(**found), _tier_costs(found), _self_removed_usd(selection)
+    found = (ACTIVITY | SESSIONS | _DIAGNOSTICS | Query(id_list(selection))).total(selection)
+    matches = Matches(selection, found)
+    total, tiers, self_removed = Activity(**found), _tier_costs(found), self_removed_usd(matches)
     safety = _safety_cost(total, found)
     passed = selection.traffic().filter(uncompressed_reason__gt="").values_list("uncompressed_reason")
     uncompressed = dict(passed.annotate(Count("ts")))
@@ -165,6 +166,7 @@ def stats(selection: Selection) -> Stats:
     saved = total.total_saved_usd
     return Stats(
         **found,
+        **_p95s(matches, total.requests),
         accounting=_counts(found, "token_accounting"),
         cache_miss=_counts(found, "cache_miss_reason"),
         uncompressed=uncompressed,
@@ -185,8 +187,6 @@ def stats(selection: Selection) -> Stats:
         total_reduced_usd=None if saved is None else saved + self_removed,
         addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd),
         prefix_change_requests=found["cache_miss_reason_prefix_change"],
-        cg_latency_ms_p95=_p95(selection, "cg_latency_ms", total.requests),
-        upstream_ms_p95=_p95(selection, "upstream_ms", total.requests),
         savings=explanations.savings(total, kept_warm_tokens=found.get("kept_warm_tokens", 0)),
         denominators=explanations.denominators(total),
         waterfall=explanations.waterfall(total, own_costs=_own_costs(found), self_removed_usd=self_removed),
@@ -201,17 +201,15 @@ def _counts(found: Sums, column: str) -> dict[str, int]:
     return {value: count for value, count in counts.items() if count}
 
 
-def _p95(selection: Selection, column: str, requests: int) -> float:
-    if not requests:
-        return 0.0
-    slowest = selection.traffic().order_by(f"-{column}").values_list(column, flat=True)
-    return float(slowest[requests // 20])
-
-
-def _self_removed_usd(selection: Selection) -> float:
-    """`DASHBOARD_SELF_REMOVED` names a function that prices the declarations which users dropped themselves."""
-    path = settings.DASHBOARD_SELF_REMOVED
-    return float(import_string(path)(selection)) if path else 0.0
+def _p95s(matches: Matches, requests: int) -> dict[str, float]:
+    """Of many requests, each is found by walking a twentieth of its own index."""
+    wanted = matches.selection.of_tenant & IS_TRAFFIC & matches.condition("id")
+    # Inside a CASE, the condition cannot lead the database to another index, after which it would have to sort.
+    rows = Request.objects.filter(Case(When(wanted, then=True), default=False) if requests > FEW else wanted)
+    return {
+        f"{column}_p95": rows.order_by(f"-{column}").values_list(column, flat=True)[requests // 20] if requests else 0.0
+        for column in ("cg_latency_ms", "upstream_ms")
+    }
 
 
 def _tier_costs(found: Sums) -> TierCosts:

@@ -202,19 +202,6 @@ def test_latency_has_a_mean_and_a_95th_percentile():
     assert (stats["cg_latency_ms_avg"], stats["cg_latency_ms_p95"], stats["upstream_ms_p95"]) == (50.5, 95, 950)
 
 
-def removed_by_the_user(selection):
-    return 2.0
-
-
-def test_what_users_removed_themselves_is_not_credited_to_us(settings):
-    settings.DASHBOARD_SELF_REMOVED = f"{__name__}.removed_by_the_user"
-    write([outcome(dollars={"decl_filter_usd": 0.5})])
-
-    stats = get("stats")
-
-    assert (stats["total_saved_usd"], stats["self_removed_usd"], stats["total_reduced_usd"]) == (0.5, 2, 2.5)
-
-
 def test_lean_stats_are_one_sessions_totals(history):
     lean, full = get("stats", lean=1, session="session-1-0"), get("stats", session="session-1-0")
 

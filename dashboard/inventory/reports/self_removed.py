@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from django.db.models import Count, Sum
 
-from dashboard.filters import Selection
 from dashboard.inventory.models import Carried, Catalogue, Entry
 from dashboard.inventory.survey import Key, key_of
+from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report
 
 
@@ -28,25 +28,25 @@ class SelfRemoved(Report):
     usd: float | None
 
 
-def self_removed_usd(selection: Selection) -> float:
-    return sum(each.usd or 0.0 for each in self_removed(selection)[0])
+def self_removed_usd(matches: Matches) -> float:
+    return sum(each.usd or 0.0 for each in self_removed(matches)[0])
 
 
-def self_removed(selection: Selection) -> tuple[list[SelfRemoved], int]:
+def self_removed(matches: Matches) -> tuple[list[SelfRemoved], int]:
     """Also says how many declarations stopped being sent because of the filter, and so are not among them."""
     # Servers and skills are often set up for one project, and a sub-agent gets only some of them.
     settings = defaultdict(list)
-    for catalogue in Catalogue.objects.filter(selection.of_tenant, part="toolbox", main_thread=True):
+    for catalogue in Catalogue.objects.filter(matches.selection.of_tenant, part="toolbox", main_thread=True):
         settings[catalogue.tenant_id, catalogue.agent, catalogue.project].append(catalogue)
     found, credited = list[SelfRemoved](), set[Key]()
     for history in settings.values():
         history.sort(key=lambda catalogue: catalogue.last_ts)
-        found += _dropped_in(history, selection)
+        found += _dropped_in(history, matches)
         credited |= {key_of(entry) for entry in history[-1].read_entries() if entry.filtered}
     return sorted(found, key=lambda each: (-each.reads, each.name)), len(credited)
 
 
-def _dropped_in(history: list[Catalogue], selection: Selection) -> Iterator[SelfRemoved]:
+def _dropped_in(history: list[Catalogue], matches: Matches) -> Iterator[SelfRemoved]:
     """A server counts once all of its tools are gone: which of them it offers is not the user's doing."""
     last_seen: dict[tuple[str, str], tuple[int, list[Entry]]] = {}
     for at, catalogue in enumerate(history):
@@ -61,7 +61,7 @@ def _dropped_in(history: list[Catalogue], selection: Selection) -> Iterator[Self
         # A listing that could not be read may well hold the skill still.
         later = [each.id for each in history[at + 1 :] if kind != "skill" or each.skills != "not_captured"]
         if later and (kind, at) not in since:
-            since[kind, at] = _carried_since(last, later, selection)
+            since[kind, at] = _carried_since(last, later, matches)
         if later and (sums := since[kind, at])["requests"]:
             tokens = sum(entry.tokens for entry in entries)
             yield SelfRemoved(
@@ -79,8 +79,9 @@ def _dropped_in(history: list[Catalogue], selection: Selection) -> Iterator[Self
             )
 
 
-def _carried_since(last: Catalogue, later: list[int], selection: Selection) -> dict[str, float]:
+def _carried_since(last: Catalogue, later: list[int], matches: Matches) -> dict[str, float]:
     """Only other sessions count: one that had it may lose it by compacting."""
-    had_it = Carried.objects.filter(toolbox=last).values("request__session_key")
-    rows = selection.traffic().filter(carried__toolbox__in=later, ts__gt=last.last_ts).exclude(session_key__in=had_it)
-    return rows.aggregate(requests=Count("ts"), sessions=Count("session_key", distinct=True), rate=Sum("carried__rate"))
+    had_it = Carried.objects.filter(toolbox=last).values("session_key")
+    rows = Carried.objects.filter(matches.condition(), toolbox__in=later, ts__gt=last.last_ts)
+    rows = rows.exclude(session_key__in=had_it)
+    return rows.aggregate(requests=Count("ts"), sessions=Count("session_key", distinct=True), rate=Sum("rate"))

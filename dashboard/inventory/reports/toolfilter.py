@@ -12,6 +12,7 @@ from dashboard.inventory.removals import Target
 from dashboard.inventory.reports.tools import Coverage, coverage
 from dashboard.inventory.reports.unused import Unused, never_called
 from dashboard.inventory.survey import Survey, Tally, newest, survey
+from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report
 from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, Toolfilter, rules_for, server_of
 from proxy.config import Config
@@ -69,7 +70,7 @@ class Filter(Report):
     coverage: Coverage
 
 
-def matches(found: Survey) -> defaultdict[str, list[Tally]]:
+def named_by_rule(found: Survey) -> defaultdict[str, list[Tally]]:
     """The declarations that each possible entry of the list names."""
     named = defaultdict(list)
     for tally in found.tallies.values():
@@ -83,10 +84,10 @@ def toolfilter(viewer: Viewer, selection: Selection) -> Filter:
     """A manager who looks at all accounts gets their own list."""
     tenant = selection.tenant or viewer.tenant
     config, retained = viewer.config(tenant), Selection(tenant=tenant)
-    history = survey(retained)
-    in_range = history if selection == retained else survey(selection)
+    history = survey(Matches(retained))
+    in_range = history if selection == retained else survey(Matches(selection))
     sources = listed(viewer, tenant)
-    ever, now = matches(history), matches(in_range)
+    ever, now = named_by_rule(history), named_by_rule(in_range)
     idle = [each for each in never_called(history, {}, sources) if not each.kept and not each.excluded]
     proven = [each for each in idle if each.sessions >= MIN_SESSIONS and each.days >= MIN_DAYS]
     reason = _why_disabled(config)

@@ -12,6 +12,7 @@ from dashboard.inventory.reports.self_removed import SelfRemoved, self_removed
 from dashboard.inventory.reports.unused import Unused, by_server, dollars, never_called
 from dashboard.inventory.reports.uses import last_used
 from dashboard.inventory.survey import SKILL_LISTING, Key, Survey, Tally, key_of, keys_used_by, survey, weight
+from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report, percent
 from proxy.declarations import Kept, Kind, SkillsState
 
@@ -101,11 +102,12 @@ class Tools(Report):
 
 
 def tools(viewer: Viewer, selection: Selection) -> Tools:
-    found = survey(selection)
+    matches = Matches(selection)
+    found = survey(matches)
     tallies = sorted(found.tallies.values(), key=lambda tally: (-tally.unused_reads, tally.entry.name))
     reads = sum(tally.reads for tally in tallies)
     rows = [_declared(tally, reads) for tally in tallies]
-    removed, credited = self_removed(selection)
+    removed, credited = self_removed(matches)
     return Tools(
         coverage=coverage(selection, found),
         totals=_totals([tally for tally in tallies if tally.entry.yours], found),
