@@ -48,7 +48,7 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, source: str | bytes) -> None:
         super().__init__(source)
-        self._sizes: dict[yaml.Node | None, int] = {}
+        self._sizes: dict[yaml.Node, int] = {}
 
     def fetch_more_tokens(self) -> None:
         self.scan_to_next_token()
@@ -62,7 +62,7 @@ class _Loader(yaml.SafeLoader):
             raise _fault(f"a {unicodedata.name(found[0]).lower()}; type a plain one in its place", token.start_mark)
         return token
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event, before = self.peek_event(), self._values
         if self._depth >= MAX_DEPTH:
             raise _fault(f"nested more than {MAX_DEPTH} deep", event.start_mark)
@@ -77,7 +77,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, lines = super().compose_mapping_node(anchor), {}
+        node, lines = super().compose_mapping_node(anchor), dict[str, int]()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
             if key.value in lines:
                 raise _fault(f"{key.value!r} is already set on line {lines[key.value]}", key.start_mark)

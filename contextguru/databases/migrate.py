@@ -80,7 +80,7 @@ def _apply_missing(executor: MigrationExecutor, alias: str) -> None:
         emit_post_migrate_signal(verbosity=0, interactive=False, db=alias)
     for migration in missing:
         if alias_for(migration.app_label) != alias:
-            executor.record_migration(migration)
+            executor.record_migration(migration)  # type: ignore[call-arg, arg-type]  # The stubs describe Django 6.
 
 
 def _one_line(error: Exception) -> str:
