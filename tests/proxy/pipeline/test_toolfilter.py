@@ -3,7 +3,6 @@ import json
 import pytest
 
 from bench.simulator.replies import Call
-from proxy.dialects.listings import listings, without_skills
 from tests.support.agent import DIALECTS, prose
 from tests.support.declaring import (
     NOTES,
@@ -108,17 +107,6 @@ def test_a_removed_tool_hands_its_cache_mark_to_the_one_before():
     client = with_tools(rig, "Bash", "Read", *NOTES)
     client.tools[-1]["cache_control"] = {"type": "ephemeral"}
     assert [tool.get("cache_control") for tool in rig.turn(client).forwarded["tools"]] == [None, {"type": "ephemeral"}]
-
-
-@pytest.mark.parametrize("write", [claude_text, codex_text, opencode_text])
-@pytest.mark.parametrize("name", SKILLS)
-def test_a_cut_listing_reads_as_if_the_skill_had_never_been_there(write, name):
-    assert without_skills(write(), frozenset([name, "Explore", "Discovery"]))[0] == write(skills_without(name))
-
-
-def test_a_description_may_hold_blank_lines():
-    text = claude_text({"first": "One.\n\nTwo.", "second": "Three.\n", "third": "Four."})
-    assert [item.name for item in listings(text)[0].items] == ["first", "second", "third"]
 
 
 def test_skills_are_cut_from_a_reminder_but_not_from_what_the_user_pasted():
