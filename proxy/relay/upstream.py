@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 import aiohttp
 import httpx
 from aiohttp.http import HttpProcessingError
-from httpx_aiohttp import AiohttpTransport
 
 from proxy.caller import Upstream
 from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
+from proxy.relay.transport import Transport
 
 Headers = list[tuple[bytes, bytes]]
 BROKEN = (httpx.HTTPError, OSError, aiohttp.ClientError, HttpProcessingError)
@@ -80,17 +80,14 @@ class Upstreams:
 
     def __init__(self, *, silence: float) -> None:
         self._timeout = httpx.Timeout(silence or None, connect=_CONNECT_SECONDS).as_dict()
-        self._transports: dict[tuple[str, bytes], AiohttpTransport] = {}
+        self._transports: dict[tuple[str, bytes], Transport] = {}
 
     async def send(self, method: str, url: str, headers: Headers, body: bytes, query: bytes = b"") -> httpx.Response:
         """The caller closes the response."""
         target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
         origin = (target.scheme, target.netloc)
         if origin not in self._transports:
-            limits = httpx.Limits(max_connections=None, keepalive_expiry=15)
-            self._transports[origin] = AiohttpTransport(
-                verify=ssl_context(), proxy=outbound_proxy(target), limits=limits
-            )
+            self._transports[origin] = Transport(verify=ssl_context(), proxy=outbound_proxy(target))
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
         try:
             response = await self._transports[origin].handle_async_request(request)

@@ -31,7 +31,7 @@ def recorder():
 
 def test_every_field_of_an_outcome_has_a_column_or_a_table():
     columns = {field.name for field in Request._meta.fields}
-    elsewhere = {"limits", "parameters", "usage", "money", "rates", "potential"}
+    elsewhere = {"limits", "parameters", "usage", "money", "rates", "passes", "potential"}
     elsewhere |= {"components", "changes", "capture_content", "model_calls"}
     # For the inventory, which has tables of its own.
     elsewhere |= {"inventory", "declaration_rate"}

@@ -12,7 +12,7 @@ from tests.support.provider import Pause, byte_by_byte, cut, gzipped, refuse, re
 from tests.support.samples import SEARCH_HITS
 
 TIERS = ("fresh_input", "cache_read", "cache_write", "cache_write_1h", "output_tokens")
-OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n"
+OK = b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-type: application/json\r\n"
 CHUNKED = OK + b"transfer-encoding: chunked\r\n\r\n"
 
 
@@ -142,7 +142,7 @@ def test_nonsense_from_the_upstream_is_passed_on_unchanged(product, provider, ki
     [
         b"",
         b"SSH-2.0-OpenSSH\r\n\r\n",
-        b"HTTP/1.1 999 Odd\r\ncontent-length: 0\r\n\r\n",
+        b"HTTP/1.1 999 Odd\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
         OK + b"x-odd: \x01\r\ncontent-length: 0\r\n\r\n",
         OK + b"content-length: 99\r\n\r\n{",
         OK + b"content-encoding: gzip\r\ncontent-length: 2\r\n\r\n{}",
