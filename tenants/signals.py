@@ -2,12 +2,6 @@
 
 from django.dispatch import Signal
 
-purging = Signal()
-"""Before a tenant's rows are removed, for data that is not in a table. Gives `tenant`, its id.
-
-A receiver may return counts for the answer's `purged`. If it raises `Refused`, nothing more is removed.
-"""
-
 audited = Signal()
 """In the process that made a change, once it is committed."""
 

@@ -22,7 +22,7 @@ class Sweep(Reviser, Offload):
     min_tokens: PositiveInt = 100
     """Smaller texts stay."""
     inputs: bool = True
-    """Also remove the text that old calls wrote to files."""
+    """Also remove the text that old calls wrote to files (Anthropic's API only)."""
 
     def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined:
         old = older_than(self.keep_recent, thread.outputs)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
+
+from django.utils.functional import cached_property
 
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.listings import listings

@@ -3,7 +3,8 @@
 import hashlib
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from proxy.dialects.digest import digest_of
 from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of

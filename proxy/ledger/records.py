@@ -1,8 +1,8 @@
 """What the ledger stores. This is a stored format: a field may be added, with a default, but never changed."""
 
-from functools import cached_property
 from typing import Literal
 
+from django.utils.functional import cached_property
 from msgspec import Struct, field
 
 from proxy.components.base import Place

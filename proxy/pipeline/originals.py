@@ -1,6 +1,6 @@
 """The text behind a marker, found in the very request that the model is answering."""
 
-from functools import cached_property
+from django.utils.functional import cached_property
 
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Message

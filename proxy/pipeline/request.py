@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from proxy.cache.terms import Terms
 from proxy.caller import Caller

@@ -13,7 +13,6 @@ from dashboard.turns import housekeeping_turn
 from proxy.errors import Refused
 from tenants.models import Tenant
 from tenants.services import accounts, audit
-from tenants.signals import purging
 
 _BATCH = 500
 _FLUSH_S, _TURN_S = 5, 30
@@ -80,8 +79,6 @@ def purge(actor: Tenant, target: Tenant) -> dict[str, int]:
         if not ours:
             raise Refused(503, "busy", "Old sessions are being moved. Nothing was removed; try again.", retry_after=30)
         removed.update(_remove_cold_objects(target.pk))
-        for _, counts in purging.send(Tenant, tenant=target.pk):
-            removed.update(counts or {})
         removed.update(sweep(target.pk))
     with audit.changing():
         audit.record(actor, target, "purge", after=dict(removed))

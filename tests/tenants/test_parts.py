@@ -13,10 +13,9 @@ from dashboard import health
 from proxy.errors import BadOption, Refused
 from tenants import mail
 from tenants.limits import Counters
-from tenants.models import Code, MonthlySpend, Tenant, digest
+from tenants.models import Code, digest
 from tenants.options import HostedOptions, MailOptions
-from tenants.services import accounts, codes, configs, purge, tokens
-from tenants.signals import purging
+from tenants.services import accounts, codes, configs, tokens
 from tenants.traffic.directory import Directory
 from tenants.upstreams import Upstreams
 
@@ -81,22 +80,6 @@ def test_another_worker_learns_of_changes_and_forgets_a_token_that_was_idle_for_
         assert (before[1].may_ping(), after.may_ping(), after.may_use_cheap_model) == (False, True, False)
         now[0] = 120
         assert worker.recent(digest(kept)) is None
-
-
-@database
-def test_a_purge_that_another_app_refuses_removes_nothing():
-    def refuse(**_):
-        raise Refused(502, "elsewhere", "An object could not be removed.")
-
-    manager = Tenant.objects.create_superuser("manager@example.com")
-    MonthlySpend.objects.create(tenant_id=manager.pk, month=timezone.now())
-    purging.connect(refuse)
-    try:
-        with pytest.raises(Refused, match="An object"):
-            purge.purge(manager, manager)
-    finally:
-        purging.disconnect(refuse)
-    assert purge.purge(manager, manager)["spend_rows"] == 1
 
 
 def test_limits_hold_within_the_process_while_the_cache_is_down(settings):
