@@ -44,9 +44,5 @@ class DeploymentOptions(Options):
         return self
 
     @property
-    def public_host(self) -> str:
-        return urlsplit(self.public_url or "").hostname or ""
-
-    @property
     def is_https(self) -> bool:
         return (self.public_url or "").startswith("https:")
