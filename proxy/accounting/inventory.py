@@ -76,7 +76,7 @@ def _prompt(agent: str, system: Briefing, in_messages: Iterable[Briefing]) -> De
     """Names are stored without consent, so only a heading of a known agent's own system prompt becomes one."""
     items, numbered = [], Counter[str]()
     for part in (system, *in_messages):
-        for heading, text, yours in part.sections:
+        for heading, text, yours in part.sections():
             yours = yours or not agent.startswith(_KNOWN_AGENTS)
             if yours or part is not system or not heading:
                 what = "Your instructions" if yours else "The agent's text"
@@ -107,7 +107,7 @@ def _skills_state(tools: list[Declaration], parts: list[Briefing]) -> SkillsStat
 
 def _tools(shaped: Shaped, agent: str, parts: list[Briefing]) -> Iterable[Declaration]:
     prompt = system_prompt(shaped.conversation)
-    words = frozenset[str]().union(*(part.words for part in prompt))
+    words = frozenset[str]().union(*(part.words() for part in prompt))
     servers = {server for part in prompt for server in part.servers}
     cut = {member.tool for member in shaped.cut_tools}
 

@@ -70,8 +70,8 @@ class Briefing:
             cursor = listing.end
         self.prose.append(text[cursor:])
 
-    @cached_property
     def words(self) -> frozenset[str]:
+        """Not kept: the set is many times the size of the text, and a thread needs it only when it starts."""
         return frozenset(word for text in (*self.prose, self.around_skills) for word in _WORD.findall(text))
 
     @cached_property
@@ -79,7 +79,6 @@ class Briefing:
         """The MCP servers whose instructions opencode quotes."""
         return frozenset(name for text in self.prose for name in _MCP_SERVER.findall(text))
 
-    @cached_property
     def sections(self) -> list[Section]:
         return [section for text in self.prose for section in _sections(text)]
 

@@ -31,7 +31,7 @@ def with_removals(head: Head, request: Request, conversation: Conversation) -> H
         known = {*map(server_of, rules), *(server for each in prompt for server in each.servers)} - {""}
         names = [member.name for member in members_of(conversation.tools)]
         rules |= {name for name in names if (server := opencode_server(name, known)) and MCP_PREFIX + server in rules}
-    needed = forced_tools(conversation).union(*(each.words for each in prompt))
+    needed = forced_tools(conversation).union(*(each.words() for each in prompt))
     spared = [name for name in needed if not rules.isdisjoint(rules_for(name, server_of(name)))]
     return msgspec.structs.replace(head, removed=tuple(sorted(rules)), spared=tuple(sorted(spared)))
 
