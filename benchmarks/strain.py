@@ -59,11 +59,12 @@ async def memory(upstream: str) -> str:
             await load.per_second(url, threads)
             sent += sum(map(len, threads))
             readings.append(load.resident_mb(pid))
-        async with aiohttp.request("GET", url.removesuffix("/anthropic") + "/stats") as response:
-            lost = (await response.json())["unaccounted_requests"]
+        async with aiohttp.ClientSession(url.removesuffix("/anthropic")) as http:
+            lost = (await (await http.get("/stats")).json())["unaccounted_requests"]
+            lost += (await (await http.get("/api/capture")).json())["capture"]["dropped"]
     fifths = [statistics.mean(readings[len(readings) * n // 5 : len(readings) * (n + 1) // 5]) for n in range(5)]
     return (
-        f"{sent} requests in {time.perf_counter() - started:.0f} s, {lost} unaccounted; "
+        f"{sent} requests in {time.perf_counter() - started:.0f} s, {lost} not recorded; "
         f"MB in each fifth: {', '.join(f'{mb:.0f}' for mb in fifths)}"
     )
 

@@ -11,13 +11,12 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connections
 
 from dashboard.capture.rows import trimmed
-from dashboard.capture.writer import write
+from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.database import metrics_connection
 from proxy.outcome import Change, ModelCall, Outcome
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 100
 LINGER_S = 0.25
 MAX_QUEUED_TEXT = 64 << 20
 """Characters of captured text that may wait. Beyond it a request keeps its figures and loses its text."""

@@ -18,13 +18,15 @@ from dashboard.signals import batch_written
 from proxy.outcome import Outcome
 from proxy.right_of_way import right_of_way
 
+BATCH_SIZE = 100
 _MAX_LIMIT_HEADERS = 32
 
 
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), History()
-    give_way = partial(right_of_way.give, since=time.monotonic())
+    # A full batch means a backlog, which would grow until rows were dropped if the writer went on waiting.
+    give_way = partial(right_of_way.give, since=time.monotonic()) if len(outcomes) < BATCH_SIZE else lambda: None
     rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
