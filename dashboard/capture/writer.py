@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 
 from django.conf import settings
 from django.db import models, transaction
@@ -25,8 +24,13 @@ _MAX_LIMIT_HEADERS = 32
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), History()
-    # A full batch means a backlog, which would grow until rows were dropped if the writer went on waiting.
-    give_way = partial(right_of_way.give, since=time.monotonic()) if len(outcomes) < BATCH_SIZE else lambda: None
+    began = time.monotonic()
+
+    def give_way() -> None:
+        # A full batch means a backlog, which would grow until rows were dropped if the writer went on waiting.
+        if len(outcomes) < BATCH_SIZE:
+            right_of_way.give(since=began)
+
     rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
