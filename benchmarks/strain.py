@@ -9,8 +9,6 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 
-import aiohttp
-
 from benchmarks import load
 from benchmarks.mock_upstream import PAUSE_HEADER, mock_upstream
 from benchmarks.speed import ours
@@ -59,9 +57,10 @@ async def memory(upstream: str) -> str:
             await load.per_second(url, threads)
             sent += sum(map(len, threads))
             readings.append(load.resident_mb(pid))
-        async with aiohttp.ClientSession(url.removesuffix("/anthropic")) as http:
-            lost = (await (await http.get("/stats")).json())["unaccounted_requests"]
-            lost += (await (await http.get("/api/capture")).json())["capture"]["dropped"]
+        base = url.removesuffix("/anthropic")
+        async with load.client() as http:
+            lost = (await (await http.get(f"{base}/stats")).json())["unaccounted_requests"]
+            lost += (await (await http.get(f"{base}/api/capture")).json())["capture"]["dropped"]
     fifths = [statistics.mean(readings[len(readings) * n // 5 : len(readings) * (n + 1) // 5]) for n in range(5)]
     return (
         f"{sent} requests in {time.perf_counter() - started:.0f} s, {lost} not recorded; "
