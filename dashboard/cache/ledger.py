@@ -1,4 +1,4 @@
-"""What the cache strategy spent and saved. Manual pings are no part of it."""
+"""What the cache strategy spent and saved. Manual pings count too, since a request's credit may be theirs."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from dashboard.filters import Selection
 from dashboard.reports.measures import IS_TRAFFIC, count_of, measure_by
 from dashboard.reports.totals import Report
 
-_PING = Q(kind="ping")
+_PING = Q(kind__in=("ping", "manual_ping"))
 _MEASURES = {
     "pings": count_of(_PING),
     "ping_usd": Sum("cost_usd", filter=_PING),

@@ -264,8 +264,8 @@ class Keeper:
         return "unavailable" if self._is_suspended(hold) else "stopped"
 
     def confirm(self, ping: Ping) -> None:
-        """Lets the thread's next request, on any worker, know what a planned ping kept for it."""
-        if ping.kept_tokens and not ping.manual:
+        """Lets the thread's next request, on any worker, know what a ping kept for it."""
+        if ping.kept_tokens:
             try:
                 self._store.confirm_ping(ping.hold.row_id, until=ping.at + ping.hold.lifetime, tokens=ping.kept_tokens)
             except LedgerUnavailable as error:

@@ -87,8 +87,7 @@ class Ping:
         hold, money = self.hold, None
         read = reported and not is_a_miss(billed)
         if rates := hold.rates:
-            avoided = billed.cache_read * write_rate(rates, hold.lifetime) if self.manual and read else 0.0
-            money = Money(rates=rates, cost_usd=rates.cost(billed), baseline_cost_usd=0.0, keepalive_saved_usd=avoided)
+            money = Money(rates=rates, cost_usd=rates.cost(billed), baseline_cost_usd=0.0)
         return replace(
             hold.template,
             ts=round(self.at * 1000),
@@ -103,11 +102,13 @@ class Ping:
 
     def receipt(self, outcome: Outcome) -> Pinged:
         money, usage = outcome.money, outcome.usage
+        rate = write_rate(money.rates, self.hold.lifetime) if money else 0.0
+        avoidable = 0.0 if is_a_miss(usage) else usage.cache_read * rate
         return Pinged(
             cache_read=usage.cache_read,
             cache_write=usage.cache_write,
             ping_usd=money.cost_usd if money else None,
-            rewrite_usd=self.kept_tokens * write_rate(money.rates, self.hold.lifetime) if money else None,
-            saved_usd=max(0.0, money.keepalive_saved_usd - money.cost_usd) if money else None,
+            rewrite_usd=self.kept_tokens * rate if money else None,
+            saved_usd=max(0.0, avoidable - money.cost_usd) if money else None,
             warm_until_ms=round(self.hold.state.warm_until * 1000),
         )

@@ -52,6 +52,7 @@ class Pinged(Struct, kw_only=True):
     ping_usd: float | None
     rewrite_usd: float | None
     saved_usd: float | None
+    """The most that it could save. No total counts this: only a later request can earn it."""
     warm_until_ms: int
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from bench.simulator.replies import Call
 from tests.support.agent import bash, long_log
-from tests.support.idle import Idle
+from tests.support.idle import BUTTON, Idle
 
 PAUSES = (20, 500, 10, 290, 1000, 30, 5000, 400, 10, 10, 700, 10, 20000)
 
@@ -34,6 +34,31 @@ def test_a_cache_that_another_session_kept_warm_earns_no_credit():
     desk.turn(agent)
     assert desk.requests[-1].usage.cache_read
     assert desk.claimed == pytest.approx(0)
+
+
+@pytest.mark.parametrize("cache", [{}, {"strategy": "auto"}], ids=["button", "button and strategy"])
+@pytest.mark.parametrize(
+    ("presses", "back_at"),
+    [
+        pytest.param((40, 80, 120), None, id="never back"),
+        pytest.param((40, 80, 120), 200, id="back in time anyway"),
+        pytest.param((250,), 500, id="needed"),
+        pytest.param((100, 200, 280), 500, id="needed, pressed three times"),
+        pytest.param((100,), 9000, id="cold all the same"),
+    ],
+)
+def test_presses_earn_the_difference_of_two_bills(presses, back_at, cache):
+    direct, proxied = Idle(None), Idle(**cache)
+    for idle in (direct, proxied):
+        agent, start = idle.turn(idle.agent(headers=BUTTON)), idle.clock.now()
+        for at in presses if idle is proxied else ():
+            idle.wait(start + at - idle.clock.now())
+            assert idle.press(agent).saved_usd > 0
+        if back_at:
+            idle.wait(start + back_at - idle.clock.now())
+            idle.turn(idle.turn(agent))
+    assert proxied.claimed == pytest.approx(direct.provider.bill - proxied.provider.bill)
+    assert (proxied.claimed > 0) == (back_at == 500)
 
 
 def marks(desk):
