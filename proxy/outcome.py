@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from proxy.declarations import Inventory
-from proxy.usage import Rates, Usage
+from proxy.usage import Charge, Rates, Usage
 
 Kind = Literal["request", "ping", "manual_ping", "model_call"]
 """Only `request` is traffic. `model_call` carries calls that a component finished after its request had ended."""
@@ -55,7 +55,7 @@ class Money:
     passes: tuple[tuple[Usage, Rates], ...] = ()
     """Each run of a model that was billed, at its own rates. If empty, all was billed at `rates`."""
     cost_usd: float
-    """What the provider billed, hidden rounds included."""
+    """What the provider billed, hidden rounds and fees included."""
     baseline_cost_usd: float
     """What the client's own messages would have cost."""
     marker_usd: float = 0.0
@@ -70,6 +70,11 @@ class Money:
     """What this request paid for each o200k token that stands before its messages."""
     keepalive_saved_usd: float = 0.0
     """The misses that the cache strategy avoided, less the premium of a longer lifetime. Pings are their own rows."""
+
+    @classmethod
+    def of(cls, charge: Charge) -> "Money":
+        """The cost, with no saving claimed."""
+        return cls(rates=charge.rates, passes=charge.passes, cost_usd=charge.usd, baseline_cost_usd=charge.usd)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bench.simulator.exchange import Dialect
 from bench.simulator.replies import Json
-from proxy.usage import Usage
+from proxy.usage import Billed, Usage
 
 
 @dataclass(kw_only=True)
@@ -18,11 +18,14 @@ class Turn:
     model: str
     id: str = ""
     """The provider's id for the reply or, where none was recorded, one made from the reply itself."""
-    usage: Usage | None = None
-    service: dict[str, str] = field(default_factory=dict)
-    """What else bears on the price: `speed`, `service_tier`, `inference_geo`."""
+    billed: Billed = field(default_factory=Billed)
     copied: bool = False
     """It was paid for in another conversation, which this one resumes or branches from."""
+
+    @property
+    def usage(self) -> Usage | None:
+        """Of the model that answered, reading this request. `billed` has any other passes."""
+        return self.billed.usage
 
 
 @dataclass(kw_only=True)

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import F
 
 from bench.history.conversation import Conversation, Turn
-from bench.history.money import rates_for
+from bench.history.money import charge_for
 from bench.simulator.apis.anthropic import listed
 from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import PATHS
@@ -95,8 +95,7 @@ class Importer:
             gap_ms, previous = max(0, round((turn.at - previous.at) * 1000)) if previous else None, turn
             if turn.copied:
                 continue
-            rates, results = rates_for(self._prices, turn, usage), len(client.results(added))
-            cost = rates.cost(usage) if rates else 0.0
+            charge, results = charge_for(self._prices, turn), len(client.results(added))
             yield Outcome(
                 ts=round(turn.at * 1000),
                 tenant_id=LOCAL_TENANT,
@@ -104,7 +103,7 @@ class Importer:
                 thread=conversation.subagent and f"a:{conversation.subagent}",
                 provider=client.provider,
                 route=PATHS[conversation.dialect],
-                model=turn.model,
+                model=turn.billed.fallback or turn.model,
                 agent=AGENTS.get(conversation.agent, conversation.agent),
                 project=conversation.project,
                 imported=True,
@@ -118,9 +117,9 @@ class Importer:
                 cache_aware=True,
                 cache_ttl=ttl,
                 gap_ms=gap_ms,
-                usage=usage,
-                money=Money(rates=rates, cost_usd=cost, baseline_cost_usd=cost) if rates else None,
-                token_accounting="complete" if rates else "partial",
+                usage=turn.billed.total,
+                money=Money.of(charge) if charge else None,
+                token_accounting="complete" if charge and charge.complete else "partial",
                 cache_miss_reason=miss,
                 uncompressed_reason="bypassed",
             )

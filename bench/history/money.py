@@ -2,13 +2,16 @@
 
 from bench.history.conversation import Turn
 from proxy.pricing import Prices
-from proxy.usage import Rates, Usage
+from proxy.usage import Charge, Usage
 
 
-def rates_for(prices: Prices, turn: Turn, usage: Usage) -> Rates | None:
-    return prices.rates(turn.model, prompt_tokens=usage.prompt, at=turn.at, **turn.service)
+def charge_for(prices: Prices, turn: Turn) -> Charge | None:
+    return prices.charge(turn.billed, turn.model, at=turn.at)
 
 
 def cost_of(prices: Prices, turn: Turn, usage: Usage) -> float | None:
-    rates = rates_for(prices, turn, usage)
+    """Of other tokens than the turn's own, at its rates."""
+    rates = prices.rates(
+        turn.billed.fallback or turn.model, prompt_tokens=usage.prompt, at=turn.at, **turn.billed.tariff
+    )
     return rates.cost(usage) if rates else None

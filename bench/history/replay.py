@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from bench.history.conversation import Conversation
-from bench.history.money import cost_of
+from bench.history.money import charge_for, cost_of
 from bench.history.offline import Direct, OfflineProxy
 from bench.history.player import Played, Player
 from bench.history.reconstruction import Reconstruction, reconstruct
@@ -83,8 +83,8 @@ def replay(
         replayed.without_usage += turn.usage is None
         if prices.rates(turn.model, at=turn.at) is None:
             replayed.unpriced.append(turn.model)
-        elif turn.usage:
-            replayed.recorded_usd += cost_of(prices, turn, turn.usage) or 0.0
+        elif charge := charge_for(prices, turn):
+            replayed.recorded_usd += charge.usd
     for name, config in configs.items():
         try:
             replayed.proxied[name] = _bill(rebuilt, config, prices, cache_ttl, gaps[name] if gaps is not None else None)

@@ -11,14 +11,14 @@ from proxy.accounting.inventory import Weigher
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.cache.credit import previous_row, waiting_for, with_credit
-from proxy.dialects.replies import Pass, Reply
+from proxy.dialects.replies import Reply
 from proxy.exchange import Exchange
-from proxy.outcome import Accounting, CacheTtl, ModelCall, Money, Outcome, Parameters
+from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
 from proxy.pipeline.identity import agent_name, is_subscription, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
 from proxy.tokens import count_tokens
-from proxy.usage import Rates, Usage
+from proxy.usage import Pass, Rates, Usage
 
 
 @dataclass(kw_only=True)
@@ -98,7 +98,7 @@ class Accountant:
             expands_missing=sum(bool(call.marker) and not call.found for call in calls),
             expands_malformed=sum(not call.marker for call in calls),
             reverts=sum(run.reverted for run in prepared.runs.values()),
-            usage=sum((each.usage for reply in replies for each in reply.passes), Usage()),
+            usage=sum((reply.total for reply in replies), Usage()),
             uncompressed_reason=reasons.uncompressed(prepared),
             cg_latency_ms=report.cg_latency_ms,
             upstream_ms=report.upstream_ms,
@@ -115,41 +115,24 @@ class Accountant:
         return self._with_savings(outcome, report, shaped)
 
     def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
-        return self._rates_of(Pass(reply.fallback, reply.usage or Usage()), prepared, reply, more_tokens)
-
-    def _rates_of(self, pass_: Pass, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
-        conversation = prepared.conversation
-        model = pass_.model or (conversation.model if conversation else "") or str(reply.document.get("model", ""))
-        asked = {name: conversation.text(name) for name in ("speed", "inference_geo")} if conversation else {}
-        tariff = asked | reply.tariff
-        if pass_.model != reply.fallback:
-            # The reported speed is that of the model that answered. An advisor has none.
-            tariff["speed"] = asked.get("speed", "") if conversation and model == conversation.model else ""
-        return self._prices.rates(
-            model,
-            prompt_tokens=round(pass_.usage.prompt + more_tokens),
-            at=prepared.sent_at,
-            speed=tariff.get("speed", ""),
-            service_tier=tariff.get("service_tier", ""),
-            inference_geo=tariff.get("inference_geo", ""),
-            write_ttl=str(conversation.block("prompt_cache_options").get("ttl", "")) if conversation else "",
-        )
+        own = Pass(reply.fallback, (reply.usage or Usage()) + Usage(round(more_tokens)))
+        return self._prices.pass_rates(own, reply, _model(prepared, reply), at=prepared.sent_at, asked=_asked(prepared))
 
     def _billed(self, outcome: Outcome, report: Report) -> Outcome:
         """The cost, with no saving claimed."""
         prepared, replies = report.exchange.prepared, report.exchange.replies
-        billed = [(each.usage, self._rates_of(each, prepared, reply)) for reply in replies for each in reply.passes]
-        if not billed:
+        if not (billed := [reply for reply in replies if reply.usage]):
             rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
             return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
-        if not (rates := billed[0][1]):
+        asked = _asked(prepared)
+        charges = [
+            self._prices.charge(each, _model(prepared, each), at=prepared.sent_at, asked=asked) for each in billed
+        ]
+        if not charges[0]:
             return replace(outcome, token_accounting="partial")
-        priced = tuple((usage, own) for usage, own in billed if own)
-        cost = sum(own.cost(usage) for usage, own in priced)
-        known = report.whole and len(priced) == len(billed) and all(reply.usage for reply in replies)
-        accounting: Accounting = "complete" if known else "partial"
-        money = Money(rates=rates, passes=priced, cost_usd=cost, baseline_cost_usd=cost)
-        return replace(outcome, money=money, token_accounting=accounting)
+        charge = sum(filter(None, charges[1:]), charges[0])
+        known = report.whole and charge.complete and all(charges) and len(billed) == len(replies)
+        return replace(outcome, money=Money.of(charge), token_accounting="complete" if known else "partial")
 
     def _with_savings(self, outcome: Outcome, report: Report, shaped: Shaped) -> Outcome:
         prepared, replies = report.exchange.prepared, report.exchange.replies
@@ -207,6 +190,18 @@ class Accountant:
             scale=scale,
             room=room,
         )
+
+
+def _model(prepared: Prepared, reply: Reply) -> str:
+    return (prepared.conversation.model if prepared.conversation else "") or str(reply.document.get("model", ""))
+
+
+def _asked(prepared: Prepared) -> dict[str, str]:
+    """What the request says about its price."""
+    if not (conversation := prepared.conversation):
+        return {}
+    lifetime = str(conversation.block("prompt_cache_options").get("ttl", ""))
+    return {name: conversation.text(name) for name in ("speed", "inference_geo")} | {"write_ttl": lifetime}
 
 
 def _with_thread(outcome: Outcome, shaped: Shaped, *, side: bool) -> Outcome:

@@ -1,6 +1,7 @@
 """What a model costs: the user's MODEL_PRICES file first, then the bundled list. An unknown price is None."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import astuple, replace
 from functools import lru_cache
 from importlib import import_module
@@ -9,13 +10,13 @@ from typing import TYPE_CHECKING, Self
 
 from proxy.documents import read_yaml
 from proxy.pricing.overrides import Override, PriceFile
-from proxy.usage import Rates
+from proxy.usage import Billed, Charge, Fee, Pass, Rates
 
 if TYPE_CHECKING:
     from proxy.pricing.bundled import Listing
 
 _LONGEST_NAME = 256
-_STANDARD = {"", "auto", "default", "standard", "standard_only"}
+_STANDARD = {"", "auto", "default", "standard", "standard_only", "on_demand"}
 _USUAL_READ_FRACTION = 0.1
 _US_ONLY_SURCHARGE = 1.1
 _TWELVE_HOUR_WRITE = 2.5
@@ -46,6 +47,33 @@ class Prices:
     def warm_up() -> None:
         """Loads the bundled list, which the first look-up would otherwise wait for."""
         import_module("proxy.pricing.bundled")
+
+    def charge(
+        self, billed: Billed, model: str, *, at: float | None = None, asked: Mapping[str, str] | None = None
+    ) -> Charge | None:
+        """What a reply of `model` cost; None if it has no usage, or the model that answered has no price.
+
+        `asked` holds the request's own tariff, by the names that `rates` takes. What the reply says comes first.
+        """
+        passes = [(each.usage, self.pass_rates(each, billed, model, at=at, asked=asked)) for each in billed.passes]
+        if not passes or not passes[0][1]:
+            return None
+        fees = [(times, self._fee(fee, billed.fallback or model, at)) for fee, times in billed.fees.items()]
+        return Charge(
+            passes=tuple((usage, rates) for usage, rates in passes if rates),
+            fees_usd=sum(times * price / 1000 for times, price in fees if price),
+            complete=all(price is not None for _, price in (*passes, *fees)),
+        )
+
+    def pass_rates(
+        self, pass_: Pass, billed: Billed, model: str, *, at: float | None, asked: Mapping[str, str] | None = None
+    ) -> Rates | None:
+        asked, ran = asked or {}, pass_.model or model
+        tariff = {**asked, **billed.tariff}
+        if pass_.model != billed.fallback:
+            # The reported speed is that of the model that answered. An advisor has none.
+            tariff["speed"] = asked.get("speed", "") if ran == model else ""
+        return self.rates(ran, prompt_tokens=pass_.usage.prompt, at=at, **tariff)
 
     def rates(
         self,
@@ -83,6 +111,12 @@ class Prices:
             return override.window
         listing = _listing(model)
         return listing.window if listing else None
+
+    def _fee(self, fee: Fee, model: str, at: float | None) -> float | None:
+        own: float | None = getattr(self._override(model), fee, None)
+        if own is None and (listing := _listing(model)):
+            return listing.fee(fee, time.time() if at is None else at)
+        return own
 
     def _work_out(self, model: str, prompt_tokens: int, at: float, speed: str, service_tier: str) -> Rates | None:
         if override := self._override(model):

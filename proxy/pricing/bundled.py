@@ -3,34 +3,15 @@
 import re
 from bisect import bisect_left
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import lru_cache
 
 from genai_prices import types
 from genai_prices.data import providers
 
 from proxy.pricing.overrides import MILLION, spellings
-from proxy.usage import Rates
+from proxy.usage import Fee, Rates
 
 _RELEASE = re.compile(r"([-@](\d{8}|\d{4}-\d\d-\d\d)|-latest)$")
-
-
-def _claude(name: str, fresh: str, read: str, output: str) -> types.ModelInfo:
-    prices = types.ModelPrice(
-        input_mtok=Decimal(fresh),
-        output_mtok=Decimal(output),
-        cache_read_mtok=Decimal(read),
-        cache_write_mtok=Decimal(fresh) * Decimal("1.25"),
-        cache_write_1h_mtok=Decimal(fresh) * 2,
-    )
-    return types.ModelInfo(name, types.ClauseEquals(name), prices=prices)
-
-
-# Newer than the library's data, which wins once it has them. docs/prices.md says how sure these rates are.
-_RECENT = {
-    model.id: model
-    for model in (_claude("claude-opus-5-6", "4", "0.20", "20"), _claude("claude-sonnet-5-6", "2", "0.10", "10"))
-}
 
 
 class Listing:
@@ -69,6 +50,11 @@ class Listing:
         write = rate("cache_write", fresh)
         return Rates(fresh, rate("output"), rate("cache_read", fresh), write, rate("cache_write_1h", write))
 
+    def fee(self, fee: Fee, at: float) -> float | None:
+        """Dollars per thousand uses."""
+        price = getattr(self._model.get_prices(datetime.fromtimestamp(at, UTC)), f"{fee}_kcount")
+        return None if price is None else float(types.calc_unit_price(price, 1, 0, 1))
+
     def _services(self, when: datetime) -> set[tuple[str, str]]:
         variants = self._model.price_variants or ()
         active = (each for each in variants if each.constraint is None or each.constraint.active(when))
@@ -94,4 +80,4 @@ def find(model: str) -> Listing | None:
         found = provider.find_model(name) if provider.model_match and provider.model_match.is_match(name) else None
         if found and any(found.id == each or _is_named(found.match, each) for each in (name, undated)):
             return Listing(found)
-    return Listing(_RECENT[undated]) if undated in _RECENT else None
+    return None

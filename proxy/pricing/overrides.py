@@ -1,4 +1,4 @@
-"""The MODEL_PRICES file. Its rates are dollars per million tokens."""
+"""The MODEL_PRICES file. Its rates are dollars per million tokens, and its fees dollars per thousand uses."""
 
 import re
 from typing import Annotated, Self
@@ -27,6 +27,8 @@ class Override(Options):
     cache_read: Amount | None = None
     cache_write: Amount | None = None
     cache_write_1h_frac: Amount = 2.0
+    web_searches: Amount | None = None
+    storage_searches: Amount | None = None
     window: NonNegativeInt | None = None
     note: object = None
 

@@ -11,7 +11,7 @@ from bench.simulator.apis.anthropic import listed
 from bench.simulator.cache import PromptCache
 from bench.simulator.provider import Provider
 from proxy.clock import VirtualClock
-from proxy.usage import Usage
+from proxy.usage import Billed, Usage
 
 START = 1_800_000_000
 SOME_USAGE = Usage(fresh_input=10, cache_read=3000, cache_write=200, output_tokens=50)
@@ -89,7 +89,7 @@ def billed(conversation, *, token_scale=1.0, cache_ttl="5m"):
     player, turns = Player(conversation, provider, provider.answer, cache_ttl=cache_ttl), []
     for turn in player:
         clock.set(turn.at)
-        turns.append(replace(turn, usage=player.play(turn).charges[0].usage))
+        turns.append(replace(turn, billed=Billed(usage=player.play(turn).charges[0].usage)))
     return replace(conversation, turns=turns)
 
 

@@ -17,7 +17,7 @@ from bench.history.readers.base import (
     seconds,
     without_media,
 )
-from bench.history.readers.usage import anthropic_usage, service
+from bench.history.readers.usage import recorded_usage
 from bench.simulator.apis.anthropic import listed, unmarked
 from bench.simulator.replies import Json
 
@@ -73,7 +73,7 @@ class Thread:
         self.asked_at = at
 
     def add_reply(self, reply_id: str, message: Message, blocks: list[Json], at: float) -> None:
-        usage = anthropic_usage(message.usage) if message.usage else None
+        billed = recorded_usage("anthropic", message.usage)
         messages, turns = self.conversation.messages, self.conversation.turns
         if (turn := self._by_id.get(reply_id)) is None:
             messages.append({"role": "user", "content": self._user_content()})
@@ -82,8 +82,8 @@ class Thread:
             turns.append(turn)
             self._by_id[reply_id], self.waiting, self.asked_at, self._in_reply = turn, [], None, set()
         # Each line of a reply repeats its usage, and the output count is only final on the last.
-        if usage and (turn.usage is None or usage.output_tokens >= turn.usage.output_tokens):
-            turn.usage, turn.service = usage, service(message.usage)
+        if billed.usage and billed.total.output_tokens >= turn.billed.total.output_tokens:
+            turn.billed = billed
         if turn is turns[-1]:
             written = [json.dumps(block, sort_keys=True) for block in blocks]
             new = [block for block, text in zip(blocks, written, strict=True) if text not in self._in_reply]

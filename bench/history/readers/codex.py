@@ -16,11 +16,10 @@ from bench.history.readers.base import (
     seconds,
     without_media,
 )
-from bench.history.readers.usage import openai_usage
+from bench.history.readers.usage import recorded_usage
 from bench.simulator.apis.responses import CALLS
 from bench.simulator.clients.codex import OUTPUTS
 from bench.simulator.replies import Json
-from proxy.usage import Usage
 
 NEVER_SENT = ("ghost_snapshot",)
 
@@ -126,17 +125,17 @@ class CodexRollout(Transcript):
         self._owed, self._asked_at = {}, 0.0
 
     def _add_usage(self, info: Json, at: float) -> None:
-        usage, totals = openai_usage(info["last_token_usage"]), info.get("total_token_usage") or info
+        billed, totals = recorded_usage("responses", info["last_token_usage"]), info.get("total_token_usage") or info
         # The last count is given again whenever the rate limits change.
-        if totals == self._totals or usage == Usage():
+        if totals == self._totals or not billed.usage:
             return
         self._totals, turns = totals, self._conversation.turns
         if turns and turns[-1].usage is None:
-            turns[-1].usage, turns[-1].id = usage, ascii(totals)
+            turns[-1].billed, turns[-1].id = billed, ascii(totals)
         else:
             self._place_early_usage()
             asked_at = min(at, self._asked_at or at)
-            self._early = Turn(upto=0, at=asked_at, model=self._model, id=ascii(totals), usage=usage)
+            self._early = Turn(upto=0, at=asked_at, model=self._model, id=ascii(totals), billed=billed)
 
     def _place_early_usage(self) -> None:
         """Some requests, such as a compaction, are paid for and leave no reply in the rollout."""

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from bench.history.conversation import Conversation, Turn
-from bench.history.readers.usage import anthropic_usage, openai_usage, service
+from bench.history.readers.usage import recorded_usage
 from bench.simulator.replies import Json
 
 
@@ -33,15 +33,13 @@ def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
     """The file has no dates, so its last request is placed at the time when it was written."""
     file = msgspec.convert(json.loads(text), CorpusFile, strict=False)
     identity = hashlib.sha256(text.encode()).hexdigest()[:32]
-    usage = anthropic_usage if file.dialect == "anthropic" else openai_usage
     turns = [
         Turn(
             upto=turn.upto,
             at=modified + (turn.at_ms - file.turns[-1].at_ms) / 1000,
             model=file.model,
             id=f"corpus_{identity}_{turn.upto}",
-            usage=usage(turn.usage) if turn.usage else None,
-            service=service(turn.usage),
+            billed=recorded_usage(file.dialect, turn.usage),
         )
         for turn in file.turns
         if 0 < turn.upto < len(file.messages)

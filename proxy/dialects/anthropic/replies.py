@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
-from proxy.dialects.replies import Part, PartKind, Pass, Reply, Stream, count, of_type, tariff_of
+from proxy.dialects.replies import Part, PartKind, Reply, Stream, count, of_type
 from proxy.dialects.spans import Json
+from proxy.dialects.usage import read_usage, updated
 from proxy.markers import EXPAND_TOOL
-from proxy.usage import Usage
 
 THINKING = ("thinking", "redacted_thinking")
 _TIERS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
@@ -23,48 +23,22 @@ def kind_of(block: Json, hide: bool = False) -> PartKind:
 
 def read_reply(document: Json, hide: bool) -> Reply:
     usage = document.get("usage") or {}
-    fallback = next((str(step.get("model") or "") for step in of_type("fallback_", usage.get("iterations"))), "")
-    first, *others = _passes(usage, fallback)
     management = document.get("context_management")
     cleared = of_type("clear_tool_uses", management.get("applied_edits") if isinstance(management, dict) else None)
     return Reply(
         document,
         [_part(block, hide) for block in document.get("content") or []],
-        first.usage if others or first.usage != Usage() else None,
-        others,
-        fallback,
         compacted=bool(of_type("compaction", usage.get("iterations"))),
         cleared_results=sum(count(edit, "cleared_tool_uses") for edit in cleared),
         stop_reason=str(document.get("stop_reason") or ""),
         wants_results=document.get("stop_reason") == "tool_use",
-        tariff=tariff_of(usage),
+        **vars(read_usage("anthropic", usage)),
     )
-
-
-def _passes(totals: Json, fallback: str) -> list[Pass]:
-    """First the one in which the answering model read the prompt. The totals cover no other model, nor a compaction."""
-    passes: list[Pass] = []
-    own: list[int] = []
-    for step in of_type("", totals.get("iterations")):
-        sampled, named = step.get("type") in ("message", "fallback_message"), str(step.get("model") or "")
-        model = "" if sampled and not fallback else named
-        own += [len(passes)] if sampled and model == fallback else []
-        lifetimes = step.get("cache_creation") or totals.get("cache_creation")
-        passes.append(Pass(model, _usage(step | {"cache_creation": lifetimes})))
-    first = passes.pop(own[0]) if own else None
-    return [first if first and (fallback or len(own) > 1) else Pass(fallback, _usage(totals)), *passes]
 
 
 def _part(block: Json, hide: bool) -> Part:
     call = call_from(block["id"], block["name"], block.get("input")) if block.get("type") == "tool_use" else None
     return Part(kind_of(block, hide), block, call)
-
-
-def _usage(usage: Json) -> Usage:
-    fresh, read, written, output = (count(usage, tier) for tier in _TIERS)
-    return Usage(
-        fresh, read, written, min(written, count(usage, "cache_creation", "ephemeral_1h_input_tokens")), output
-    )
 
 
 class MessageStream(Stream):
@@ -79,6 +53,8 @@ class MessageStream(Stream):
 
     def forward(self, event: sse.Event) -> bytes:
         data = event.json()
+        if data.get("usage"):
+            self._message["usage"] = updated(self._message.get("usage"), data["usage"])
         match data.get("type"):
             case "message_start":
                 self._message = data["message"]
@@ -90,8 +66,9 @@ class MessageStream(Stream):
                     return b""
                 return event.raw if index == data["index"] else sse.encode(data | {"index": index})
             case "message_delta":
-                reported = {name: value for name, value in (data.get("usage") or {}).items() if value is not None}
-                self._message |= data["delta"] | {"usage": (self._message.get("usage") or {}) | reported}
+                self._message |= data.get("delta") or {}
+                if management := data.get("context_management"):
+                    self._message["context_management"] = management
                 if not self.diverged:
                     return event.raw
             case "message_stop":

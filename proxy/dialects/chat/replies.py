@@ -3,8 +3,9 @@
 from proxy.components.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
-from proxy.dialects.replies import Part, Reply, Stream, inclusive_usage, tariff_of
+from proxy.dialects.replies import Part, Reply, Stream
 from proxy.dialects.spans import Json
+from proxy.dialects.usage import read_usage
 from proxy.markers import EXPAND_TOOL
 
 
@@ -25,11 +26,9 @@ def read_reply(document: Json, hide: bool) -> Reply:
         call = call_of(value)
         parts.append(Part("hidden" if hide and call.name == EXPAND_TOOL else "call", value, call))
     stop_reason = str(choice.get("finish_reason") or "")
-    usage = inclusive_usage(document.get("usage") or {}, "prompt_tokens", "completion_tokens")
+    billed = read_usage("chat", document.get("usage"), document)
     wants_results = stop_reason in ("tool_calls", "stop")
-    return Reply(
-        document, parts, usage, stop_reason=stop_reason, wants_results=wants_results, tariff=tariff_of(document)
-    )
+    return Reply(document, parts, stop_reason=stop_reason, wants_results=wants_results, **vars(billed))
 
 
 class ChunkStream(Stream):

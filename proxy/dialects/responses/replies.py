@@ -3,8 +3,9 @@
 from proxy.components.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
-from proxy.dialects.replies import Part, PartKind, Reply, Stream, inclusive_usage, of_type, tariff_of
+from proxy.dialects.replies import Part, PartKind, Reply, Stream, of_type
 from proxy.dialects.spans import Json
+from proxy.dialects.usage import read_usage
 from proxy.markers import EXPAND_TOOL
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
@@ -38,15 +39,13 @@ def read_reply(document: Json, hide: bool) -> Reply:
     stop_reason = (document.get("incomplete_details") or {}).get("reason") or status
     if status == "completed" and any(part.kind == "call" for part in parts):
         stop_reason = "tool_calls"
-    usage = inclusive_usage(document.get("usage") or {}, "input_tokens", "output_tokens")
     return Reply(
         document,
         parts,
-        usage,
         compacted=bool(of_type("compaction", document.get("output"))),
         stop_reason=str(stop_reason),
         wants_results=status == "completed",
-        tariff=tariff_of(document),
+        **vars(read_usage("responses", document.get("usage"), document)),
     )
 
 

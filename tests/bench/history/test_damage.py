@@ -54,7 +54,10 @@ def folder(tmp_path_factory):
     for number in range(FILES):
         one = sound[number % 2]
         # Codex's requests are told apart by their usage.
-        turns = [replace(turn, usage=replace(turn.usage, fresh_input=number)) for turn in one.turns]
+        turns = [
+            replace(turn, billed=replace(turn.billed, usage=replace(turn.usage, fresh_input=number)))
+            for turn in one.turns
+        ]
         one = replace(one, session=f"s{number}", turns=turns, system="Be brief.", tools=[])
         if number % 3:
             path = write_transcript(folder / f"{number}.jsonl", one)

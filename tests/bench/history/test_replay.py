@@ -60,7 +60,8 @@ def test_the_prefix_tokenizer_and_lifetime_are_learnt_from_the_recorded_usage(tm
 def test_a_prefix_that_another_session_had_cached_is_not_billed_as_a_write(tmp_path):
     recorded = billed(session(1, START, tasks=1)[0])
     first = recorded.turns[0]
-    first.usage = replace(first.usage, cache_read=5000, cache_write=first.usage.cache_write - 5000)
+    warm = replace(first.usage, cache_read=5000, cache_write=first.usage.cache_write - 5000)
+    first.billed = replace(first.billed, usage=warm)
     replayed = replay(through_a_transcript(tmp_path, recorded), {}, PRICES)
     assert replayed.direct.usd == pytest.approx(replayed.recorded_usd, rel=0.02)
 
