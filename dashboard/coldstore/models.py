@@ -35,6 +35,17 @@ class ArchivedSession(models.Model):
         return self.full_bytes + self.content_bytes
 
 
+class StoreMarker(models.Model):
+    """The one file by which the store is recognised."""
+
+    path = models.TextField()
+    remote = models.TextField(blank=True)
+    """Where it was last seen."""
+
+    def __str__(self) -> str:
+        return self.path
+
+
 class Upload(models.Model):
     """Says that a verified object holds this request. A session may go on during its upload, or after it."""
 

@@ -4,9 +4,11 @@ import json
 import logging
 import re
 import subprocess
+from pathlib import Path
 
 from dashboard.archive import ArchiveUnreachable
 from dashboard.coldstore.options import ColdOptions
+from proxy.private_files import make_private
 
 log = logging.getLogger(__name__)
 
@@ -44,16 +46,30 @@ class Remote:
             raise NotFound("Cold storage has no such object.")
         return content
 
-    def names(self, directory: str) -> list[str]:
-        return self._run(["lsf"], directory).decode().splitlines()
+    def files(self, directory: str, *, recursive: bool) -> list[str]:
+        """Their paths. A missing directory has none, which is all that a bucket can say."""
+        try:
+            listing = self._run(
+                ["lsf", "--files-only", f"--recursive={recursive}"],
+                directory,
+                timeout=_TRANSFER_S if recursive else _CALL_S,
+            )
+        except NotFound:
+            return []
+        return [f"{directory}/{name}" for name in listing.decode().splitlines()]
+
+    def make_private(self, directory: str) -> None:
+        """What is already there, if the remote is a folder on this machine."""
+        folder = Path(self._options.archive_remote, directory)
+        make_private(folder, *folder.rglob("*"))
 
     def remove(self, path: str) -> None:
         self._run(["deletefile"], path)
 
     def remove_all(self, directory: str) -> int:
         """Returns how many objects were there."""
-        count = len(self._run(["lsf", "--recursive", "--files-only"], directory).splitlines())
-        self._run(["delete", "--rmdirs"], directory, timeout=_TRANSFER_S)
+        if count := len(self.files(directory, recursive=True)):
+            self._run(["delete", "--rmdirs"], directory, timeout=_TRANSFER_S)
         return count
 
     def _verify(self, path: str, size: int) -> None:
@@ -72,7 +88,9 @@ class Remote:
         prefix = root if root.endswith((":", "/")) else f"{root}/"
         arguments = [options.rclone, *command, *config, *_PATIENCE, "--", *(prefix + path for path in paths)]
         try:
-            done = subprocess.run(arguments, input=content, capture_output=True, timeout=timeout, check=False)
+            done = subprocess.run(
+                arguments, input=content, capture_output=True, timeout=timeout, check=False, umask=0o077
+            )
         except OSError as error:
             cause = f"cannot run {options.rclone}: {error.strerror}"
         except subprocess.TimeoutExpired:

@@ -17,6 +17,7 @@ from dashboard.archive import Archive, ArchiveUnreachable
 from dashboard.coldstore import objects
 from dashboard.coldstore.models import ArchivedSession, Upload
 from dashboard.coldstore.objects import Detail
+from dashboard.coldstore.presence import mark_store, require_marker, require_store
 from dashboard.coldstore.remote import NotFound, Remote
 from dashboard.database import metrics_connection
 from dashboard.models import Request
@@ -67,6 +68,9 @@ class ColdStore(Archive):
     def release(self, doomed: QuerySet[Request], *, text_only: bool) -> QuerySet[Request]:
         if not self.remote:
             return doomed
+        # Also when all is uploaded already: the local copy may be the only one left.
+        if not is_down():
+            self.probe()
         released = doomed.filter(upload__isnull=False)
         for tenant, session_id in doomed.order_by().values_list("tenant_id", "session_id").distinct():
             if is_down():
@@ -78,35 +82,27 @@ class ColdStore(Archive):
     def probe(self) -> None:
         """Asks the remote whether it is there, and has the page say so."""
         with suppress(ArchiveUnreachable), _reporting_outage():
-            self._require_root()
+            mark_store(self._remote)
             health.working("archive")
 
     def purge(self, tenant: str) -> Counter[str]:
         """Removes a tenant's objects, then its index. Raises `ArchiveUnreachable`, and can then be tried again."""
         index, removed = ArchivedSession.objects.filter(tenant_id=tenant), 0
         if self.remote or index.exists():
-            try:
+            with _reporting_outage():
+                mark_store(self._remote)
                 # The whole directory, so that no broken-off upload stays either.
                 removed = self._remote.remove_all(objects.directory_of(tenant))
-            except NotFound:
-                self._require_root()
+                require_marker(self._remote)
         Upload.objects.filter(request__tenant_id=tenant).delete()
         return Counter(objects=removed, archives=index.delete()[0])
-
-    def _require_root(self) -> None:
-        """A remote that lacks all that we put there is not mounted, or is the wrong one."""
-        try:
-            self._remote.names(objects.ROOT)
-        except NotFound:
-            if ArchivedSession.objects.exists():
-                raise ArchiveUnreachable("Cold storage is not where it was: it has no archive directory.") from None
 
     def _download(self, session: ArchivedSession) -> list[Detail]:
         """Empty if somebody has removed the object."""
         try:
             return objects.unpack(self._remote.get(session.path))
         except NotFound:
-            self._require_root()
+            require_store(self._remote)
             return []
 
     def _secure(self, doomed: QuerySet[Request], tenant: str, session_id: str, *, full: bool) -> bool:
@@ -130,6 +126,7 @@ class ColdStore(Archive):
         path = objects.path_of(session.tenant_id, session.session_id, requests[-1]["ts"], full=full)
         content = objects.pack(requests)
         (self._remote.replace if path == earlier else self._remote.put)(path, content)
+        require_marker(self._remote)
 
         session.first_ts, session.last_ts = requests[0]["ts"], requests[-1]["ts"]
         session.requests = sum(each["kind"] == "request" for each in requests)

@@ -9,7 +9,7 @@ from django.test import Client
 from dashboard.archive import ArchiveUnreachable
 from dashboard.capture.writer import write
 from dashboard.coldstore import eviction
-from dashboard.coldstore.models import ArchivedSession
+from dashboard.coldstore.models import ArchivedSession, StoreMarker
 from dashboard.coldstore.store import ColdStore
 from dashboard.database import metrics_connection, used_bytes
 from dashboard.models import Request, RequestContent
@@ -194,6 +194,65 @@ def test_a_purge_keeps_the_index_until_the_objects_are_gone(cold):
     shutil.rmtree(cold.remote)
     with pytest.raises(ArchiveUnreachable):
         ColdStore().purge("ab")
+
+
+@pytest.mark.parametrize("left_behind", ["", ".", "archive/a"], ids=["nothing", "a mount point", "another store"])
+def test_nothing_is_deleted_while_the_store_is_unmounted(cold, left_behind):
+    session("gone", 40, tenant_id="a"), session("uploaded", 2, tenant_id="a")
+    cold.enforce()
+    session("new", 41, tenant_id="a")
+    real = cold.remote.rename(cold.remote.with_name("elsewhere"))
+    if left_behind:
+        (cold.remote / left_behind).mkdir(parents=True)
+    # Between two probes, and so not yet known to be away.
+    assert not ColdStore().release(Request.objects.filter(session_id="uploaded"), text_only=True)
+    cold.enforce(dashboard_retention=3600)
+    with pytest.raises(ArchiveUnreachable, match="mounted"):
+        ColdStore().purge("a")
+    assert (kept(), ArchivedSession.objects.count(), cold.objects) == (["new", "uploaded"], 2, {})
+    assert cold.remote.exists() == bool(left_behind)
+    shutil.rmtree(cold.remote, ignore_errors=True)
+    real.rename(cold.remote)
+    cold.enforce(dashboard_retention=3600)
+    assert (kept(), len(cold.objects)) == ([], 3)
+
+
+def test_a_store_that_is_unmounted_during_its_first_upload_gets_nothing_deleted(cold):
+    cold.enforce()
+    session("old", 40)
+    cold.behave(f'[ "$1" = rcat ] && mv {cold.remote} {cold.remote}.away')
+    cold.enforce()
+    cold.behave()
+    cold.enforce()
+    assert (kept(), get("archive")["archived"]) == (["old"], [])
+
+
+def test_a_store_with_no_marker_is_known_by_its_objects_and_made_private(cold):
+    session("first", 41)
+    cold.enforce()
+    (cold.remote / StoreMarker.objects.get().path).unlink()
+    StoreMarker.objects.all().delete()
+    next(cold.remote.rglob("*.gz")).chmod(0o644)
+    session("second", 40)
+    real = cold.remote.rename(cold.remote.with_name("elsewhere"))
+    cold.enforce()
+    assert kept() == ["second"]
+    real.rename(cold.remote)
+    cold.enforce()
+    assert (kept(), len(cold.objects)) == ([], 2)
+    assert not [path for path in cold.remote.rglob("*") if path.stat().st_mode & 0o077]
+
+
+def test_a_lost_store_is_replaced_by_creating_the_file_that_the_log_names(cold, caplog):
+    session("first", 41)
+    cold.enforce()
+    shutil.rmtree(cold.remote / "archive")
+    session("second", 40)
+    cold.enforce()
+    (cold.remote / "archive").mkdir()
+    (cold.remote / caplog.text.partition("create the file ")[2].split()[0]).touch()
+    cold.enforce()
+    assert (kept(), len(cold.objects)) == ([], 1)
 
 
 def test_the_keys_in_a_connection_string_are_not_shown(cold):
