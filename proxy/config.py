@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt, ValidationError, field_validator, model
 from proxy.cache.config import CacheConfig
 from proxy.components.base import Component
 from proxy.components.registry import components as known_components
+from proxy.components.toolfilter import Toolfilter
 from proxy.documents import describe
 from proxy.options import Options
 from proxy.presets import DEFAULT_PRESET, PRESETS
@@ -80,8 +81,13 @@ class Config(Options):
 
     @cached_property
     def steps(self) -> tuple[Component, ...]:
-        """The components that run, in order."""
-        return self.build(self.pipeline or PRESETS[self.preset].pipeline)
+        """The components that run, in order. The tool filter runs whenever anything does."""
+        names = self.pipeline or PRESETS[self.preset].pipeline
+        return self.build([*names, Toolfilter.name] if names else ())
+
+    @property
+    def spares_bound_threads(self) -> bool:
+        return not self.pipeline and PRESETS[self.preset].spares_bound_threads
 
     def build(self, names: Iterable[str]) -> tuple[Component, ...]:
         return tuple(self._component(name) for name in dict.fromkeys(names))

@@ -10,10 +10,12 @@ class Preset:
     summary: str
     pipeline: tuple[str, ...]
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    spares_bound_threads: bool = False
+    """It edits no thread that would lose its thinking if it went on without the proxy."""
 
 
 _LOSSLESS = ("format", "textclean", "searchfold")
-_CONSERVATIVE = ("format", "dedup", "toon", "cmdfilter", "searchfold", "textclean", "extract")
+_NOISE = ("format", "dedup", "toon", "cmdfilter", "searchfold", "textclean", "extract")
 _CODING = (*_LOSSLESS, "dedup", "failed_run", "cmdfilter")
 
 DEFAULT_PRESET = "conservative"
@@ -21,13 +23,13 @@ PRESETS = {
     "off": Preset("Changes nothing; only measures.", ()),
     "safe": Preset("Writes the same content in fewer tokens.", _LOSSLESS),
     "conservative": Preset(
-        "Removes repeats and noise from new output. Never touches a file read or what was already sent.",
-        (*_CONSERVATIVE, "toolfilter"),
-        {"extract": {"min_tokens": 400}},
+        "Only edits that decode back exactly, and none on a thread whose thinking is bound to its history.",
+        ("format", "toon", "searchfold"),
+        spares_bound_threads=True,
     ),
     "economy": Preset(
         "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
-        (*_CONSERVATIVE, "collapse", "reread", "gutter", "sweep", "toolfilter"),
+        (*_NOISE, "collapse", "reread", "gutter", "sweep"),
         {
             "extract": {"min_tokens": 400},
             "cmdfilter": {"min_saved_tokens": 120},

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from contextguru.cli.flags import Parser
 from proxy.components.registry import components
+from proxy.config import Config
 from proxy.presets import DEFAULT_PRESET, PRESETS
 
 
@@ -23,17 +24,21 @@ def main(arguments: list[str]) -> None:
     for name in names:
         console.print(Text(f"{name} (default)" if name == DEFAULT_PRESET else name, "bold"))
         console.print(Padding(_preset(name), (0, 0, 1, 2)))
-    if used := dict.fromkeys(component for name in names for component in PRESETS[name].pipeline):
+    if used := dict.fromkeys(component for name in names for component in _steps(name)):
         console.print(Text("Components", "bold"))
         console.print(Padding(_table({name: _summary(name) for name in used}), (0, 0, 1, 2)))
     if any(components()[name].loses for name in used):
         console.print("What is lost stays behind a marker, and the model can ask for it back.")
 
 
+def _steps(preset: str) -> list[str]:
+    return [step.name for step in Config(preset=preset).steps]
+
+
 def _preset(name: str) -> Table:
     preset = PRESETS[name]
     losses = [f"{step}: {loses}" for step in preset.pipeline if (loses := components()[step].loses)]
-    runs = ", ".join(preset.pipeline) or "Nothing."
+    runs = ", ".join(_steps(name)) or "Nothing."
     return _table({"Does": preset.summary, "Runs": runs, "May lose": "\n".join(losses) or "Nothing."})
 
 

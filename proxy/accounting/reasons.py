@@ -7,7 +7,15 @@ from proxy.pipeline.request import Prepared, Shaped
 from proxy.usage import Usage
 
 # A component that answers with one of these never looked at the text.
-_NOT_A_CANDIDATE = ("below_", "skip_file_read", "instructions", "exempt_tool", "user_message", "no_recovery_tool")
+_NOT_A_CANDIDATE = (
+    "below_",
+    "skip_file_read",
+    "instructions",
+    "exempt_tool",
+    "user_message",
+    "no_recovery_tool",
+    "bound_thread",
+)
 
 
 def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, CacheMissDetail]:

@@ -16,7 +16,9 @@ from os.path import commonprefix
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines
+from proxy.components.toon import is_table
 
 _PATH = r"(?:[A-Za-z]:)?[\w./\\~@][^\s:]{0,400}"
 _HIT = re.compile(rf"({_PATH}+):\d+:")
@@ -43,7 +45,7 @@ class SearchFold(Reducer):
         text = output.text
         if output.tokens < self.min_tokens:
             return Declined("below_min_tokens")
-        if "\n" not in text or not any(sign in text for sign in ":/\\"):
+        if "\n" not in text or not any(sign in text for sign in ":/\\") or is_table(unframe(text).body):
             return Declined("no_path_shape")
         if has_too_many_lines(output.text):
             return Declined("over_max_lines")

@@ -73,6 +73,12 @@ class Editor:
         refusal = (
             "bound_thread" if is_bound(conversation, history) else "side_request" if prepared.identity.side else ""
         )
+        config = prepared.request.caller.config
+        # Steps that a request names for itself run on any thread.
+        if refusal == "bound_thread" and config.spares_bound_threads and steps == config.steps:
+            for step in reducers:
+                runs[step.name].decline(refusal)
+            return bare
         sent = False
 
         def book(call: ModelCall) -> None:

@@ -4,6 +4,7 @@ from django import forms
 
 from proxy.cache.config import STRATEGIES
 from proxy.components.registry import components
+from proxy.components.toolfilter import Toolfilter
 from proxy.errors import BadOption
 from proxy.presets import PRESETS
 from tenants.models import Service
@@ -55,14 +56,15 @@ class Choices(_OfAnAccount):
             ("mode", inherited.mode, _MODES),
         ):
             self.fields[name].choices = [("", f"{self.unset} ({unset})"), *options]  # type: ignore[attr-defined]
-        self.fields["steps"].choices = [(name, name) for name in sorted(components())]  # type: ignore[attr-defined]
+        optional = sorted(components().keys() - {Toolfilter.name})
+        self.fields["steps"].choices = [(name, name) for name in optional]  # type: ignore[attr-defined]
         config = configs.in_force(own, beneath)
         try:
             written = configs.document(own)
         except BadOption:
             written = {}
         self.initial = {name: getattr(config, name) for name in ("preset", "mode") if name in written}
-        self.initial["steps"] = [step.name for step in config.steps]
+        self.initial["steps"] = [step.name for step in config.steps if step.name in optional]
         if "cache" in written and "strategy" in config.cache.model_fields_set:
             self.initial["strategy"] = config.cache.strategy
 

@@ -219,7 +219,10 @@ def test_the_configuration_is_resolved_and_holds_no_secret(settings):
 
     found = get("config")
 
-    assert (found["scope"], found["config"]["pipeline"]) == ("server", ["format", "textclean", "searchfold"])
+    assert (found["scope"], found["config"]["pipeline"]) == (
+        "server",
+        ["format", "textclean", "searchfold", "toolfilter"],
+    )
     assert list(found["config"]["components"]) == found["config"]["pipeline"]
     assert "hunter2" not in str(found)
 

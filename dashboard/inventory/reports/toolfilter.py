@@ -14,10 +14,9 @@ from dashboard.inventory.reports.unused import Unused, never_called
 from dashboard.inventory.survey import Survey, Tally, newest, survey
 from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report
-from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, Toolfilter, rules_for, server_of
+from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, rules_for, server_of
 from proxy.config import Config
 from proxy.declarations import Kept
-from proxy.presets import PRESETS
 
 MIN_SESSIONS, MIN_DAYS = 5, 7
 
@@ -108,10 +107,8 @@ def toolfilter(viewer: Viewer, selection: Selection) -> Filter:
 
 
 def _why_disabled(config: Config) -> str:
-    if not any(isinstance(step, Toolfilter) for step in config.steps):
-        presets = " or ".join(name for name, preset in PRESETS.items() if Toolfilter.name in preset.pipeline)
-        running = "Your pipeline" if config.pipeline else f"The preset {config.preset}"
-        return f"{running} has no toolfilter step. Add one, or use the preset {presets}."
+    if not config.steps:
+        return "The preset off changes no request. Choose any other."
     return "The proxy is in observe mode, and changes no request." if config.mode == "observe" else ""
 
 

@@ -2,7 +2,6 @@
 
 import msgspec
 
-_SHORTEST_EMBEDDED = 64
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _items = msgspec.json.Decoder(list[msgspec.Raw])
@@ -47,15 +46,3 @@ def fields_of(document: str) -> dict[str, str] | None:
 
 def object_of(fields: dict[str, str]) -> str:
     return "{" + ",".join(f"{quoted(key)}:{value}" for key, value in fields.items()) + "}"
-
-
-def has_long_string(fields: dict[str, str]) -> bool:
-    return any(value.startswith('"') and len(value) >= _SHORTEST_EMBEDDED for value in fields.values())
-
-
-def embedded_in(value: str) -> str | None:
-    """The JSON document that a string value holds, minified."""
-    if len(value) < _SHORTEST_EMBEDDED or not value.startswith('"') or not ("{" in value[:16] or "[" in value[:16]):
-        return None
-    text = unquoted(value)
-    return minified(text) if text and is_json_shaped(text) else None

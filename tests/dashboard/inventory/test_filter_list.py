@@ -53,7 +53,7 @@ def test_what_the_configuration_lists_is_changed_there(settings):
     assert (refused.status_code, "components.toolfilter.remove" in refused.json()["error"]) == (409, True)
 
 
-@pytest.mark.parametrize(("config", "why"), [({"preset": "safe"}, "preset safe"), ({"mode": "observe"}, "observe")])
+@pytest.mark.parametrize(("config", "why"), [({"preset": "off"}, "preset off"), ({"mode": "observe"}, "observe")])
 def test_a_filter_that_does_not_run_says_why(settings, config, why):
     settings.CONFIG = Config(**config)
     found = get("toolfilter")

@@ -24,11 +24,9 @@ def test_what_the_agent_wraps_round_the_document_stays():
     assert reduced(FORMAT, f"{CODEX_HEADER}[ 1, 2 ]{REMINDER}") == f"{CODEX_HEADER}[1,2]{REMINDER}"
 
 
-def test_json_held_in_a_string_is_minified_too():
-    inner = {"rows": list(range(30))}
-    assert json.loads(reduced(FORMAT, json.dumps({"body": json.dumps(inner, indent=2)}))) == {
-        "body": json.dumps(inner, separators=(",", ":"))
-    }
+def test_json_held_in_a_string_is_text_and_stays():
+    document = {"body": json.dumps({"rows": list(range(30))}, indent=2)}
+    assert json.loads(reduced(FORMAT, json.dumps(document))) == document
 
 
 @pytest.mark.parametrize(
@@ -39,10 +37,8 @@ def test_json_held_in_a_string_is_minified_too():
         ("[" * 100_000 + "]" * 100_000, "json_parse_failed"),
         ('[ "\ud83d" ]', "json_parse_failed"),
         ("[1,2]", "already_compact"),
-        ('{"a":"%s"}' % ("word " * 20), "envelope_no_embedded_json"),
-        ('{"a":"[%s1]"}' % ("1," * 40), "envelope_inner_not_smaller"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_gate_names_why_nothing_changed(text, gate):
     assert reduced(FORMAT, text) == gate

@@ -28,9 +28,13 @@ def test_objects_that_share_their_keys_become_rows():
     assert reduced(TOON, json.dumps(ROWS)) == TABLE
 
 
-def test_an_array_two_strings_deep_becomes_a_table_in_valid_json():
-    text = json.dumps({"result": json.dumps({"body": json.dumps(ROWS)})})
-    assert json.loads(json.loads(reduced(TOON, text))["result"]) == {"body": TABLE}
+@pytest.mark.parametrize("value", [r'"\u00e9"', r'"a\/b"', r'"a\rb"', r'"\u001b[0m"'])
+def test_an_escape_that_a_cell_cannot_show_keeps_the_json(value):
+    assert reduced(TOON, f'[{{"name":{value}}},{{"name":"b"}}]') == "content_would_change"
+
+
+def test_rows_whose_keys_differ_in_order_stay():
+    assert reduced(TOON, '[{"a":1,"b":2},{"b":2,"a":1}]') == "not_uniform_object_array"
 
 
 @pytest.mark.parametrize("rows", [[{"a": 1}, {"b": 1}], [{"a": [1]}, {"a": [2]}], [1, 2], [{"a,b": 1}] * 3, []])
@@ -41,6 +45,7 @@ def test_other_arrays_stay(rows):
 CELLS = st.none() | st.booleans() | st.integers() | st.sampled_from([1.5, "true", "12", "null"]) | st.text('a1,"\n é')
 
 
-@given(st.lists(st.fixed_dictionaries({"first": CELLS, "second": CELLS}), min_size=2))
-def test_a_table_decodes_to_the_same_values(rows):
-    assert json.dumps(decoded(reduced(TOON, json.dumps(rows))), sort_keys=True) == json.dumps(rows, sort_keys=True)
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=2))
+def test_a_table_decodes_to_the_same_values(pairs):
+    rows = [{"first": first, "second": second} for first, second in pairs]
+    assert json.dumps(decoded(reduced(TOON, json.dumps(rows, ensure_ascii=False)))) == json.dumps(rows)

@@ -76,7 +76,7 @@ def test_a_listed_server_that_connects_late_changes_nothing():
 
 
 def test_the_expand_tool_joins_the_filtered_list():
-    rig = Rig("conservative", caller={"excluded_tools": ("mcp__notes",)})
+    rig = Rig("economy", caller={"excluded_tools": ("mcp__notes",)})
     assert rig.turn(with_tools(rig, "Bash", *NOTES)).tools == ["Bash", "context_guru_expand"]
 
 
