@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from typing import Any
 
-from proxy.components.calls.shell import Script, parse_script
+from proxy.components.calls.script import Script, parse_script
 
 # Names are compared in lower case and without underscores or hyphens.
 _INSTRUCTING = {
@@ -126,6 +126,11 @@ class Call:
     def quotes_files(self) -> bool:
         """Whether its output is search hits or a diff: text that an edit may quote, and in which `error` is a word."""
         return self._tool in ("grep", "grepfiles", "searchdir", "searchfile") or self._script.quotes_files
+
+    @property
+    def picks_lines(self) -> bool:
+        """Whether each line was asked for: by a search, a diff, a closing `grep` or `head`, or a dry run."""
+        return self.quotes_files or self._script.picks_lines
 
     @cached_property
     def _tool(self) -> str:

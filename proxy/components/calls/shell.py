@@ -1,60 +1,63 @@
-"""Reads a shell command far enough to tell which programs it runs and which files it prints. Nothing is run."""
+"""Takes a shell command apart into the programs that it runs. Nothing is run."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import dropwhile
-from typing import NamedTuple
+
+from proxy.components.calls.programs import KNOWN, OPTIONS_WITH_VALUE, PRINTERS, RUNNERS, SHELLS
 
 _TOKEN = re.compile(
     r"""
-    (?P<skip>\\\n|\#[^\n]*+|\d?>&[\d-]|2>>?[ \t]*+[^\s;|&)]*+)
+    (?P<skip>\\\n|\#[^\n]*+|\d?>&[\d-]|2>>?[ \t]*+[^\s;|&)]*+|>[ \t]*+/dev/std(?:out|err))
     | <<-?[ \t]*+\\?["']?(?P<heredoc>\w++)["']?
     | (?P<end>&&|\|\||[;\n()`]|&(?!>))
     | (?P<pipe>\|&?)
     | (?P<redirect>[&1]?>>?)
+    | (?P<input>(?<!<)<(?![<(]))
     | (?P<word>(?:[^\s'"|&;<>()`\\]++|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\\.)++)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
-_SUBCOMMAND = re.compile(r"[a-z][a-z-]{1,15}")
+_POWERSHELL_ASSIGNMENT = re.compile(r"\$\w++=?|=")
+_SCRIPT_FOLLOWS = re.compile(r"-[a-z]{0,3}c|-command|/{1,2}[ck]")
+_NAMES_A_PROGRAM = re.compile(r"bin/|\.exe$|^python")
 _MOST_TOKENS = 2000
 _LONGEST_WORD = 20_000
 _DEEPEST = 3
 
-_PREFIXES = {"do", "then", "else", "if", "while", "{", "!"}
-_PREPARING = {"", "cd", "echo", "export", "set", "source", ".", "mkdir", "pwd"}
-# These run another command, which is found among their arguments.
-_RUNNERS = {
-    *("sudo", "env", "time", "timeout", "nice", "nohup", "command", "exec", "xargs", "find", "stdbuf", "busybox"),
-    *("docker", "podman", "kubectl", "ssh", "wsl", "rtk", "cmd"),
+_PREFIXES = {"", "do", "then", "else", "elif", "if", "while", "until", "{", "!"}
+# As in `poetry run`, `lxc exec`, `adb shell` and `mise x --`.
+_RUNNING = {"run", "exec", "ssh", "shell", "--"}
+_FOLLOW_A_NAME = PRINTERS | RUNNERS | SHELLS
+_TAKE_A_SCRIPT = {
+    "ssh",
+    "su",
+    "runuser",
+    "eval",
+    "watch",
+    "flock",
+    "parallel",
+    "nix-shell",
+    "wsl",
+    "shell",
+    "--command",
 }
-_SHELLS = {"sh", "bash", "zsh", "dash", "fish", "pwsh", "powershell"}
-_PRINTERS = {"cat", "nl", "head", "tail", "less", "more", "bat", "batcat", "tac", "pr", "get-content", "gc", "type"}
-_SCRIPTED = {"sed", "gsed", "awk", "gawk", "perl"}
-_SEARCHERS = {"grep", "egrep", "rg", "ag", "ack", "select-string"}
-_INTERPRETERS = {"python", "python3", "node", "ruby"}
-_SLICERS = _PRINTERS | _SCRIPTED | {"cut", "tr", "tee", "expand", "fold", "select-object", "select", "out-string"}
-_KNOWN = _SHELLS | _PRINTERS | _SCRIPTED | _SEARCHERS | _INTERPRETERS | {"git"}
-_OPTIONS_WITH_VALUE = {"-w", "-F", "-v", "-C", "-A", "-B", "-m"}
-_EVERY_LINE = {"", "^", ".", ".*", "$"}
-_OPENS_A_FILE = re.compile(r"open\(|read_text\(|readFileSync\(|File\.read")
-_PRINTS = re.compile(r"\b(?:print|puts|console\.log|stdout\.write)\b")
-
-
-class Read(NamedTuple):
-    path: str
-    """Empty where the command does not spell it out."""
-    numbered: bool
 
 
 @dataclass
-class _Stage:
+class Stage:
+    """One program of a pipeline."""
+
     words: list[str] = field(default_factory=list)
     redirected: bool = False
     heredoc: str | None = None
+    input: str = ""
+    """The file after `<`."""
+    runner: str = ""
+    """The program that runs this one, such as `sudo`."""
 
     @property
     def program(self) -> str:
@@ -65,120 +68,95 @@ class _Stage:
 
     @property
     def operands(self) -> list[str]:
+        valued = OPTIONS_WITH_VALUE.get(self.program, ())
         pairs = zip(self.words, self.words[1:], strict=False)
-        return [word for before, word in pairs if not word.startswith("-") and before not in _OPTIONS_WITH_VALUE]
+        return [word for before, word in pairs if not word.startswith("-") and before not in valued]
 
 
-class Script(NamedTuple):
-    program: str
-    """The first that does real work, with its subcommand: `go test`."""
-    reads: tuple[Read, ...]
-    quotes_files: bool
-    """It searches or compares files, so that what it prints is their text and not a report."""
-
-
-def parse_script(command: str) -> Script:
-    pipelines = list(_pipelines(command, _DEEPEST))
-    working = (pipeline[0] for pipeline in pipelines if pipeline[0].program not in _PREPARING)
-    return Script(
-        next(map(_with_subcommand, working), ""),
-        tuple(read for pipeline in pipelines for read in _reads(pipeline)),
-        any(_quotes_files(pipeline[0]) for pipeline in pipelines),
-    )
+def pipelines(command: str, depth: int = _DEEPEST) -> Iterator[list[Stage]]:
+    """With prefixes such as `sudo` taken off, and the scripts of inner shells laid out."""
+    for pipeline in _split(command):
+        for stage in pipeline:
+            _unwrap(stage)
+            if depth and not pipeline[-1].redirected and (script := _inner_script(stage)):
+                yield from pipelines(script, depth - 1)
+        yield pipeline
 
 
 def _program(word: str) -> str:
-    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
-
-
-def _with_subcommand(stage: _Stage) -> str:
-    return " ".join([stage.program[:40], *(word for word in stage.operands[:1] if _SUBCOMMAND.fullmatch(word))])
+    name = word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
+    return "python" if name.startswith("python") else name
 
 
 def _unquote(quoted: re.Match[str]) -> str:
     return quoted[1] if quoted[1] is not None else quoted[2].replace('\\"', '"')
 
 
-def _split(command: str) -> list[list[_Stage]]:
-    pipelines, at, naming_target = [[_Stage()]], 0, False
-    awaited: list[tuple[_Stage, str]] = []
+def _split(command: str) -> list[list[Stage]]:
+    found, at, before = [[Stage()]], 0, None
+    awaited: list[tuple[Stage, str]] = []
     for _ in range(_MOST_TOKENS):
         if not (token := _TOKEN.search(command, at)):
             break
-        at, stage = token.end(), pipelines[-1][-1]
-        if token["word"] and not naming_target:
-            stage.words.append(_QUOTED.sub(_unquote, token["word"][:_LONGEST_WORD]))
+        at, stage = token.end(), found[-1][-1]
+        if token["word"] and before != "redirect":
+            word = _QUOTED.sub(_unquote, token["word"][:_LONGEST_WORD])
+            if before == "input":
+                stage.input = word
+            else:
+                stage.words.append(word)
         elif token["redirect"]:
             stage.redirected = True
         elif token["heredoc"]:
             awaited.append((stage, token["heredoc"]))
         elif token["pipe"]:
-            pipelines[-1].append(_Stage())
-        elif token["end"] and stage.words:
-            pipelines.append([_Stage()])
-        naming_target = bool(token["redirect"])
+            found[-1].append(Stage())
+        elif token["end"] and (stage.words or stage.input):
+            found.append([Stage()])
+        before = token.lastgroup
         while token["end"] == "\n" and awaited:
             fed, delimiter = awaited.pop(0)
             end = re.compile(rf"^\t*+{delimiter}\r?$|\Z", re.MULTILINE).search(command, at)
             fed.heredoc, at = (command[at : end.start()], end.end()) if end else ("", at)
-    return pipelines
+    return found
 
 
-def _pipelines(command: str, depth: int) -> Iterator[list[_Stage]]:
-    """With prefixes such as `sudo` taken off, and the scripts of inner shells laid out."""
-    for pipeline in _split(command):
-        for index, stage in enumerate(pipeline):
-            while stage.words and (stage.words[0] in _PREFIXES or _ASSIGNMENT.match(stage.words[0])):
-                del stage.words[0]
-            runner = stage.program if stage.program in _RUNNERS else ""
-            if runner and (inner := [at for at, word in enumerate(stage.words) if word.lower() in _KNOWN]):
-                stage.words = stage.words[inner[0] :]
-                if runner == "xargs":
-                    yield [_Stage([*stage.words, "{}"], stage.redirected), *pipeline[index + 1 :]]
-            elif runner == "env":
-                stage.words = list(dropwhile(_ASSIGNMENT.match, stage.words[1:]))
-            elif runner == "rtk" and stage.words[1:2] == ["read"]:
-                stage.words[:2] = ["cat"]
-            if depth and (stage.program in _SHELLS or stage.program == "ssh") and not pipeline[-1].redirected:
-                yield from _pipelines(stage.heredoc or stage.words[-1], depth - 1)
-        yield pipeline
+def _is_prefix(word: str) -> bool:
+    return word in _PREFIXES or bool(_ASSIGNMENT.match(word) or _POWERSHELL_ASSIGNMENT.fullmatch(word))
 
 
-def _reads(pipeline: list[_Stage]) -> list[Read]:
-    if pipeline[-1].redirected or not all(stage.program in _SLICERS or _lists_all(stage) for stage in pipeline[1:]):
-        return []
-    numbered = any(map(_numbers_lines, pipeline))
-    return [Read(path, numbered) for path in _files_printed(pipeline[0])]
+def _unwrap(stage: Stage) -> None:
+    words = stage.words = list(dropwhile(_is_prefix, stage.words))
+    if words and words[0].startswith("$"):
+        words[0] = words[0].rpartition("=")[2]
+    if stage.program in KNOWN or (stage.program not in RUNNERS and _RUNNING.isdisjoint(words[1:6])):
+        return
+    stage.runner = stage.program
+    names = [_program(word) if _NAMES_A_PROGRAM.search(word) else word.lower() for word in words]
+    for at, name in enumerate(names[1:], 1):
+        # A user, host or container may be called `git` or `node`.
+        precedes_program = name not in PRINTERS and not _FOLLOW_A_NAME.isdisjoint(names[at + 1 : at + 2])
+        is_a_name = precedes_program or words[at - 1] in ("-u", "--user", "-name")
+        if name in KNOWN and not is_a_name:
+            stage.words = [*words[at:], "{}"] if stage.runner == "xargs" else words[at:]
+            return
+    if stage.runner == "env":
+        stage.words = list(dropwhile(_ASSIGNMENT.match, words[1:]))
+    elif stage.runner == "rtk" and words[1:2] == ["read"]:
+        words[:2] = ["cat"]
 
 
-def _files_printed(stage: _Stage) -> list[str]:
-    program, operands = stage.program, stage.operands
-    if program in _PRINTERS:
-        return [operand for operand in operands if not operand.lstrip("+").isdigit()]
-    if program in _SCRIPTED:
-        in_place = stage.has_flag("i") or any(word.startswith(("-i", "--in-place")) for word in stage.words)
-        return [] if in_place else operands[1:]
-    if _lists_all(stage):
-        return operands[1:]
-    if program == "git" and operands[:1] == ["show"]:
-        return [operand.partition(":")[2] for operand in operands if ":" in operand]
-    if program == "git" and operands[:1] in (["cat-file"], ["blame"]):
-        return [operands[-1].rpartition(":")[2]]
-    if program in _INTERPRETERS:
-        code = stage.heredoc or " ".join(operands)
-        return [""] if _OPENS_A_FILE.search(code) and _PRINTS.search(code) else []
-    return []
-
-
-def _lists_all(stage: _Stage) -> bool:
-    return stage.program in _SEARCHERS and not _EVERY_LINE.isdisjoint(stage.operands[:1])
-
-
-def _numbers_lines(stage: _Stage) -> bool:
-    return stage.program == "nl" or ((stage.program == "cat" or _lists_all(stage)) and stage.has_flag("n"))
-
-
-def _quotes_files(stage: _Stage) -> bool:
-    if stage.program == "git":
-        return stage.operands[:1] in (["diff"], ["show"], ["grep"], ["log"])
-    return stage.program in _SEARCHERS or stage.program == "diff"
+def _inner_script(stage: Stage) -> str:
+    words = stage.words
+    if stage.program in ("echo", "printf"):
+        return "\n".join(part for word in words[1:] for part in word.split("$(")[1:])
+    if stage.program not in SHELLS and (stage.program != stage.runner or _TAKE_A_SCRIPT.isdisjoint(words)):
+        return ""
+    if stage.heredoc:
+        return stage.heredoc
+    for at, word in enumerate(words[1:], 2):
+        if stage.program in SHELLS and _SCRIPT_FOLLOWS.fullmatch(word.lower()):
+            return " ".join(words[at:])
+    if stage.program in ("powershell", "pwsh"):
+        return " ".join(stage.operands)
+    return next((word for word in reversed(words[1:]) if " " in word), "")

@@ -31,6 +31,50 @@ from tests.support.reducing import bash, read
         "python -c \"print(open('a.py').read())\"",
         "cat > new.py <<'EOF'\nit's = 1\nEOF\ncat new.py",
         "(cd src && cat a.py) || true",
+        "git -c core.pager=cat --git-dir .git --no-pager show main:a.py",
+        "sudo -u git -H git -C /srv show :2:a.py",
+        "docker exec node cat a.py",
+        "docker compose exec -T web /bin/cat a.py",
+        "kubectl exec pod -c app -- head -n 9 a.py",
+        "timeout 5 env -i A=1 nice cat -A a.py",
+        "uv run --no-sync cat a.py",
+        "poetry run python3.12 -m json.tool a.json",
+        "uv run python -c 'print(open(\"a\").read())'",
+        "mise x -- bat -p -r 1:9 a.py",
+        "ssh -p 22 git sudo cat a.py",
+        "su app -c 'cat a.py'",
+        "vagrant ssh -c 'cd app && cat a.py'",
+        "echo secret | sudo -S cat a.py",
+        "sh -c 'cat \"$1\"' _ a.py",
+        "jq . a.json",
+        "jq -S .scripts < a.json",
+        "cat a.json | jq .",
+        "cat a.json | python -m json.tool",
+        "yq . a.yaml",
+        "zcat a.gz | head",
+        "gzip -dc a.gz",
+        "cat a.gz | gunzip",
+        "unzip -p a.zip a.py",
+        "tar -xzOf a.tgz a.py",
+        "tar xOf a.tar a.py",
+        "hg cat -r 3 a.py",
+        "aws s3 cp s3://b/a.py -",
+        "dd if=a.py bs=1 count=90",
+        "gh api repos/o/r/contents/a.py --jq .content | base64 -d",
+        "curl -s file:///src/a.py",
+        "tail -F 2024",
+        "sed --expression=1,9p a.py",
+        "tr -d x < a.py",
+        'echo "$(cat a.py)"',
+        'echo "$(<a.py)"',
+        'while read -r l; do echo "$l"; done < a.py',
+        "powershell.exe -NoProfile -Command Get-Content -Raw a.ps1",
+        "pwsh -c '(gc a.ps1)[0..9]'",
+        "$lines = Get-Content a.ps1; $lines[3..9]",
+        "$c=Get-Content a.ps1; $c",
+        "Get-Content a.ps1 | ForEach-Object { $_ }",
+        "[IO.File]::ReadAllText('a.ps1')",
+        "cmd /c type a.bat",
     ],
 )
 def test_a_file_read_is_known_however_the_shell_makes_it(command):
@@ -51,6 +95,15 @@ def test_a_file_read_is_known_however_the_shell_makes_it(command):
         "git show HEAD --format=%H:%s",
         "find . -type f -name '*.py'",
         "grep -rn total src",
+        "curl -s localhost/items | jq .",
+        "uv run pytest -k 'head or tail' | tail -n 5",
+        "git -c color.ui=never log -3",
+        "unzip -l a.zip",
+        "tar -xzf a.tgz",
+        "gzip a.log",
+        "sqlite3 a.db < query.sql",
+        "npm run type",
+        "sudo make install",
         "",
     ],
 )
@@ -90,6 +143,31 @@ def test_a_read_tool_called_from_javascript_is_a_file_read():
 )
 def test_skills_and_reports_of_sub_agents_are_instructions(call):
     assert call.source is Source.INSTRUCTIONS
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            f"cargo test 2>&1 | {picker}"
+            for picker in ("grep ok", "rg ok | sort", "awk '/ok/'", "head -40", "jq .name")
+        ),
+        "bash -lc 'go test -v ./... | tee log | sed -n /RUN/p'",
+        "(make; make test) 2>&1 | Select-String ok",
+        "npm publish --dry-run",
+        "kubectl apply --dry-run=client -f a.yaml",
+        "uv run pytest --co -q",
+        "sudo make -Bn install",
+        "cat build.log | grep ok",
+    ],
+)
+def test_lines_that_were_asked_for_are_known(command):
+    assert bash(command).picks_lines
+
+
+@pytest.mark.parametrize("command", ["go test -v 2>&1 | tee log", "ls | sort > names; make -j4", "pytest -n 4"])
+def test_a_program_s_whole_output_is_not_picked(command):
+    assert not bash(command).picks_lines
 
 
 def test_only_a_tool_s_own_numbers_count_as_a_gutter():
