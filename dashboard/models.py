@@ -27,8 +27,8 @@ class CompressedTextField(models.TextField):
     def get_internal_type(self) -> str:
         return "BinaryField"
 
-    def get_prep_value(self, value: str | None) -> bytes | None:
-        return None if value is None else zlib.compress(value.encode())
+    def get_prep_value(self, value: object) -> bytes | None:
+        return None if value is None else zlib.compress(str(value).encode())
 
     def from_db_value(self, value: bytes | None, *_: object) -> str | None:
         return None if value is None else zlib.decompress(value).decode()

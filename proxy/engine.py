@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -35,6 +35,7 @@ Result = TypeVar("Result")
 
 # A request holds its thread while a component waits for a model. Threads start only when none is free.
 _THREADS = 64
+_SAVE_HELD_SECONDS = 2
 _FIRST_EXPIRY_SECONDS, _EXPIRY_SECONDS = 60, 6 * 3600
 
 
@@ -107,6 +108,7 @@ async def running_engine(
             keepalive=keepalive,
         )
         stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)
+        stack.callback(asyncio.create_task(_save_held_records(engine)).cancel)
         yield engine
 
 
@@ -117,6 +119,15 @@ def _pick(
         return None
     incoming = Incoming(request.dialect.name, request.url, request.forwarded, model)
     return models.pick(source, name, incoming=incoming, may_use_cheap_model=request.caller.may_use_cheap_model)
+
+
+async def _save_held_records(engine: Engine) -> None:
+    ledger = engine.pipeline.ledger
+    while True:
+        await asyncio.sleep(_SAVE_HELD_SECONDS)
+        if ledger.has_held:
+            with suppress(LedgerUnavailable):
+                await engine.off_loop(ledger.save_held)
 
 
 async def _expire_threads(engine: Engine, store: DatabaseStore, clock: Clock) -> None:

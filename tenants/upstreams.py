@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Self, get_args
-from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -31,13 +30,6 @@ class _Entry(Options):
         if not re.fullmatch(r"\w[\w .-]*", name):
             raise ValueError("start with a letter or digit, and use only those, plain spaces, `_`, `.` and `-`")
         return name
-
-    @field_validator("base_url")
-    @classmethod
-    def _has_no_path(cls, url: str) -> str:
-        if urlsplit(url).path:
-            raise ValueError("write the scheme and host alone, with no path")
-        return url
 
     def credentials(self, key: str) -> dict[str, str]:
         header = (self.header or ("x-api-key" if self.dialect == "anthropic" else "authorization")).lower()

@@ -139,8 +139,30 @@ def test_with_corrupt_databases_the_proxy_still_relays_and_leaves_the_files_alon
         for agent in (plain, bound):
             agent.turn()
             agent.answer(search_hits())
-        turn, refused = plain.turn(), bound.post()
-        assert turn.received[0].raw == turn.sent
-        assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
+        for turn in (plain.turn(), bound.turn()):
+            assert turn.received[0].raw == turn.sent
         assert "ledger.db" in product.log
         assert (product.data_dir / "ledger.db").read_bytes() == b"not a database" * 500
+
+
+def test_a_signature_refused_for_want_of_the_ledger_is_retried_and_costs_no_thinking(provider):
+    with Product("--preset", "codesafe", upstream=provider.url) as product:
+        agent, ledger = Agent(provider, product.url, model=BOUND_MODEL), product.data_dir / "ledger.db"
+        agent.turn()
+        agent.answer(search_hits())
+        product.stop()
+        saved = ledger.rename(product.home / "saved.db")
+        log = ledger.with_name("ledger.db-wal")
+        saved_log = log.read_bytes() if log.exists() else b""
+        log.unlink(missing_ok=True)
+        ledger.write_bytes(b"not a database" * 500)
+        product.start()
+        refused = agent.post()
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
+        assert len(provider.rejections) == 1
+        product.stop()
+        saved.replace(ledger)
+        log.write_bytes(saved_log)
+        product.start()
+        agent.turn()
+        assert len(provider.rejections) == 1

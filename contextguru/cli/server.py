@@ -16,7 +16,7 @@ from contextguru.cli.serve import exit_on_signals
 from contextguru.cli.workers import supervise
 from contextguru.databases.migrate import migrate_all
 from contextguru.logs import log_crashes
-from proxy.relay.network import check_certificate_files
+from proxy.relay.network import check_certificate_files, check_outbound_proxies
 
 
 class _Server(uvicorn.Server):
@@ -30,9 +30,16 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _upstream_urls() -> list[str]:
+    hosted = [each.base_url for named in settings.UPSTREAMS.by_provider.values() for each in named.values()]
+    cheap = [settings.CHEAP_MODEL.base_url] if settings.CHEAP_MODEL.cheap_model else []
+    return [*(hosted or (settings.PROXY.anthropic_upstream, settings.PROXY.openai_upstream)), *cheap]
+
+
 def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
     log_crashes()
     check_certificate_files()
+    check_outbound_proxies(_upstream_urls())
     migrate_all()
     _freeze_heap()
     prepare()

@@ -19,6 +19,8 @@ class Dialect(ABC):
     name: Literal["anthropic", "chat", "responses"]
     provider: Provider
     path: str
+    count_path = ""
+    """Where the provider counts a request's tokens."""
     messages_key = "messages"
     system_key = ""
     expand_tool: bytes
@@ -116,6 +118,10 @@ class Dialect(ABC):
 
     def error(self, kind: str, message: str, **more: object) -> Json:
         return {"error": {"message": message, "type": kind, "param": None, "code": kind, **more}}
+
+    def refuses_signature(self, status: int, body: bytes) -> bool:
+        """Whether the provider found that what stands before some thinking has changed."""
+        return False
 
     @abstractmethod
     def error_event(self, error: Json) -> bytes:

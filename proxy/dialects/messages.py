@@ -49,6 +49,8 @@ class Message:
     slots: list[Slot] = field(default_factory=list)
     """The ledger names a slot by its index, so their order can never change."""
     calls: list[Call] = field(default_factory=list)
+    by_program: set[str] = field(default_factory=set)
+    """The ids of the calls that running code made. Their results go to that code, and the model never reads them."""
     results: int = 0
     """How many calls it answers."""
     failures: int = 0
@@ -78,7 +80,8 @@ class Message:
 
     @cached_property
     def calls_by_id(self) -> dict[str, Call]:
-        return {call.id: call for call in self.calls}
+        """The calls that the model itself made."""
+        return {call.id: call for call in self.calls if call.id not in self.by_program}
 
     @cached_property
     def payloads(self) -> list[tuple[int, Slot]]:
@@ -105,6 +108,11 @@ class Message:
         calls = [dumps({"id": call.id, "name": call.name, "input": call.input}).decode() for call in self.calls]
         texts = sum(count_tokens(text) for text in (self.said, self.thought, *calls) if text)
         return texts + sum(slot.tokens for slot in self.slots if slot.kind != "input")
+
+    def add_call(self, call: Call, caller: object) -> None:
+        self.calls.append(call)
+        if isinstance(caller, dict) and caller.get("type") != "direct":
+            self.by_program.add(call.id)
 
     def add_text(self, text: str, path: Path, *, result_of: str | None = None, is_error: bool = False) -> None:
         if result_of is not None:

@@ -11,7 +11,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Exists, F, Max, OuterRef, Q
 from django.db.models.functions import Greatest
 
-from proxy.ledger.store import LedgerUnavailable, Row
+from proxy.ledger.store import LedgerUnavailable, Row, WriteUnconfirmed
 from proxy.models import Salt, SealedRecord
 
 _COLUMNS = [column.name for column in fields(Row)]
@@ -64,6 +64,12 @@ class DatabaseStore:
                 cursor.execute(_INSERT, [getattr(row, column) for column in _COLUMNS])
             except IntegrityError:
                 return False
+            except Error as error:
+                # SQLite runs in this process, so its failures are certain.
+                if connection.vendor == "sqlite":
+                    raise
+                connection.close()
+                raise WriteUnconfirmed(f"the ledger's database did not confirm a write: {error}") from None
         return True
 
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:

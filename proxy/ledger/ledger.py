@@ -1,21 +1,25 @@
 """What each thread was already sent."""
 
 import threading
+from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
 from cachetools import LRUCache
 from cryptography.exceptions import InvalidTag
 
+from proxy.ledger.doubts import Doubts
 from proxy.ledger.records import Note, Record
 from proxy.ledger.sealing import row_id, seal, unseal
-from proxy.ledger.store import LedgerUnavailable, Row, Store
+from proxy.ledger.store import LedgerUnavailable, Row, Store, WriteUnconfirmed
 from proxy.usage import Usage
 
 _DAY = 86400
 _BOUND_RETENTION = 365 * _DAY
 _ENTRY_OVERHEAD = 2000
+_MOST_HELD = 20_000
 _RECORD = msgspec.msgpack.Decoder(Record)
 _NOTE = msgspec.msgpack.Decoder(Note)
 
@@ -63,6 +67,8 @@ class Ledger:
         self._retention = retention
         self._salts: dict[str, bytes] = {}
         self._entries: LRUCache[bytes, Entry] = LRUCache(memory_bytes, lambda entry: min(entry.size, memory_bytes))
+        self._held: deque[Entry] = deque(maxlen=_MOST_HELD)
+        self._doubts = Doubts()
         self._lock = threading.Lock()
 
     def salt(self, tenant: str) -> bytes:
@@ -110,16 +116,42 @@ class Ledger:
         """Returns the entry that stands: this one, or that of a writer who was first."""
         self._save_ancestors(parent)
         row = self._row(secret, record, filing)
-        if self.store.insert(row):
-            return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
-        if winner := self.find([secret]):
-            return winner
-        raise LedgerUnavailable("a record vanished as it was written")
+        try:
+            if self.store.insert(row):
+                return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
+        except WriteUnconfirmed:
+            if record.changes_request:
+                self._doubts.add(row.id)
+            raise
+        with suppress(LedgerUnavailable):
+            if winner := self.find([secret]):
+                return winner
+        self._doubts.add(row.id)
+        raise LedgerUnavailable("another writer's record could not be read")
+
+    def in_doubt(self, secret: bytes) -> bool:
+        """Whether the store may hold edits under this secret that nobody could read back."""
+        return row_id(secret) in self._doubts
 
     def hold(self, secret: bytes, record: Record, parent: Entry | None, filing: Filing) -> Entry:
-        """Keeps in memory what could not be committed. The thread's next commit saves it."""
+        """Keeps in memory what could not be committed. `save_held` saves it, or the thread's next commit."""
         row = self._row(secret, record, filing)
-        return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, row))
+        entry = self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, row))
+        self._held.append(entry)
+        return entry
+
+    @property
+    def has_held(self) -> bool:
+        return bool(self._held)
+
+    def save_held(self) -> None:
+        """The thread's next request may go to another worker, which must find these."""
+        while self._held:
+            entry = self._held[0]
+            # A purged tenant's rows must not come back.
+            if entry.unsaved and entry.unsaved.tenant in self._salts:
+                self._save_ancestors(entry)
+            self._held.popleft()
 
     def resend(self, entry: Entry, filing: Filing) -> None:
         """Notes that a recorded request went upstream again."""

@@ -105,6 +105,12 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """The last message that a revision changed."""
 
     @property
+    def changes_request(self) -> bool:
+        """Whether the provider reads something else than it would without this record."""
+        head = self.head
+        return bool(self.edits or self.folds or (not self.parent and (head.expand or head.removed or head.split)))
+
+    @property
     def revised_from(self) -> int | None:
         changed = [edit.place.message for edit in self.edits if edit.revision] + [fold.start for fold in self.folds]
         return min(changed, default=None)

@@ -14,6 +14,10 @@ class LedgerUnavailable(GuruError):
     pass
 
 
+class WriteUnconfirmed(LedgerUnavailable):
+    """A record was sent to the store and no answer came, so it may be there."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Row:
     id: str

@@ -11,7 +11,7 @@ from dataclasses import replace
 import msgspec
 
 from proxy.cache import lifetimes
-from proxy.cache.terms import HOUR, binds_thinking, terms_of
+from proxy.cache.terms import HOUR, terms_of
 from proxy.clock import Clock
 from proxy.components.cacheinject import Cacheinject
 from proxy.dialects.conversation import Conversation
@@ -31,13 +31,18 @@ from proxy.markers import asked_id
 from proxy.pipeline import splice
 from proxy.pipeline.editor import Editor
 from proxy.pipeline.identity import identify
-from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for, thinks_at
+from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
 from proxy.pipeline.originals import transcript
 from proxy.pipeline.request import Prepared, Request, Run, Shaped
 from proxy.pipeline.stash import Stash
 
 log = logging.getLogger(__name__)
-_BOUND_THREADS_WAIT = 60
+
+
+def ledger_unavailable() -> Refused:
+    """The agent retries this. A refused signature would make it drop its thinking for good."""
+    message = "context-guru cannot reach its ledger, and this conversation depends on it. Its log says why; try again."
+    return Refused(503, "ledger_unavailable", message, retry_after=5)
 
 
 class Pipeline:
@@ -55,23 +60,11 @@ class Pipeline:
         self.memo = Memo(memory_bytes * 2 // 3)
         self._transcripts = Transcripts(self.memo, memory_bytes // 3)
         self._inject_expand = inject_expand
-        self._unreadable_since: float | None = None
 
     def prepare(self, request: Request) -> Prepared:
         """Raises nothing but `Refused`: after any other failure the client's own bytes go upstream."""
-        try:
-            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts)
-            identity = identify(request.headers, conversation)
-        except Unparsable:
-            conversation, identity = None, identify(request.headers, None)
-        prepared = Prepared(
-            request=request,
-            identity=identity,
-            body=request.body,
-            sent_at=self.clock.now(),
-            clock_setting=self.clock.setting(),
-            conversation=conversation,
-        )
+        prepared = self._parse(request)
+        conversation = prepared.conversation
         try:
             if conversation and conversation.messages and (shaped := self._shape(prepared, conversation)):
                 prepared.body, prepared.shaped = shaped.draft.render(), shaped
@@ -81,6 +74,38 @@ class Pipeline:
         except Exception:
             log.exception("the request goes upstream as it came")
         return prepared
+
+    def preview(self, request: Request) -> bytes:
+        """The body with its thread's tools and recorded edits, for counting. Decides and commits nothing."""
+        prepared = self._parse(request)
+        conversation = prepared.conversation
+        try:
+            if conversation and conversation.messages and not request.dialect.is_left_alone(conversation):
+                keys, tip, _ = self._recall(prepared, conversation)
+                if keys and tip:
+                    history = History.of(tip)
+                    filing = self._filing(prepared, conversation, keys, tip.record, history)
+                    return _replayed(conversation, keys, tip, filing, history).draft.render()
+        except Refused:
+            raise
+        except Exception:
+            log.exception("the request goes upstream as it came")
+        return request.body
+
+    def _parse(self, request: Request) -> Prepared:
+        try:
+            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts)
+            identity = identify(request.headers, conversation)
+        except Unparsable:
+            conversation, identity = None, identify(request.headers, None)
+        return Prepared(
+            request=request,
+            identity=identity,
+            body=request.body,
+            sent_at=self.clock.now(),
+            clock_setting=self.clock.setting(),
+            conversation=conversation,
+        )
 
     def _shape(self, prepared: Prepared, conversation: Conversation) -> Shaped | None:
         request, identity = prepared.request, prepared.identity
@@ -107,16 +132,7 @@ class Pipeline:
             entry, filing = self._decide(prepared, lineage, tip)
             history = History.of(entry)
         entry.clock_setting = prepared.clock_setting
-        shaped = Shaped(
-            conversation=conversation,
-            keys=keys,
-            entry=entry,
-            filing=filing,
-            history=history,
-            terms=terms_of(conversation),
-            draft=Draft(conversation),
-        )
-        splice.replay(shaped)
+        shaped = _replayed(conversation, keys, entry, filing, history)
         steps = () if entry.record.head.arm == "control" else request.steps
         inject = next((step for step in steps if isinstance(step, Cacheinject)), None)
         splice.place_marks(shaped, inject, prepared.runs.setdefault(inject.name, Run()) if inject else Run())
@@ -138,13 +154,23 @@ class Pipeline:
                 tip = self.ledger.find([keys.opening(len(conversation.messages))]) if identity.named else None
         except LedgerUnavailable as error:
             log.warning("%s", error)
-            tip = self.ledger.remembered(keys.candidates())[0] if keys and conversation.replies else None
-            if conversation.replies and (tip is None or tip.record.length < conversation.replies[-1].start):
-                self._wait_if_bound(prepared, conversation)
-                return keys if tip else None, tip, False
-            return keys, tip, False
-        self._unreadable_since = None
+            prepared.edits_unknown = bool(conversation.replies)
+            return *self._recall_from_memory(conversation, keys), False
         return keys, tip, True
+
+    def _recall_from_memory(self, conversation: Conversation, keys: Keys | None) -> tuple[Keys | None, Entry | None]:
+        """Without keys, the client's bytes go out and nothing is recorded."""
+        if not (keys and conversation.replies):
+            return keys, None
+        tip = self.ledger.remembered(keys.candidates())[0]
+        if tip and tip.record.length >= conversation.replies[-1].start:
+            return keys, tip
+        if not is_bound(conversation, History.of(tip)):
+            return keys if tip else None, tip
+        if self.ledger.in_doubt(keys.request(len(conversation.messages))):
+            raise ledger_unavailable()
+        # A record on an older turn would hide, for good, the edits that the store holds for the turns since.
+        return None, None
 
     def _is_in_another_arm(self, prepared: Prepared, conversation: Conversation, keys: Keys, found: Head) -> bool:
         """Two sessions may run alike, as a script's do. Unlike a fork, each has an opening and an arm of its own."""
@@ -152,17 +178,6 @@ class Pipeline:
             return False
         own = self.ledger.find([keys.opening(conversation.replies[0].start)])
         return own is not None and (own.record.head.experiment, own.record.head.arm) != (found.experiment, found.arm)
-
-    def _wait_if_bound(self, prepared: Prepared, conversation: Conversation) -> None:
-        """Without its edits a bound thread loses its thinking, so it is first asked to try again."""
-        self._unreadable_since = self._unreadable_since or prepared.sent_at
-        signed = any(thinks_at(conversation, turn.start) for turn in conversation.replies)
-        if (
-            signed
-            and binds_thinking(conversation.model)
-            and 0 <= prepared.sent_at - self._unreadable_since < _BOUND_THREADS_WAIT
-        ):
-            raise Refused(503, "ledger_unavailable", "context-guru cannot read its ledger; try again.", retry_after=5)
 
     def _decide(self, prepared: Prepared, lineage: Lineage, tip: Entry | None) -> tuple[Entry, Filing]:
         conversation, keys = lineage.conversation, lineage.keys
@@ -183,14 +198,18 @@ class Pipeline:
             filing = replace(filing, warm_until=0.0)
         own_opening = is_opening(conversation) and prepared.identity.named
         secret = keys.opening(record.length) if own_opening else keys.request(record.length)
+        written = [secret]
         try:
             entry = self.ledger.commit(secret, record, tip, filing)
             if is_opening(conversation) and not own_opening and entry.record.head != record.head:
                 # Another conversation opened alike. Its first reply will tell this one apart.
-                variant = keys.opening(record.length, msgspec.msgpack.encode(record.head))
-                entry = self.ledger.commit(variant, record, None, filing)
+                written.append(keys.opening(record.length, msgspec.msgpack.encode(record.head)))
+                entry = self.ledger.commit(written[-1], record, None, filing)
         except LedgerUnavailable as error:
             log.warning("no new edits: %s", error)
+            if filing.bound and any(map(self.ledger.in_doubt, written)):
+                # Edited or not, the request could differ from what later ones will repeat.
+                raise ledger_unavailable() from None
             bare.head = bare.head if tip or bare.rewritten else Head()
             filing = self._filing(prepared, conversation, keys, bare, history)
             entry = self.ledger.hold(secret, bare, tip, filing)
@@ -247,6 +266,20 @@ class Pipeline:
             except LedgerUnavailable as error:
                 log.warning("a reply is recorded in memory only: %s", error)
                 self.ledger.hold(secret, record, asked, filing)
+
+
+def _replayed(conversation: Conversation, keys: Keys, entry: Entry, filing: Filing, history: History) -> Shaped:
+    shaped = Shaped(
+        conversation=conversation,
+        keys=keys,
+        entry=entry,
+        filing=filing,
+        history=history,
+        terms=terms_of(conversation),
+        draft=Draft(conversation),
+    )
+    splice.replay(shaped)
+    return shaped
 
 
 def _kept(shaped: Shaped, document: Json) -> list[Message]:

@@ -84,7 +84,7 @@ def _reduce(
             shares[reducer.name] = unmarked_length(output.text, used_sign) - unmarked_length(text, used_sign)
             details |= {reducer.name: answer.detail} if answer.detail else {}
             output = replace(output, text=text)
-    if slot.kind == "output":
+    if slot.kind == "output" and output.call is not UNKNOWN_CALL:
         thread.settled.append(replace(output, protected=True) if protection else output)
     if not shares:
         return None

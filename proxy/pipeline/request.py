@@ -109,5 +109,7 @@ class Prepared:
     conversation: Conversation | None = None
     shaped: Shaped | None = None
     """None if the body is not understood, or the ledger not at hand."""
+    edits_unknown: bool = False
+    """The ledger could not be read, so edits that the thread was sent before may be missing from the body."""
     runs: dict[str, Run] = field(default_factory=dict)
     model_calls: list[ModelCall] = field(default_factory=list)

@@ -60,6 +60,8 @@ class Thread:
 
     def protection(self, slot: Slot, call: Call) -> str:
         """The gate that keeps every component off this text, if there is one."""
+        if call is UNKNOWN_CALL:
+            return "unknown_call"
         if call.source is Source.INSTRUCTIONS:
             return "instructions"
         if self.exempt_tools and any(fnmatchcase(call.name, pattern) for pattern in self.exempt_tools):
@@ -94,6 +96,9 @@ class Thread:
                 found = {"output": [], "input": []}
             for number, slot in message.payloads if index not in folded else ():
                 edit, call = edits.get(cast(Place, (index, number))), calls[index].get(slot.call_id, UNKNOWN_CALL)
+                if call is UNKNOWN_CALL:
+                    # The model may never have read it, so no pointer may name it either.
+                    continue
                 # Most texts look as they did on the last request. `shown` keeps alive what the ids stand for.
                 text = edit.text if edit else slot.text
                 basis, shown = (index, id(text), id(call), rules), slot.shown

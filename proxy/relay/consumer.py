@@ -12,10 +12,11 @@ import httpx
 
 from proxy.accounting.accountant import Report
 from proxy.caller import Caller, Provider
-from proxy.dialects.registry import DIALECTS, ROUTES
+from proxy.dialects.registry import COUNT_ROUTES, DIALECTS, ROUTES
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
 from proxy.exchange import Exchange
+from proxy.pipeline.pipeline import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
 from proxy.relay.http import ProxyConsumer
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 _NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
 _CLIENT_LEFT = 499
 _DRAIN_SECONDS = 1
+_BUFFERED_BYTES = 1 << 20
 _USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
 
 
@@ -37,8 +39,12 @@ class Relay(ProxyConsumer):
 
     async def serve(self) -> None:
         self.path = api_path(self.provider, self.scope["url_route"]["kwargs"]["rest"])
-        dialect = ROUTES.get((self.provider, self.path.rstrip("/")))
-        self.dialect = dialect or DIALECTS["anthropic" if self.provider == "anthropic" else "chat"]
+        route = (self.provider, self.path.rstrip("/"))
+        self.dialect = (
+            ROUTES.get(route)
+            or COUNT_ROUTES.get(route)
+            or DIALECTS["anthropic" if self.provider == "anthropic" else "chat"]
+        )
         if self.scope["type"] == "websocket":
             await self._refuse_websocket()
             return
@@ -47,12 +53,14 @@ class Relay(ProxyConsumer):
         if ".." in self.path.split("/"):
             raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
         async with self.engine.admit(self.visit(self.provider)) as caller:
+            self.url = url_for(self.provider, caller.upstream, quote(self.path, safe="/:@"), self.headers)
+            self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
+            if self.scope["method"] != "POST" or (route not in ROUTES and route not in COUNT_ROUTES):
+                await self.until_client_leaves(self._only_relay())
+                return
             with right_of_way.taken():
                 body = await self.read_body(bodies.MAX_BODY_BYTES)
-            self.url = url_for(caller.upstream, quote(self.path, safe="/:@"), self.headers)
-            self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
-            shaped = dialect and self.scope["method"] == "POST"
-            await self.until_client_leaves(self._shape_and_relay(caller, body) if shaped else self._pass_through(body))
+            await self.until_client_leaves((self._shape_and_relay if route in ROUTES else self._count)(caller, body))
 
     async def _refuse_websocket(self) -> None:
         """On a 426 Codex turns to HTTP at once. Daphne can only answer 403."""
@@ -62,16 +70,35 @@ class Relay(ProxyConsumer):
         return await self.send({"type": "websocket.http.response.body", "body": _USE_HTTP.encode()})
 
     @asynccontextmanager
-    async def _upstream(self, headers: Headers, body: bytes) -> AsyncIterator[httpx.Response]:
+    async def _upstream(self, headers: Headers, body: bytes | AsyncIterator[bytes]) -> AsyncIterator[httpx.Response]:
         send = self.engine.upstreams.send
         async with aclosing(
             await send(self.scope["method"], self.url, headers, body, self.scope["query_string"])
         ) as response:
             yield response
 
-    async def _pass_through(self, body: bytes) -> None:
+    async def _only_relay(self) -> None:
+        """A small body is read whole, so that it can be sent again. Any other is streamed."""
+        declared = self.headers.get("content-length", "")
+        length = int(declared) if declared.isdecimal() else None
+        if "transfer-encoding" not in self.headers and (length or 0) <= _BUFFERED_BYTES:
+            await self._pass_through(self.forwarded, await self.read_body(bodies.MAX_BODY_BYTES))
+        else:
+            sized = [] if length is None else [(b"content-length", declared.encode())]
+            await self._pass_through([*self.forwarded, *sized], self.body_chunks())
+
+    async def _count(self, caller: Caller, body: bytes) -> None:
+        def preview() -> bytes:
+            request = self._request(caller, body)
+            edited = self.engine.pipeline.preview(request)
+            return body if edited is request.body else edited
+
+        sent = await self.engine.off_loop(preview)
+        await self._pass_through(self._headers_for(untouched=sent is body), sent)
+
+    async def _pass_through(self, headers: Headers, body: bytes | AsyncIterator[bytes]) -> None:
         try:
-            async with self._upstream(self.forwarded, body) as response:
+            async with self._upstream(headers, body) as response:
                 await self._start(response, decoded=False)
                 async for chunk in response.aiter_raw():
                     await self.send_body(chunk, more_body=True)
@@ -81,13 +108,18 @@ class Relay(ProxyConsumer):
             raise (ConnectionAbortedError(str(refusal)) if self._started else refusal) from None
         await self.send_body(b"")
 
-    def _prepare(self, caller: Caller, body: bytes) -> Prepared:
+    def _headers_for(self, *, untouched: bool) -> Headers:
+        return [header for header in self.forwarded if untouched or header[0] != b"content-encoding"]
+
+    def _request(self, caller: Caller, body: bytes) -> Request:
         decoded = bodies.decode(body, self.headers.get("content-encoding", ""))
         forwarded = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.forwarded}
-        request = Request(
+        return Request(
             caller=caller, dialect=self.dialect, body=decoded, headers=self.headers, url=self.url, forwarded=forwarded
         )
-        return self.engine.pipeline.prepare(request)
+
+    def _prepare(self, caller: Caller, body: bytes) -> Prepared:
+        return self.engine.pipeline.prepare(self._request(caller, body))
 
     async def _shape_and_relay(self, caller: Caller, body: bytes) -> None:
         arrived = time.perf_counter()
@@ -120,7 +152,7 @@ class Relay(ProxyConsumer):
     async def _round(self, exchange: Exchange, original: bytes) -> bool:
         """Returns whether another round follows. The client's response is left open."""
         untouched = exchange.body is exchange.prepared.request.body
-        headers = [header for header in self.forwarded if untouched or header[0] != b"content-encoding"]
+        headers = self._headers_for(untouched=untouched)
         async with self._upstream(headers, original if untouched else exchange.body) as response:
             report = self.report
             report.ttfb_ms = report.ttfb_ms or self._elapsed_ms()
@@ -148,6 +180,8 @@ class Relay(ProxyConsumer):
                 return True
             content = await self._conclude(exchange)
         self.report.whole = True
+        if exchange.prepared.edits_unknown and self.dialect.refuses_signature(response.status_code, content):
+            raise ledger_unavailable()
         await self._start(response, decoded=True, length=len(content))
         await self.send_body(content, more_body=True)
         return False

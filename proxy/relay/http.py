@@ -1,7 +1,7 @@
 """What the proxy's HTTP consumers share."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
@@ -34,6 +34,7 @@ class ProxyConsumer(AsyncHttpConsumer):
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         self.scope, self.base_send, self._receive = scope, send, receive
+        self._body_read = asyncio.Event()
         try:
             await self.serve()
         except Refused as refusal:
@@ -61,22 +62,32 @@ class ProxyConsumer(AsyncHttpConsumer):
         if self.scope["method"] != method:
             raise Refused(405, "method_not_allowed", f"This route takes {method}.")
 
+    async def body_chunks(self) -> AsyncIterator[bytes]:
+        while not self._body_read.is_set():
+            if (message := await self._receive())["type"] != "http.request":
+                raise ClientLeft
+            if not message.get("more_body"):
+                self._body_read.set()
+            yield message.get("body", b"")
+
     async def read_body(self, limit: int) -> bytes:
         declared = self.headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > limit:
             raise TooLarge(limit)
         chunks, size = [], 0
-        while (message := await self._receive())["type"] == "http.request":
-            chunks.append(message.get("body", b""))
-            if (size := size + len(chunks[-1])) > limit:
+        async for chunk in self.body_chunks():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > limit:
                 raise TooLarge(limit)
-            if not message.get("more_body"):
-                return b"".join(chunks)
-        raise ClientLeft
+        return b"".join(chunks)
+
+    async def _client_leaves(self) -> None:
+        await self._body_read.wait()
+        await self._receive()
 
     async def until_client_leaves(self, work: Awaitable[None]) -> None:
-        """Cancels the work if the client hangs up. The body must have been read."""
-        working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(self._receive())
+        """Cancels the work if the client hangs up after sending its body."""
+        working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(self._client_leaves())
         try:
             await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
         finally:

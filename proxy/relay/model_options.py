@@ -50,6 +50,10 @@ class CheapModelOptions(Options):
         return self
 
     @property
+    def base_url(self) -> str:
+        return self.cheap_model_base or f"https://api.{self.cheap_model_provider}.com"
+
+    @property
     def rates(self) -> Rates | None:
         """The operator's own price for the cheap model."""
         fresh, output = self.cheap_model_price_in, self.cheap_model_price_out

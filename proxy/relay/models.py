@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Literal
 
@@ -20,7 +20,8 @@ from proxy.outcome import ModelCall
 from proxy.pipeline.identity import is_subscription
 from proxy.pricing import Prices
 from proxy.relay.model_options import CheapModelOptions
-from proxy.relay.network import ssl_context
+from proxy.relay.network import outbound_proxy, ssl_context
+from proxy.relay.upstream import endpoint
 from proxy.usage import Rates, Usage
 
 log = logging.getLogger(__name__)
@@ -53,14 +54,21 @@ class Models:
         self._options = options
         self._prices = prices
         self._slots = threading.Semaphore(options.cheap_model_concurrent) if options.cheap_model_concurrent else None
+        self._clients: dict[tuple[str, bytes], httpx.Client] = {}
+        self._lock = threading.Lock()
 
-    @cached_property
-    def _client(self) -> httpx.Client:
-        return httpx.Client(
-            verify=ssl_context(),
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
-        )
+    def _client(self, url: str) -> httpx.Client:
+        target = httpx.URL(url)
+        with self._lock:
+            if (origin := (target.scheme, target.netloc)) not in self._clients:
+                self._clients[origin] = httpx.Client(
+                    verify=ssl_context(),
+                    proxy=outbound_proxy(target),
+                    trust_env=False,
+                    cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
+                    limits=httpx.Limits(max_connections=None, max_keepalive_connections=8),
+                )
+            return self._clients[origin]
 
     def pick(
         self, source: Literal["incoming", "config"], name: str | None, *, incoming: Incoming, may_use_cheap_model: bool
@@ -76,8 +84,8 @@ class Models:
         return _Remote(target, partial(self._post, target, slots), options, self._prices, own_rates)
 
     def close(self) -> None:
-        if "_client" in vars(self):
-            self._client.close()
+        for client in list(self._clients.values()):
+            client.close()
 
     def _post(self, target: Incoming, slots: threading.Semaphore | None, body: bytes, timeout: float) -> bytes:
         """httpx times each read, not the whole, so the exchange runs on a thread that can be left behind."""
@@ -110,7 +118,8 @@ class Models:
     def _exchange(self, target: Incoming, body: bytes, deadline: float) -> bytes:
         headers = {**target.headers, "content-type": "application/json", "accept-encoding": "identity"}
         timeout = max(deadline - time.monotonic(), 0.001)
-        with self._client.stream("POST", target.url, content=body, headers=headers, timeout=timeout) as response:
+        client = self._client(target.url)
+        with client.stream("POST", target.url, content=body, headers=headers, timeout=timeout) as response:
             if not response.is_success:
                 raise _Failed(f"error:{response.status_code}", free=True)
             received = bytearray()
@@ -184,11 +193,11 @@ def _cheap_endpoint(options: CheapModelOptions, name: str | None) -> Incoming | 
     if not options.cheap_model:
         return None
     model, provider = name or options.cheap_model, options.cheap_model_provider
-    base = (options.cheap_model_base or f"https://api.{provider}.com").removesuffix("/v1")
+    at = partial(endpoint, provider, options.base_url)
     headers = {}
     if options.cheap_model_key:
         key, bearer = options.cheap_model_key.get_secret_value(), options.cheap_model_auth == "bearer"
         headers = {"authorization": f"Bearer {key}"} if bearer or provider == "openai" else {"x-api-key": key}
     if provider == "openai":
-        return Incoming("chat", f"{base}/v1/chat/completions", headers, model)
-    return Incoming("anthropic", f"{base}/v1/messages", {**headers, "anthropic-version": "2023-06-01"}, model)
+        return Incoming("chat", at("/v1/chat/completions"), headers, model)
+    return Incoming("anthropic", at("/v1/messages"), {**headers, "anthropic-version": "2023-06-01"}, model)

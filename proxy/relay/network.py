@@ -2,6 +2,8 @@
 
 import os
 import ssl
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -30,10 +32,23 @@ def check_certificate_files() -> None:
                 raise BadOption(f"{variable}: {path}: {error.strerror}") from None
 
 
+def check_outbound_proxies(upstreams: Iterable[str]) -> None:
+    for upstream in upstreams:
+        outbound_proxy(httpx.URL(upstream))
+
+
 def outbound_proxy(url: httpx.URL) -> httpx.Proxy | None:
     """From HTTPS_PROXY and NO_PROXY, which httpx ignores once it is given a transport."""
     proxies = getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    if not address or proxy_bypass(url.netloc.decode()):
+    scheme = url.scheme if proxies.get(url.scheme) else "all"
+    if not (address := proxies.get(scheme)) or proxy_bypass(url.netloc.decode()):
         return None
-    return httpx.Proxy(address if "://" in address else f"http://{address}")
+    with suppress(ValueError, httpx.InvalidURL):
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+        if proxy.url.scheme in ("http", "https"):
+            return proxy
+    # The address is not repeated, since it may hold a password.
+    raise BadOption(
+        f"{scheme.upper()}_PROXY: only an HTTP proxy can be used, not SOCKS; set {url.scheme.upper()}_PROXY to an "
+        f"http:// address, or add {url.host} to NO_PROXY"
+    )

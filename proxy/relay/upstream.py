@@ -1,7 +1,9 @@
 """Where a request goes, with which headers, and the client that takes it there."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 import aiohttp
 import httpx
@@ -10,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from proxy.caller import Upstream
 from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
-from proxy.relay.transport import Transport
+from proxy.relay.transport import StaleConnection, Transport
 
 Headers = list[tuple[bytes, bytes]]
 BROKEN = (httpx.HTTPError, OSError, aiohttp.ClientError, HttpProcessingError)
@@ -42,11 +44,18 @@ def api_path(provider: str, rest: str) -> str:
     return f"/{rest}" if provider == "anthropic" and rest.startswith("api/") else f"/v1/{rest}"
 
 
-def url_for(upstream: Upstream, path: str, headers: Mapping[str, str]) -> str:
+def endpoint(provider: str, base_url: str, path: str) -> str:
+    """Reads a base URL as the provider's own SDK does: OpenAI's holds the version, whatever it is called."""
+    if provider == "openai" and urlsplit(base_url).path:
+        return base_url + path.removeprefix("/v1")
+    return base_url.removesuffix("/v1") + path
+
+
+def url_for(provider: str, upstream: Upstream, path: str, headers: Mapping[str, str]) -> str:
     # A ChatGPT login is not valid at the API's host.
-    chatgpt = upstream.base_url == _OPENAI and "chatgpt-account-id" in headers and upstream.credentials is None
-    base = _CHATGPT if chatgpt else upstream.base_url.removesuffix("/v1")
-    return base + (path.removeprefix("/v1") if base.endswith("/backend-api/codex") else path)
+    at_api = upstream.base_url.removesuffix("/v1") == _OPENAI
+    chatgpt = at_api and "chatgpt-account-id" in headers and upstream.credentials is None
+    return endpoint(provider, _CHATGPT if chatgpt else upstream.base_url, path)
 
 
 def forwarded_headers(headers: Iterable[tuple[bytes, bytes]], upstream: Upstream) -> Headers:
@@ -80,17 +89,26 @@ class Upstreams:
 
     def __init__(self, *, silence: float) -> None:
         self._timeout = httpx.Timeout(silence or None, connect=_CONNECT_SECONDS).as_dict()
-        self._transports: dict[tuple[str, bytes], Transport] = {}
+        self._transports: dict[tuple[str, bytes, bool], Transport] = {}
 
-    async def send(self, method: str, url: str, headers: Headers, body: bytes, query: bytes = b"") -> httpx.Response:
+    async def send(
+        self, method: str, url: str, headers: Headers, body: bytes | AsyncIterator[bytes], query: bytes = b""
+    ) -> httpx.Response:
         """The caller closes the response."""
         target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
-        origin = (target.scheme, target.netloc)
-        if origin not in self._transports:
-            self._transports[origin] = Transport(verify=ssl_context(), proxy=outbound_proxy(target))
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
+        # A streamed body cannot be sent twice, so it never risks an idle connection.
+        if isinstance(body, bytes):
+            with suppress(StaleConnection):
+                return await self._send(request, pooled=True)
+        return await self._send(request, pooled=False)
+
+    async def _send(self, request: httpx.Request, *, pooled: bool) -> httpx.Response:
+        key = (request.url.scheme, request.url.netloc, pooled)
+        if key not in self._transports:
+            self._transports[key] = Transport(verify=ssl_context(), proxy=outbound_proxy(request.url), pooled=pooled)
         try:
-            response = await self._transports[origin].handle_async_request(request)
+            response = await self._transports[key].handle_async_request(request)
         except httpx.ConnectError as error:
             if isinstance(error.__cause__, aiohttp.ClientConnectorError):
                 raise

@@ -23,7 +23,7 @@ from proxy.dialects.registry import DIALECTS
 from proxy.documents import parse_yaml
 from proxy.exchange import Exchange
 from proxy.ledger.ledger import Ledger
-from proxy.ledger.store import LedgerUnavailable, MemoryStore
+from proxy.ledger.store import LedgerUnavailable, MemoryStore, WriteUnconfirmed
 from proxy.outcome import Outcome
 from proxy.pipeline.editor import Editor
 from proxy.pipeline.pipeline import Pipeline
@@ -38,7 +38,7 @@ WATCHDOG = Watchdog()
 
 
 class FaultyStore(MemoryStore):
-    readable = writable = True
+    readable = writable = confirms = True
 
     def fetch(self, ids):
         if not self.readable:
@@ -48,7 +48,10 @@ class FaultyStore(MemoryStore):
     def insert(self, row):
         if not self.writable:
             raise LedgerUnavailable("unwritable")
-        return super().insert(row)
+        stored = super().insert(row)
+        if not self.confirms:
+            raise WriteUnconfirmed("no answer")
+        return stored
 
 
 @dataclass

@@ -37,7 +37,6 @@ def _healthy_afterwards():
         (f"{{{MAIN}}}, {{{MAIN}}}", "two upstreams are named 'main'"),
         (f"{{{MAIN}, colour: red}}", "colour: unknown key"),
         ("{name: a, dialect: gemini, base_url: 'http://127.0.0.1:9'}", "dialect"),
-        ("{name: a, dialect: openai, base_url: 'http://127.0.0.1:9/v1'}", "no path"),
         ("{name: a, dialect: openai, base_url: 'http://me:secret@127.0.0.1:9'}", "no user"),
         (f"{{{MAIN}, key_env: UNSET}}", "is not set"),
         (f"{{{MAIN}, key_env: KEY}}", "anyone could register"),

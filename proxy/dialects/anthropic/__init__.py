@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,12 +20,14 @@ from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
 from proxy.outcome import Parameters
 
 _DEFAULT_COMPACTION_TRIGGER = 150_000
+_REFUSED_SIGNATURE = re.compile(rb"bound to a different conversation|[Ii]nvalid .?signature")
 
 
 class Anthropic(Dialect):
     name = "anthropic"
     provider = "anthropic"
     path = "/v1/messages"
+    count_path = "/v1/messages/count_tokens"
     system_key = "system"
     one_message_a_reply = True
     expand_tool = dumps({"name": EXPAND_TOOL, "description": EXPAND_DESCRIPTION, "input_schema": EXPAND_SCHEMA})
@@ -54,6 +57,9 @@ class Anthropic(Dialect):
     def is_left_alone(self, conversation: Conversation) -> bool:
         # The provider holds such a thread and signs against it. Its later requests are deltas, which repeat no edit.
         return bool(conversation.block("thread"))
+
+    def refuses_signature(self, status: int, body: bytes) -> bool:
+        return status == 400 and bool(_REFUSED_SIGNATURE.search(body))
 
     def asks_for_compaction(self, conversation: Conversation) -> bool:
         return bool(conversation.block("compaction"))
@@ -111,7 +117,7 @@ def _read_block(message: Message, block: Json, at: int) -> object:
         return None
     if kind == "tool_use":
         call = Call(str(block["id"]), str(block["name"]), dict(block["input"]))
-        message.calls.append(call)
+        message.add_call(call, block.get("caller"))
         strings = sorted((key, text) for key, text in call.input.items() if isinstance(text, str))
         message.slots += [Slot("input", text, ("content", at, "input", key), call.id) for key, text in strings]
         return [kind, call.id, call.name, call.input]

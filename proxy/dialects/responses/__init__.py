@@ -22,6 +22,7 @@ class Responses(Dialect):
     name = "responses"
     provider = "openai"
     path = "/v1/responses"
+    count_path = "/v1/responses/input_tokens"
     messages_key = "input"
     system_key = "instructions"
     expand_tool = dumps(
@@ -46,7 +47,8 @@ class Responses(Dialect):
             message, call_id = Message("tool", results=1), str(value.get("call_id"))
             essence = [call_id, message.add_content(value.get("output"), ("output",), result_of=call_id)]
         elif call := call_of(value):
-            message = Message("assistant", calls=[call])
+            message = Message("assistant")
+            message.add_call(call, value.get("caller"))
             essence = [call.id, call.name, call.input]
         else:
             in_reply = kind.endswith("_call") or kind in _PART_OF_A_REPLY or value.get("execution") == "server"

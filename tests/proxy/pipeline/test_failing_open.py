@@ -9,7 +9,7 @@ from proxy.errors import Refused
 from proxy.markers import EXPAND_TOOL
 from proxy.pipeline import watchdog
 from tests.support.agent import bash
-from tests.support.offline import Rig, repeats
+from tests.support.offline import Rig, begin, repeats
 from tests.support.provider import BOUND_MODEL
 from tests.support.samples import SEARCH_HITS, search_hits
 
@@ -104,15 +104,75 @@ def test_without_ledger_or_memory_a_plain_thread_goes_as_the_client_sent_it():
     assert step.rounds[0].raw == step.sent
 
 
-def test_without_ledger_or_memory_a_bound_thread_is_asked_to_wait_for_a_minute_at_most():
-    rig, client, _ = edited_thread()
-    rig.restart()
-    rig.store.readable = False
-    rig.answer(client, "ok")
-    for _ in range(2):
-        with pytest.raises(Refused) as refusal:
-            rig.turn(client)
-        assert (refusal.value.status, refusal.value.retry_after) == (503, 5)
-        rig.clock.advance(30)
-    with pytest.raises(AssertionError, match="bound to a different conversation"):
+def bound_thread_with_a_new_edit():
+    rig = Rig("codesafe")
+    client = rig.client(model=BOUND_MODEL)
+    rig.turn(client)
+    return rig, client, rig.answer(client, SEARCH_HITS)
+
+
+def assert_asked_to_retry(rig, client):
+    with pytest.raises(Refused) as refusal:
         rig.turn(client)
+    assert (refusal.value.status, refusal.value.retry_after) == (503, 5)
+
+
+@pytest.mark.parametrize("retry_reaches", ["the same worker", "a worker that knows the thread", "a new worker"])
+def test_a_bound_thread_waits_until_it_is_known_whether_its_edit_was_stored(retry_reaches):
+    rig, client, call = bound_thread_with_a_new_edit()
+    rig.store.confirms = False
+    assert_asked_to_retry(rig, client)
+    rig.store.readable = rig.store.writable = False
+    if retry_reaches != "the same worker":
+        first = rig.pipeline.ledger
+        rig.restart()
+        rig.pipeline.ledger._salts = first._salts
+        if retry_reaches != "a new worker":
+            rig.pipeline.ledger._entries = first._entries
+    rig.clock.advance(600)
+    assert_asked_to_retry(rig, client)
+    rig.store.readable = rig.store.writable = rig.store.confirms = True
+    retried = rig.turn(client)
+    assert len(retried.results[call]) < len(SEARCH_HITS)
+    rig.restart()
+    rig.answer(client, "ok")
+    assert repeats(rig.turn(client).forwarded, retried.forwarded)
+
+
+def test_an_unconfirmed_opening_that_adds_the_tool_waits_too():
+    rig = Rig("codesafe")
+    rig.store.confirms = False
+    assert_asked_to_retry(rig, rig.client(model=BOUND_MODEL))
+
+
+@pytest.mark.parametrize(("model", "output"), [(BOUND_MODEL, "ok"), ("claude-sonnet-4-5", SEARCH_HITS)])
+def test_an_unconfirmed_write_holds_up_no_request_that_it_cannot_harm(model, output):
+    rig = Rig("codesafe")
+    rig.turn(client := rig.client(model=model))
+    call = rig.answer(client, output)
+    rig.store.confirms = False
+    assert rig.turn(client).results[call] == output
+
+
+def test_a_worker_that_missed_a_turn_records_nothing_over_it_during_an_outage():
+    rig, client, _ = bound_thread_with_a_new_edit()
+    behind = rig.pipeline
+    rig.restart()
+    before = rig.turn(client)
+    rig.answer(client, "ok")
+    rig.pipeline, rig.store.readable, rig.store.writable = behind, False, False
+    prepared = begin(rig, client).prepared
+    assert prepared.edits_unknown
+    assert prepared.body is prepared.request.body
+    rig.store.readable = rig.store.writable = True
+    assert repeats(rig.turn(client).forwarded, before.forwarded)
+
+
+def test_records_held_in_an_outage_are_saved_without_another_request():
+    rig, client, call = bound_thread_with_a_new_edit()
+    rig.store.writable = False
+    rig.turn(client, keep=False)
+    rig.store.writable = True
+    rig.pipeline.ledger.save_held()
+    rig.restart()
+    assert rig.turn(client).results[call] == SEARCH_HITS

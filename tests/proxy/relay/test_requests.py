@@ -3,8 +3,10 @@
 import gzip
 import json
 import socket
+from functools import partial
 
 import brotli
+import openai
 import pytest
 import zstandard
 
@@ -13,7 +15,7 @@ from proxy.relay.upstream import url_for
 from tests.support.agent import HTTP, Agent, bash
 from tests.support.offline import repeats
 from tests.support.provider import BOUND_MODEL
-from tests.support.samples import SEARCH_HITS
+from tests.support.samples import SEARCH_HITS, search_hits
 
 LOSSLESS = {"x-context-guru-pipeline": "format,textclean,searchfold"}
 ODD = r"""{ "model" : "claude-sonnet-4-5", "max_tokens":9, "novel": [1.10, 1e400, 123456789012345678901234567890],
@@ -111,9 +113,67 @@ def test_a_websocket_upgrade_is_refused_at_once_so_that_codex_turns_to_http(eith
 def test_a_chatgpt_login_goes_to_its_own_backend_unless_a_gateway_is_named():
     login = {"chatgpt-account-id": "account"}
     default, gateway = Upstream(base_url="https://api.openai.com"), Upstream(base_url="http://127.0.0.1:9/v1")
-    assert url_for(default, "/v1/responses", login) == "https://chatgpt.com/backend-api/codex/responses"
-    assert url_for(default, "/v1/responses", {}) == "https://api.openai.com/v1/responses"
-    assert url_for(gateway, "/v1/responses", login) == "http://127.0.0.1:9/v1/responses"
+    url = partial(url_for, "openai")
+    assert url(default, "/v1/responses", login) == "https://chatgpt.com/backend-api/codex/responses"
+    assert url(default, "/v1/responses", {}) == "https://api.openai.com/v1/responses"
+    assert url(gateway, "/v1/responses", login) == "http://127.0.0.1:9/v1/responses"
+
+
+@pytest.mark.parametrize("base", ["/v1", "/api/paas/v4", "/v1beta/openai", "/anthropic", "/team/a/v1"])
+def test_an_upstream_is_asked_where_the_official_sdk_would_ask(base):
+    base_url = f"http://127.0.0.1:9{base}"
+    upstream = Upstream(base_url=base_url)
+    theirs = openai.OpenAI(api_key="k", base_url=base_url).base_url.join("chat/completions")
+    assert url_for("openai", upstream, "/v1/chat/completions", {}) == str(theirs)
+    assert url_for("anthropic", upstream, "/v1/messages", {}) == base_url.removesuffix("/v1") + "/v1/messages"
+
+
+@pytest.mark.parametrize(("dialect", "path"), [("anthropic", "/count_tokens"), ("responses", "/input_tokens")])
+def test_a_count_is_of_the_threads_tools_and_edits_and_decides_nothing(product, provider, dialect, path):
+    agent = Agent(provider, product.url, dialect)
+    agent.turn()
+    agent.answer(SEARCH_HITS)
+    sent = agent.turn()
+    call = agent.answer(new := search_hits("other"))
+    route = "/anthropic/v1/messages" if dialect == "anthropic" else "/openai/v1/responses"
+    packed = gzip.compress(json.dumps(agent.body()).encode())
+    HTTP.post(product.url + route + path, content=packed, headers=agent.client.headers() | {"content-encoding": "gzip"})
+    counted = provider.last
+    assert counted.url.endswith(path)
+    assert repeats(counted.body, sent.body)
+    assert json.dumps(new) in counted.raw.decode()
+    assert len(agent.turn().results[call]) < len(new)
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "responses"])
+def test_a_result_for_running_code_is_not_edited_and_no_pointer_names_it(product, provider, dialect):
+    def step(call_id, caller):
+        if dialect == "anthropic":
+            made = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": "./list"}, "caller": caller}
+            result = {"type": "tool_result", "tool_use_id": call_id, "content": SEARCH_HITS}
+            return [{"role": "assistant", "content": [made]}, {"role": "user", "content": [result]}]
+        made = {"type": "function_call", "call_id": call_id, "name": "Bash", "arguments": "{}", "caller": caller}
+        return [made, {"type": "function_call_output", "call_id": call_id, "output": SEARCH_HITS}]
+
+    agent = Agent(provider, product.url, dialect, headers={"x-context-guru-pipeline": "dedup,searchfold"})
+    agent.post()
+    agent.client.messages += step("by_code", {"type": "program", "caller_id": "p1"})
+    agent.post()
+    assert agent.client.results(provider.last.body.get("input") or provider.last.body["messages"]) == {
+        "by_code": SEARCH_HITS
+    }
+    agent.client.messages += step("by_model", {"type": "direct"})
+    agent.post()
+    shown = agent.client.results(provider.last.body.get("input") or provider.last.body["messages"])["by_model"]
+    assert "value = 57" in shown
+    assert len(shown) < len(SEARCH_HITS)
+
+
+def test_a_result_whose_call_is_not_in_the_request_is_not_edited(product, provider):
+    result = {"type": "function_call_output", "call_id": "c1", "output": SEARCH_HITS}
+    body = json.dumps({"model": "gpt-5", "previous_response_id": "resp_1", "input": [result]}).encode()
+    post(product, body, "/openai/v1/responses")
+    assert provider.last.raw == body
 
 
 def test_four_cache_marks_stay_where_they_are_with_their_lifetime(product, provider):
