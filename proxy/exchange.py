@@ -11,6 +11,7 @@ reply = exchange.conclude()
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from proxy.dialects import sse
 from proxy.dialects.replies import Reply, Stream
@@ -93,9 +94,12 @@ class Exchange:
         if self.stream and self._streaming:
             self._streaming = False
             try:
-                self.replies.append(self._dialect.read_reply(self.stream.document(), hide=self._hide))
+                reply = self._dialect.read_reply(self.stream.document(), hide=self._hide)
             except _NONSENSE:
                 self.replies.append(Reply())
+                return
+            over = self.stream.ended or self.stream.failed or (reply.stop_reason and reply.usage)
+            self.replies.append(reply if over else replace(reply, unreported=self.stream.generated()))
 
     def next_round(self) -> bool:
         """If the model asked only for originals, puts them in `body` and returns True."""

@@ -33,6 +33,8 @@ class Reply(Billed):
     stop_reason: str = ""
     wants_results: bool = False
     """It stopped in order to have its calls answered."""
+    unreported: str | None = None
+    """What the model had written, if its stream was left or cut before the provider counted that."""
 
     def of_kind(self, *kinds: PartKind) -> list[Part]:
         return [part for part in self.parts if part.kind in kinds]
@@ -47,6 +49,9 @@ class Stream(ABC):
 
     Until a hidden call appears, every event goes out as it came.
     """
+
+    hides_usage = False
+    """We asked for the usage, and the client did not."""
 
     def __init__(self, *, hide: bool) -> None:
         self.hide = hide
@@ -69,6 +74,10 @@ class Stream(ABC):
     @abstractmethod
     def document(self) -> Json:
         """This round so far, in the form of a whole reply."""
+
+    @abstractmethod
+    def generated(self) -> str:
+        """All that the model has written in this round: text, thinking and the arguments of calls."""
 
     @abstractmethod
     def rewritten_closing(self, whole: Json, notice: str) -> bytes:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from proxy.documents import read_yaml
+from proxy.errors import BadOption
 from proxy.pricing.overrides import Override, PriceFile
 from proxy.usage import Billed, Charge, Fee, Pass, Rates
 
@@ -41,7 +42,10 @@ class Prices:
 
     @classmethod
     def load(cls, path: Path | None) -> Self:
-        return cls(read_yaml(PriceFile, path) if path else None)
+        overrides = read_yaml(PriceFile, path) if path else None
+        if overrides and not overrides.models:
+            raise BadOption(f"{path}: no prices in it; list them under `models`, or leave MODEL_PRICES unset")
+        return cls(overrides)
 
     @staticmethod
     def warm_up() -> None:

@@ -57,7 +57,7 @@ class MessageStream(Stream):
             self._message["usage"] = updated(self._message.get("usage"), data["usage"])
         match data.get("type"):
             case "message_start":
-                self._message = data["message"]
+                self._message = dict(data["message"])
                 return event.raw if self.round == 1 else b""
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 self._collect(data)
@@ -108,6 +108,9 @@ class MessageStream(Stream):
             elif text:
                 block["input"] = call_from("", "", text).input
         return self._message | {"content": list(blocks.values())}
+
+    def generated(self) -> str:
+        return "".join("".join(texts) for (_, name), texts in self._deltas.items() if name != "signature")
 
     def rewritten_closing(self, whole: Json, notice: str) -> bytes:
         events: list[Json] = []

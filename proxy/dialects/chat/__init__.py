@@ -9,7 +9,7 @@ from proxy.dialects.conversation import Conversation
 from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Role
-from proxy.dialects.replies import Part, Reply, Stream
+from proxy.dialects.replies import Part, Reply, Stream, of_type
 from proxy.dialects.rounds import Answerer, Position, Round
 from proxy.dialects.spans import Json, array, dumps, loads, with_member
 from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
@@ -75,7 +75,10 @@ class Chat(Dialect):
         calls = [part.value for part in replies[-1].of_kind("call")]
         choice = first_choice(replies[-1].document)
         message = {name: value for name, value in choice["message"].items() if name != "tool_calls"}
-        message |= {"content": text or None} | ({"tool_calls": calls} if calls else {})
+        content: object = text or None
+        if isinstance(parts := message.get("content"), list):
+            content = [*of_type("thinking", parts), *([{"type": "text", "text": text}] if text else [])]
+        message |= {"content": content} | ({"tool_calls": calls} if calls else {})
         choice = choice | {"message": message} | ({"finish_reason": "stop"} if notice else {})
         return replies[-1].document | {"id": replies[0].document.get("id"), "choices": [choice]}
 

@@ -5,9 +5,10 @@ from proxy.dialects import sse
 from proxy.dialects.messages import call_from
 from proxy.dialects.replies import Part, PartKind, Reply, Stream, of_type
 from proxy.dialects.spans import Json
-from proxy.dialects.usage import read_usage
+from proxy.dialects.usage import read_usage, updated
 from proxy.markers import EXPAND_TOOL
 
+UNFINISHED = ("queued", "in_progress")
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 _CLOSING = ("response.completed", "response.incomplete", "response.failed")
 _RUN_BY_THE_CLIENT = ("local_shell_call", "shell_call", "apply_patch_call", "computer_call", "mcp_approval_request")
@@ -35,7 +36,7 @@ def notice_item(notice: str) -> Json:
 
 def read_reply(document: Json, hide: bool) -> Reply:
     parts = [Part(kind_of(item, hide), item, call_of(item)) for item in document.get("output") or []]
-    status = str(document.get("status") or "")
+    status = "" if document.get("status") in UNFINISHED else str(document.get("status") or "")
     stop_reason = (document.get("incomplete_details") or {}).get("reason") or status
     if status == "completed" and any(part.kind == "call" for part in parts):
         stop_reason = "tool_calls"
@@ -57,13 +58,17 @@ class ResponseStream(Stream):
         super().start_round()
         self._response: Json = {}
         self._items: list[Json] = []
+        self._deltas: list[str] = []
         self._shown_as: dict[int, int | None] = {}
 
     def forward(self, event: sse.Event) -> bytes:
         data = event.json()
         kind = data.get("type")
         if kind in (*_OPENING, *_CLOSING):
-            self._response = data["response"]
+            usage = updated(self._response.get("usage"), data["response"].get("usage"))
+            self._response = data["response"] | {"usage": usage or None}
+        if isinstance(delta := data.get("delta"), str) and kind != "response.audio.delta":
+            self._deltas.append(delta)
         self.failed |= kind in ("error", "response.failed")
         if kind in _CLOSING:
             self.ended = True
@@ -93,6 +98,9 @@ class ResponseStream(Stream):
 
     def document(self) -> Json:
         return self._response | {"output": self._items or self._response.get("output") or []}
+
+    def generated(self) -> str:
+        return "".join(self._deltas)
 
     def rewritten_closing(self, whole: Json, notice: str) -> bytes:
         events: list[Json] = []
