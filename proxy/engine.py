@@ -5,10 +5,13 @@ import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from cachetools import TTLCache
+
+from proxy.accounting.background import BackgroundBills
 from proxy.accounting.desk import Desk
 from proxy.cache.driver import KeepAlive
 from proxy.caller import Admit
@@ -48,7 +51,10 @@ class Engine:
     desk: Desk
     tally: Tally
     threads: ThreadPoolExecutor
+    background: BackgroundBills
     keepalive: KeepAlive | None = None
+    refusing_usage: TTLCache[tuple[str, str], bool] = field(default_factory=lambda: TTLCache(1024, ttl=3600))
+    """Each URL and model that refused a request only because we had asked for its usage."""
 
     async def off_loop(self, call: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self.threads, call, *arguments)
@@ -105,6 +111,7 @@ async def running_engine(
             desk=desk,
             tally=tally,
             threads=threads,
+            background=BackgroundBills(prices=prices, store=store, book=desk.publish),
             keepalive=keepalive,
         )
         stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)

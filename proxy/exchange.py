@@ -31,10 +31,8 @@ _NONSENSE = (Unparsable, AttributeError, LookupError, TypeError, ValueError)
 
 
 class Exchange:
-    def __init__(self, pipeline: Pipeline, prepared: Prepared) -> None:
+    def __init__(self, pipeline: Pipeline, prepared: Prepared, *, ask_for_usage: bool = False) -> None:
         self.prepared = prepared
-        self.body = prepared.body
-        """What to send for the current round."""
         self.replies: list[Reply] = []
         self.rounds: list[Round] = []
         self.recovered: list[str] = []
@@ -47,6 +45,21 @@ class Exchange:
         self._notice = ""
         self._raw = b""
         self._streaming = False
+        self._ask_for_usage = ask_for_usage
+        self._send(prepared.body)
+
+    def _send(self, body: bytes) -> None:
+        conversation, self._plain = self.prepared.conversation, body
+        self.body = self._dialect.asking_for_usage(conversation, body) if conversation and self._ask_for_usage else body
+        """What to send for the current round."""
+
+    @property
+    def asks_for_usage(self) -> bool:
+        """The body asks for usage that the client did not."""
+        return self.body is not self._plain
+
+    def stop_asking_for_usage(self) -> None:
+        self._ask_for_usage, self.body = False, self._plain
 
     @property
     def diverged(self) -> bool:
@@ -72,6 +85,7 @@ class Exchange:
         if self.stream:
             self.stream.start_round()
         self.stream = self.stream or self._dialect.stream(hide=self._hide)
+        self.stream.hides_usage = self.asks_for_usage
         self._splitter, self._streaming = sse.Splitter(), True
 
     def feed(self, chunk: bytes) -> bytes:
@@ -117,7 +131,7 @@ class Exchange:
         self.recovered += [originals.answer(call) for call in calls if call.found]
         if not beside:
             self._dialect.follow_up(self._draft, reply, self.rounds[-1], originals.answer)
-            self.body = self._draft.render()
+            self._send(self._draft.render())
         return not beside
 
     def _hidden_calls(self, reply: Reply, originals: Originals) -> Iterable[HiddenCall]:

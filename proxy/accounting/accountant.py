@@ -116,7 +116,9 @@ class Accountant:
 
     def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
         own = Pass(reply.fallback, (reply.usage or Usage()) + Usage(round(more_tokens)))
-        return self._prices.pass_rates(own, reply, _model(prepared, reply), at=prepared.sent_at, asked=_asked(prepared))
+        return self._prices.pass_rates(
+            own, reply, _model(prepared, reply), at=prepared.sent_at, asked=asked_tariff(prepared)
+        )
 
     def _billed(self, outcome: Outcome, report: Report) -> Outcome:
         """The cost, with no saving claimed."""
@@ -124,7 +126,7 @@ class Accountant:
         if not (billed := [reply for reply in replies if reply.usage]):
             rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
             return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
-        asked = _asked(prepared)
+        asked = asked_tariff(prepared)
         charges = [
             self._prices.charge(each, _model(prepared, each), at=prepared.sent_at, asked=asked) for each in billed
         ]
@@ -196,7 +198,7 @@ def _model(prepared: Prepared, reply: Reply) -> str:
     return (prepared.conversation.model if prepared.conversation else "") or str(reply.document.get("model", ""))
 
 
-def _asked(prepared: Prepared) -> dict[str, str]:
+def asked_tariff(prepared: Prepared) -> dict[str, str]:
     """What the request says about its price."""
     if not (conversation := prepared.conversation):
         return {}

@@ -84,6 +84,10 @@ class Dialect(ABC):
     def with_expand_tool(self, tools: bytes) -> bytes:
         return with_item(tools, self.expand_tool)
 
+    def asking_for_usage(self, conversation: Conversation, body: bytes) -> bytes:
+        """The very same body, unless its reply would come without usage."""
+        return body
+
     def user_message(self, text: str) -> bytes:
         return dumps({"role": "user", "content": text})
 

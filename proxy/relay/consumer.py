@@ -13,6 +13,7 @@ import httpx
 from proxy.accounting.accountant import Report
 from proxy.caller import Caller, Provider
 from proxy.dialects.registry import COUNT_ROUTES, DIALECTS, ROUTES
+from proxy.dialects.responses.background import Fetched, fetched_id, running_id
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
 from proxy.exchange import Exchange
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 _NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
 _CLIENT_LEFT = 499
 _DRAIN_SECONDS = 1
+_INVALID = (400, 422)
 _BUFFERED_BYTES = 1 << 20
 _USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
 
@@ -36,6 +38,10 @@ class Relay(ProxyConsumer):
 
     _started = False
     """The client has its status line."""
+    _in_background = False
+    """The response goes on at the provider, and gets its row when it is fetched."""
+    _sent_again = False
+    """Without our asking for usage."""
 
     async def serve(self) -> None:
         self.path = api_path(self.provider, self.scope["url_route"]["kwargs"]["rest"])
@@ -55,6 +61,9 @@ class Relay(ProxyConsumer):
         async with self.engine.admit(self.visit(self.provider)) as caller:
             self.url = url_for(self.provider, caller.upstream, quote(self.path, safe="/:@"), self.headers)
             self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
+            if self.provider == "openai" and (response_id := fetched_id(self.path)):
+                await self.until_client_leaves(self._fetch(caller, response_id))
+                return
             if self.scope["method"] != "POST" or (route not in ROUTES and route not in COUNT_ROUTES):
                 await self.until_client_leaves(self._only_relay())
                 return
@@ -77,15 +86,25 @@ class Relay(ProxyConsumer):
         ) as response:
             yield response
 
-    async def _only_relay(self) -> None:
+    async def _fetch(self, caller: Caller, response_id: str) -> None:
+        fetched = Fetched()
+        try:
+            await self._only_relay(fetched)
+        finally:
+            if billed := fetched.billed():
+                await asyncio.shield(
+                    self.engine.off_loop(self.engine.background.settle, caller.tenant, response_id, billed)
+                )
+
+    async def _only_relay(self, fetched: Fetched | None = None) -> None:
         """A small body is read whole, so that it can be sent again. Any other is streamed."""
         declared = self.headers.get("content-length", "")
         length = int(declared) if declared.isdecimal() else None
         if "transfer-encoding" not in self.headers and (length or 0) <= _BUFFERED_BYTES:
-            await self._pass_through(self.forwarded, await self.read_body(bodies.MAX_BODY_BYTES))
+            await self._pass_through(self.forwarded, await self.read_body(bodies.MAX_BODY_BYTES), fetched)
         else:
             sized = [] if length is None else [(b"content-length", declared.encode())]
-            await self._pass_through([*self.forwarded, *sized], self.body_chunks())
+            await self._pass_through([*self.forwarded, *sized], self.body_chunks(), fetched)
 
     async def _count(self, caller: Caller, body: bytes) -> None:
         def preview() -> bytes:
@@ -96,11 +115,16 @@ class Relay(ProxyConsumer):
         sent = await self.engine.off_loop(preview)
         await self._pass_through(self._headers_for(untouched=sent is body), sent)
 
-    async def _pass_through(self, headers: Headers, body: bytes | AsyncIterator[bytes]) -> None:
+    async def _pass_through(
+        self, headers: Headers, body: bytes | AsyncIterator[bytes], fetched: Fetched | None = None
+    ) -> None:
         try:
             async with self._upstream(headers, body) as response:
-                await self._start(response, decoded=False)
-                async for chunk in response.aiter_raw():
+                await self._start(response, decoded=bool(fetched))
+                streamed = response.headers.get("content-type", "").startswith("text/event-stream")
+                async for chunk in response.aiter_bytes() if fetched else response.aiter_raw():
+                    if fetched:
+                        fetched.feed(chunk, streamed=streamed)
                     await self.send_body(chunk, more_body=True)
         except BROKEN as error:
             refusal = self._unreachable(error)
@@ -128,7 +152,10 @@ class Relay(ProxyConsumer):
         if keepalive := self.engine.keepalive:
             keepalive.arrived(prepared)
         self._sent = time.perf_counter()
-        exchange = Exchange(self.engine.pipeline, prepared)
+        self._target = (self.url, prepared.conversation.model if prepared.conversation else "")
+        left_alone = prepared.request.bypassed or caller.config.mode == "observe"
+        ask_for_usage = not left_alone and self._target not in self.engine.refusing_usage
+        exchange = Exchange(self.engine.pipeline, prepared, ask_for_usage=ask_for_usage)
         self.report = report = Report(
             exchange=exchange, status=_CLIENT_LEFT, whole=False, cg_latency_ms=(self._sent - arrived) * 1000
         )
@@ -145,15 +172,43 @@ class Relay(ProxyConsumer):
             report.upstream_ms = report.upstream_ms or self._elapsed_ms()
             if keepalive:
                 keepalive.answered(report, self.scope["query_string"])
-            self.engine.desk.submit(report)
+            if self._running_id(exchange):
+                await asyncio.shield(self._book_later(report))
+            else:
+                self.engine.desk.submit(report)
             if exchange.rounds and not report.whole:
                 await asyncio.shield(self.engine.off_loop(exchange.abandon))
+
+    @staticmethod
+    def _running_id(exchange: Exchange) -> str:
+        conversation = exchange.prepared.conversation
+        return running_id(conversation, exchange.replies[-1]) if conversation and exchange.replies else ""
+
+    async def _expect_fetch(self, exchange: Exchange) -> bool:
+        if not self._in_background and (running := self._running_id(exchange)):
+            self._in_background = await self.engine.off_loop(self.engine.background.expect, exchange.prepared, running)
+        return self._in_background
+
+    async def _book_later(self, report: Report) -> None:
+        prepared = report.exchange.prepared
+        if await self._expect_fetch(report.exchange):
+            for call in prepared.model_calls:
+                self.engine.desk.book_late_call(prepared, call)
+        else:
+            self.engine.desk.submit(report)
 
     async def _round(self, exchange: Exchange, original: bytes) -> bool:
         """Returns whether another round follows. The client's response is left open."""
         untouched = exchange.body is exchange.prepared.request.body
         headers = self._headers_for(untouched=untouched)
         async with self._upstream(headers, original if untouched else exchange.body) as response:
+            if exchange.asks_for_usage and response.status_code in _INVALID:
+                # Not every gateway names the field that it does not know.
+                exchange.stop_asking_for_usage()
+                self._sent_again = True
+                return True
+            if self._sent_again and response.is_success:
+                self.engine.refusing_usage[self._target] = True
             report = self.report
             report.ttfb_ms = report.ttfb_ms or self._elapsed_ms()
             report.limits = {k: v for k, v in response.headers.items() if k.startswith("anthropic-ratelimit-unified-")}
@@ -179,6 +234,8 @@ class Relay(ProxyConsumer):
             if exchange.next_round():
                 return True
             content = await self._conclude(exchange)
+            # Before the client can fetch it.
+            await self._expect_fetch(exchange)
         self.report.whole = True
         if exchange.prepared.edits_unknown and self.dialect.refuses_signature(response.status_code, content):
             raise ledger_unavailable()

@@ -42,6 +42,12 @@ class Chat(Dialect):
     def can_hide_rounds(self, conversation: Conversation) -> bool:
         return super().can_hide_rounds(conversation) and conversation.value("n") in (None, 1)
 
+    def asking_for_usage(self, conversation: Conversation, body: bytes) -> bytes:
+        options = conversation.block("stream_options")
+        if conversation.value("stream") is not True or options.get("include_usage"):
+            return body
+        return with_member(body, "stream_options", dumps(options | {"include_usage": True}))
+
     def advance(self, position: Position, part: Part) -> Position:
         """A message has one text, so `said` counts its characters. The other number counts the client's calls."""
         characters = len(part.value["text"]) if part.kind == "said" else 0
