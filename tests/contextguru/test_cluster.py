@@ -4,6 +4,7 @@ import json
 import time
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -74,6 +75,30 @@ def test_a_bound_thread_alternates_between_workers_and_survives_a_kill(cluster, 
     cached = [usage.cache_read + usage.cache_write for usage in usages]
     assert [usage.cache_read for usage in usages[1:]] == cached[:-1]
     assert cached[0] > 0
+
+
+CUT_OFF_WRITES = """
+create function cg_ledger.cut_off() returns trigger language plpgsql
+    as $$ begin perform pg_terminate_backend(pg_backend_pid()); return new; end $$;
+create trigger cut_off after insert on cg_ledger.proxy_sealedrecord execute function ledger.cut_off();
+"""
+
+
+def test_no_worker_sends_a_bound_request_whose_write_got_no_answer(cluster, provider):
+    agent = agent_of(account(cluster), provider, model=BOUND_MODEL)
+    step(agent, cluster.one, 0)
+    with psycopg.connect(cluster.one.env["DATABASE_URL"], autocommit=True) as database:
+        database.execute(CUT_OFF_WRITES)
+        try:
+            assert agent.post().status_code == 503
+            database.execute("alter table cg_ledger.proxy_sealedrecord rename to away")
+            agent.proxy_url = cluster.two.url
+            assert agent.post().status_code == 503
+        finally:
+            database.execute("alter table if exists cg_ledger.away rename to proxy_sealedrecord")
+            database.execute("drop function cg_ledger.cut_off cascade")
+    assert len(provider.requests) == 1
+    assert ["<<cg:" in result for result in step(agent, cluster.two, 1).results.values()] == [True]
 
 
 def assert_one_feed_has_both_workers(cluster, ada):
