@@ -1,6 +1,4 @@
-import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from pydantic import NonNegativeInt
 
@@ -8,28 +6,21 @@ from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadVie
 from proxy.components.selection.trigger import Trigger
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
-from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
+from proxy.components.text.lines import MOST_LINES, has_too_many_lines, holds_diff, way_back
+from proxy.components.text.progress import outdated
 from proxy.components.text.terminal import without_escapes
 from proxy.components.toon import is_table
 
-_PROGRESS = re.compile(
-    r"""
-    \s*+(?:[⠁-⣿]\ | [━█▓▒░╸╺]{8}.*\d | (?:remote:\ )?(?:\w++\ (?:objects|deltas|files)):\ ++\d++%)
-    | .{0,60}?(?:\d%\||\[[=\#]++>?[ .-]*+\]\ *+\d)
-    | \W{0,4}(?i:downloading|uploading|progress|fetching|extracting|transferring|\(?reading\ database)\b.*\d\ ?%
-    """,
-    re.VERBOSE,
-)
 _LONGEST_BLOCK = 12
 _LEAST_GAIN = 60
 """Characters that a note must save to be worth reading."""
 
 
 class Extract(Reducer, Offload):
-    """Removes terminal noise, progress lines, runs of blank lines, and a block of lines repeated back to back."""
+    """Keeps the last drawing of a progress meter, and counts a block of lines that is repeated back to back."""
 
     name = "extract"
-    loses = "All but the last of a run of progress lines; repeats, which are counted instead."
+    loses = "The earlier drawings of a progress meter; repeats, which are counted instead."
 
     min_tokens: NonNegativeInt = 300
     """Smaller outputs are left alone."""
@@ -41,34 +32,26 @@ class Extract(Reducer, Offload):
             return Declined("below_output_floor")
         if not self.trigger.fires(thread, output):
             return Declined("request_trigger_not_fired")
-        if has_too_many_lines(output.text):
+        if has_too_many_lines(output.text) or output.text.count("\r") > MOST_LINES:
             return Declined("over_max_lines")
         framed = unframe(output.text)
         body = framed.body
-        if output.call.quotes_files or holds_diff(body) or is_json_shaped(body) or is_table(body):
+        if output.call.quotes_files or holds_diff(without_escapes(body)) or is_json_shaped(body) or is_table(body):
             return Declined("no_obvious_noise")
-        lines = without_escapes(body).split("\n")
-        text = "\n".join(_without_repeats(list(_without_noise(lines))))
+        lines = ["\r".join(_without_progress(line.split("\r"))) if "\r" in line else line for line in body.split("\n")]
+        text = "\n".join(lines if output.call.picks_lines else _without_repeats(_without_progress(lines)))
         if text == body:
             return Declined("no_obvious_noise")
-        text += f"\n[Noise left out; {way_back(output.marker)}]"
+        text += f"\n[Shortened as noted; {way_back(output.marker)}]"
         return Rewrite(framed.around(text)) if len(body) - len(text) >= _LEAST_GAIN else Declined("marker_no_win")
 
 
-def _kind(line: str) -> str:
-    if not line.strip():
-        return "blank"
-    return "progress" if _PROGRESS.match(line) and not is_alarming(line) else "content"
-
-
-def _without_noise(lines: list[str]) -> Iterator[str]:
-    for kind, group in groupby(lines, _kind):
-        *earlier, last = group
-        if kind == "content" or (kind == "progress" and sum(map(len, earlier)) < _LEAST_GAIN):
-            yield from earlier
-        elif kind == "progress":
-            yield f"[{len(earlier)} progress lines left out]"
-        yield last
+def _without_progress(drawings: list[str]) -> list[str]:
+    kept, at = [], 0
+    for run in outdated(drawings):
+        kept += [*drawings[at : run.start], f"[{len(run)} progress lines left out]"]
+        at = run.stop
+    return kept + drawings[at:]
 
 
 def _without_repeats(lines: list[str]) -> Iterator[str]:

@@ -1,13 +1,13 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 from pydantic import PositiveInt
 
 from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView, ToolOutput
 from proxy.components.calls import Source
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
+from proxy.components.text.framing import unframe
 
 # A runner gives its verdict first or last, so only the ends are read, however long the output is.
 _HEAD, _TAIL, _COMMAND = 200, 800, 300
@@ -34,36 +34,25 @@ _FAILURE = re.compile(
 )
 
 
-class Run(NamedTuple):
-    tests: bool
-    """Otherwise a build."""
-    failed: bool
-
-
 class FailedRun(Reviser, Offload):
-    """Replaces a failed test or build run with a pointer once a later run has taken its place."""
+    """Replaces a failed test or build run with a pointer once the same command has run again."""
 
     name = "failed_run"
-    loses = "the text of failed test and build runs, other than the newest"
+    loses = "the text of a failed test or build run that was run again"
 
     min_tokens: PositiveInt = 100
     """Smaller outputs stay."""
 
     def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined:
-        runs = [(output, run) for output in thread.outputs if (run := _as_run(output, thread.key))]
-        if len(runs) < 2:
-            return Declined("fewer_than_two_runs" if runs else "not_run_like")
-        # A build that works says nothing of the tests, so only a test run replaces a test run.
-        last_tests = max((output.place for output, run in runs if run.tests), default=runs[0][0].place)
+        runs = [(output, verdict) for output in thread.outputs if (verdict := _failed(output, thread.key)) is not None]
+        if not runs:
+            return Declined("not_run_like")
+        newest = {_what_ran(output): output for output, _ in runs}
         read = {output.place for output in older_than(0, thread.outputs)}
-        earlier = [
-            (output, run)
-            for output, run in runs[:-1]
-            if output.place in read and not (run.tests and output.place == last_tests)
-        ]
+        earlier = [run for run in runs if run[0].place in read and _replaces(newest[_what_ran(run[0])], run[0])]
         if not earlier:
             return Declined("fewer_than_two_runs")
-        failed = [output for output, run in earlier if run.failed or output.is_error]
+        failed = [output for output, has_failed in earlier if has_failed or output.is_error]
         if not failed:
             return Declined("earlier_run_passed")
         worth = removable(failed, self.min_tokens)
@@ -72,8 +61,20 @@ class FailedRun(Reviser, Offload):
         )
 
 
-def _as_run(output: ToolOutput, thread: str) -> Run | None:
-    if output.call.source is not Source.OTHER:
+def _what_ran(output: ToolOutput) -> tuple[str, str]:
+    """Another command, or another directory, may have other tests."""
+    return output.call.command, str(output.call.input.get("workdir"))
+
+
+def _replaces(later: ToolOutput, earlier: ToolOutput) -> bool:
+    """An edited repeat may be only a pointer to the earlier run."""
+    is_edited_repeat = later.text != later.original and unframe(later.original).body == unframe(earlier.original).body
+    return later is not earlier and not is_edited_repeat
+
+
+def _failed(output: ToolOutput, thread: str) -> bool | None:
+    """None unless it is a run of tests or a build."""
+    if output.call.source is not Source.OTHER or not output.call.command:
         return None
     text = output.original or output.text
     ends = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
@@ -81,12 +82,12 @@ def _as_run(output: ToolOutput, thread: str) -> Run | None:
 
 
 @lru_cache(maxsize=4096)
-def _classify(thread: str, command: str, ends: str) -> Run | None:
+def _classify(thread: str, command: str, ends: str) -> bool | None:
     """`thread` only keeps one tenant's entries from serving another."""
     tests = bool(_TEST_COMMAND.search(command) or _TEST_VERDICT.search(ends))
     if tests or _BUILD_COMMAND.search(command):
         # Tests that pass may well log an error; a build that works does not.
-        return Run(tests, failed=bool(_FAILURE.search(ends)) or (not tests and "error:" in ends))
+        return bool(_FAILURE.search(ends)) or (not tests and "error:" in ends)
     return None
 
 

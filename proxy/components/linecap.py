@@ -1,6 +1,6 @@
 import re
-from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from pydantic import NonNegativeInt
 
@@ -8,6 +8,7 @@ from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadVie
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
+from proxy.components.text.terminal import without_escapes
 from proxy.components.toon import is_table
 
 _WORTH_ITS_LENGTH = re.compile(
@@ -20,16 +21,15 @@ _WORTH_ITS_LENGTH = re.compile(
     re.VERBOSE,
 )
 _SHORTEST_FOLDED = 8
-_SPARED_AT_EACH_END = 3
 _TAG_CHARACTERS = 24
 _LEAST_GAIN = 60
 
 
 class LineCap(Reducer, Offload):
-    """Folds scattered repeats of a line into the first, and shortens long lines that name no path or failure."""
+    """Counts a line that is repeated back to back, and cuts the middle from long lines that name no path."""
 
     name = "linecap"
-    loses = "The places where a line was repeated, and the end of a very long line."
+    loses = "The middle of a very long line."
 
     max_line_chars: NonNegativeInt = 500
     """Longer lines are shortened; 0 shortens none."""
@@ -45,38 +45,30 @@ class LineCap(Reducer, Offload):
             return Declined("over_max_lines")
         framed = unframe(output.text)
         body = framed.body
-        if is_json_shaped(body) or is_table(body) or holds_diff(body):
+        if output.call.picks_lines or is_json_shaped(body) or is_table(body) or holds_diff(without_escapes(body)):
             return Declined("no_long_or_repeated_lines")
-        lines = body.split("\n")
-        folds = self.collapse_duplicate_lines and not output.call.quotes_files
-        counted = _counted(lines) if folds else ((line, 1) for line in lines)
-        text = "\n".join(self._written(line, count) for line, count in counted)
+        lines = list(_counted(body.split("\n"))) if self.collapse_duplicate_lines else body.split("\n")
+        # Beside a failure, any line may hold its cause.
+        if self.max_line_chars and not (output.is_error or framed.failed or is_alarming(body)):
+            lines = list(map(self._shortened, lines))
+        text = "\n".join(lines)
         if text == body:
             return Declined("no_long_or_repeated_lines")
         text += f"\n[(xN) counts a line's repeats, … marks a cut; {way_back(output.marker)}]"
         return Rewrite(framed.around(text)) if len(body) - len(text) >= _LEAST_GAIN else Declined("marker_no_win")
 
-    def _written(self, line: str, count: int) -> str:
-        limit = self.max_line_chars
-        if limit and len(line) > limit + _TAG_CHARACTERS and not _is_worth_its_length(line):
-            line = f"{line[:limit]}… [+{len(line) - limit} characters]"
-        if count == 1:
+    def _shortened(self, line: str) -> str:
+        missing, half = len(line) - self.max_line_chars, self.max_line_chars // 2
+        # Carriage returns may part records, which makes it many short lines.
+        if missing <= _TAG_CHARACTERS or "\r" in line[:-1] or is_json_shaped(line) or _WORTH_ITS_LENGTH.search(line):
             return line
-        text = line.rstrip("\r")
-        return f"{text} (x{count}){line[len(text) :]}"
+        return f"{line[:half]}… [{missing} characters] …{line[half + missing :]}"
 
 
-def _is_worth_its_length(line: str) -> bool:
-    return bool(is_json_shaped(line) or _WORTH_ITS_LENGTH.search(line) or is_alarming(line))
-
-
-def _counted(lines: list[str]) -> Iterator[tuple[str, int]]:
-    inner = range(_SPARED_AT_EACH_END, len(lines) - _SPARED_AT_EACH_END)
-    counts = Counter(line for line in lines[inner.start : max(inner.stop, 0)] if len(line.strip()) >= _SHORTEST_FOLDED)
-    for index, line in enumerate(lines):
-        # A line that ends in a colon or a slash is a heading, and what follows it depends on it.
-        if index not in inner or line not in counts or line.endswith((":", "/", "\\")):
-            yield line, 1
-        elif count := counts[line]:
-            counts[line] = 0
-            yield line, count
+def _counted(lines: list[str]) -> Iterator[str]:
+    for line, group in groupby(lines):
+        run, text = list(group), line.rstrip("\r")
+        if len(run) > 1 and len(text.strip()) >= _SHORTEST_FOLDED:
+            yield f"{text} (x{len(run)}){line[len(text) :]}"
+        else:
+            yield from run

@@ -1,23 +1,19 @@
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
-import yaml
 from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_validator
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
+from proxy.components.cmdfilter.builtin import AGENT_FILTERS, BUILTINS, Parser
 from proxy.components.cmdfilter.filters import Filter, FilterDocument, encoded, matcher
 from proxy.components.text.framing import unframe
-from proxy.components.text.lines import has_too_many_lines, holds_diff, way_back
+from proxy.components.text.lines import has_too_many_lines, way_back
 from proxy.components.text.terminal import without_escapes
 from proxy.documents import parse_yaml
 from proxy.errors import BadOption
 
-BUILTIN_FOLDER = files(__name__) / "builtin"
-_BUILTINS = ("tests", "builds", "pkg", "vcs", "iac", "net")
-_AGENT_FILTERS = {"off": (), "safe": ("agent_safe",), "lossy": ("agent_safe", "agent_lossy")}
 _SELECTOR_LINES = 6
 _SELECTOR_CHARACTERS = 4000
 _FILLED_LINE = re.compile(r"^[^\S\n]*+\S[^\r\n]*", re.MULTILINE)
@@ -26,7 +22,7 @@ _NUMBER = re.compile(r"\d+")
 
 class _Ranked(NamedTuple):
     name: str
-    filter: Filter
+    filter: Parser | Filter
     is_builtin: bool
 
 
@@ -36,7 +32,7 @@ class _Library(NamedTuple):
 
 
 class CmdFilter(Reducer, Offload):
-    """Removes the routine lines of known test runners, compilers and package managers. You can add filters."""
+    """Removes the routine lines of pytest, go test, cargo and pip. You can add filters."""
 
     name = "cmdfilter"
     loses = "Lines such as passing tests, downloads and compile steps."
@@ -81,37 +77,37 @@ class CmdFilter(Reducer, Offload):
         opening = _FILLED_LINE.findall(without_escapes(framed.body[:_SELECTOR_CHARACTERS]))[:_SELECTOR_LINES]
         command = [f"$ {' '.join(call.command[:_SELECTOR_CHARACTERS].split())}"] if call.command else []
         matching = [library.ranked[at] for at in sorted(library.hits(encoded("\n".join(command + opening))) or ())]
-        # Among search hits or in a diff, what looks like a routine line is a file's text.
-        if matching and (call.quotes_files or holds_diff(framed.body)):
+        # A line that was asked for is not routine.
+        if matching and call.picks_lines:
             matching = [entry for entry in matching if not entry.is_builtin]
         if not matching:
             shape = f"$ {call.program}" if call.program else _NUMBER.sub("N", "".join(opening[:1]).strip()[:60])
             return Declined("no_filter_match", shape)
-        name, chosen, is_builtin = matching[0]
+        name, chosen, _ = matching[0]
         text, detail = chosen.applied(framed.body, failed=output.is_error or framed.failed), f"{chosen.family}/{name}"
-        # Colour alone is no reason for a marker: textclean removes it without loss.
-        if text == (without_escapes(framed.body) if is_builtin else framed.body):
+        if text == framed.body:
             return Declined("filter_matched_no_change")
-        missing = framed.body.count("\n") - text.count("\n")
-        done = f"{missing} routine lines left out" if missing > 1 else "Shortened"
-        text = f"{text}\n[{done} by the {name} filter; {way_back(output.marker)}]".lstrip("\n")
+        text = (
+            f"{text}\n[{_summary(chosen, framed.body, text)} by the {name} filter; {way_back(output.marker)}]".lstrip(
+                "\n"
+            )
+        )
         if estimate_tokens(framed.body) - estimate_tokens(text) <= self.min_saved_tokens:
             return Declined("marker_no_win")
         return Rewrite(framed.around(text), detail=detail)
 
 
-@cache
-def _builtin(name: str) -> dict[str, Filter]:
-    """Their examples run in the test suite, not at each start."""
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    document = yaml.load((BUILTIN_FOLDER / f"{name}.yaml").read_bytes(), loader)
-    return FilterDocument.model_validate(document | {"tests": {}}).filters
+def _summary(chosen: Parser | Filter, before: str, after: str) -> str:
+    if isinstance(chosen, Parser):
+        return chosen.summary
+    missing = before.count("\n") - after.count("\n")
+    return f"{missing} routine lines left out" if missing > 1 else "Shortened"
 
 
 @lru_cache(maxsize=256)
 def _library(documents: tuple[str, ...], disable_builtins: bool, agent_filters: str) -> _Library:
-    builtins = (*(() if disable_builtins else _BUILTINS), *_AGENT_FILTERS[agent_filters])
-    entries = {name: _Ranked(name, found, True) for file in builtins for name, found in _builtin(file).items()}
+    builtins = ({} if disable_builtins else BUILTINS) | AGENT_FILTERS[agent_filters]
+    entries = {name: _Ranked(name, found, True) for name, found in builtins.items()}
     for number, source in enumerate(documents, 1):
         try:
             document = parse_yaml(FilterDocument, source, f"document {number}")

@@ -1,61 +1,125 @@
 import pytest
 import yaml
 
-from proxy.components.cmdfilter import BUILTIN_FOLDER, CmdFilter
-from proxy.components.cmdfilter.filters import Filter, FilterDocument
+from proxy.components.cmdfilter import CmdFilter
+from proxy.components.cmdfilter.filters import Filter
 from proxy.config import Config
 from proxy.documents import parse_yaml
 from proxy.errors import BadOption
 from tests.support.history import MARKER, log
 from tests.support.reducing import answer, bash, reduced
 
-PASSING = "\n".join(f"tests/test_cart.py::test_{number} PASSED [ 50%]" for number in range(30))
+SESSION = "===== test session starts ====="
+
+
+def passing(file="tests/test_cart.py"):
+    return "\n".join(f"{file}::test_{number} PASSED [ 50%]" for number in range(30))
+
+
+def numbered(line, count=20):
+    return [line.format(number) for number in range(count)]
+
+
+def shown(command, lines, **options):
+    *kept, note = reduced(CmdFilter(**options), "\n".join(lines), bash(command)).split("\n")
+    assert MARKER in note, note
+    return kept
 
 
 def document(**fields):
     return yaml.safe_dump({"schema_version": 1, "filters": {"mine": {"match": r"^\$ \./job"} | fields}})
 
 
-@pytest.mark.parametrize("file", sorted(BUILTIN_FOLDER.iterdir(), key=str), ids=lambda file: file.name)
-def test_each_built_in_filter_has_examples_that_hold(file):
-    loaded = parse_yaml(FilterDocument, file.read_bytes(), file.name)
-    assert loaded.tests.keys() == loaded.filters.keys()
+def test_pytest_names_each_file_and_keeps_all_that_a_failing_test_printed():
+    report = ["===== FAILURES =====", "--- Captured stdout call ---", SESSION, *passing("inner.py").split("\n")]
+    failed = "b.py::test_sum FAILED [ 99%]"
+    assert shown("uv run pytest -v", [SESSION, "plugins: cov", passing("a.py"), passing("b.py"), failed, *report]) == [
+        *(SESSION, "plugins: cov", "[30 passing tests of a.py left out]", "[30 passing tests of b.py left out]"),
+        *(failed, *report),
+    ]
 
 
-@pytest.mark.parametrize(
-    ("command", "noise", "detail"),
-    [
-        ("cd api && uv run pytest -v", "a.py::test_a PASSED [ 1%]", "tests/pytest"),
-        ("mise run test", "=== RUN   TestSum", "tests/go-test"),
-        ("npm test", "  ✓ adds two numbers", "tests/js-test"),
-        ("cargo build", "   Compiling serde v1.0.1", "builds/cargo"),
-        ("make -j4", "cc -O2 -c a.c -o a.o", "builds/make"),
-        ("gcc -Wall a.c", "      |     ^~~~~~~~", "builds/gcc"),
-        ("npx tsc --pretty", "          ~~~~~~~~", "builds/tsc"),
-        ("npm ci", "npm http fetch GET 200 x", "pkg/npm-install"),
-        ("python -m pip install flask", "Collecting click (from flask)", "pkg/pip-install"),
-        ("uv pip install flask", " + flask==3.1.0", "pkg/uv-sync"),
-        ("git push", "Writing objects: 50% (1/2)", "vcs/git"),
-    ],
-)
-def test_noise_goes_and_an_unforeseen_failure_survives_with_its_status(command, noise, detail):
-    result = answer(CmdFilter(), "Exit code 2\n" + f"{noise}\n" * 40 + "the licence server is away", bash(command))
-    *lines, note = result.text.split("\n")
-    assert (lines, result.detail) == (["Exit code 2", "the licence server is away"], detail)
-    assert note.startswith("[40 routine lines left out") and MARKER in note
-
-
-def test_an_error_that_overwrote_progress_survives():
-    text = "Counting objects: 50% (1/2)\n" * 30 + "Receiving objects: 45%\rerror: RPC failed"
-    assert "error: RPC failed" in reduced(CmdFilter(), text, bash("git fetch"))
+def test_an_unforeseen_line_keeps_the_line_above_it_and_the_exit_status():
+    assert shown("pytest -v", ["Exit code 2", SESSION, passing("a.py"), "the licence server is away"]) == [
+        *("Exit code 2", SESSION, "[29 passing tests of a.py left out]"),
+        *("a.py::test_29 PASSED [ 50%]", "the licence server is away"),
+    ]
 
 
 def test_colour_hides_no_routine_line():
-    assert "PASSED" not in reduced(CmdFilter(), PASSING.replace("PASSED", "\x1b[32mPASSED\x1b[0m"), bash("pytest"))
+    lines = [SESSION, passing("a.py").replace("PASSED", "\x1b[32mPASSED\x1b[0m")]
+    assert shown("pytest", lines) == [SESSION, "[30 passing tests of a.py left out]"]
 
 
-def test_what_a_search_asked_for_is_not_noise():
-    assert reduced(CmdFilter(), PASSING, bash("grep PASSED -r pytest")) == "no_filter_match"
+def test_go_keeps_the_name_above_each_log_and_of_a_test_that_failed_or_never_ended():
+    logged = ["=== RUN   TestSum/7", "    sum_test.go:9: got 7"]
+    failed = ["=== RUN   TestSum/bad", "    sum_test.go:9: got:", "        --- PASS: Inner (0.00s)"]
+    ending = ["    --- FAIL: TestSum/bad (0.00s)", "=== RUN   TestStuck", "=== RUN   TestStuck/wait", "FAIL"]
+    runs, verdicts = numbered("=== RUN   TestSum/{}"), numbered("    --- PASS: TestSum/{} (0.00s)")
+    lines = [
+        "=== RUN   TestSum",
+        *runs[:7],
+        *logged,
+        *runs[8:],
+        *failed,
+        "--- FAIL: TestSum (0.00s)",
+        *verdicts,
+        *ending,
+    ]
+    assert shown("go test -v", lines) == [
+        *("=== RUN   TestSum", *logged, *failed, "--- FAIL: TestSum (0.00s)", "[20 passing subtests left out]", *ending)
+    ]
+
+
+def test_cargo_keeps_the_project_s_crates_and_what_a_failing_test_printed():
+    tests, own = numbered("test sums::case_{} ... ok"), "   Compiling shop v0.1.0 (/src/shop)"
+    report = ["test splits ... FAILED", "", "failures:", "---- splits stdout ----", "running 20 tests", *tests]
+    assert shown("cargo test", [*numbered("   Compiling dep{} v1.0.0"), own, "running 21 tests", *tests, *report]) == [
+        *("[20 steps for dependencies left out]", own, "running 21 tests", "[20 passing tests left out]", *report)
+    ]
+
+
+def test_pip_keeps_what_was_asked_for_and_all_of_an_install_that_failed():
+    asked = "Requirement already satisfied: rich in /venv (from -r requirements.txt (line 2)) (13.9.4)"
+    lines = ["Collecting flask", *numbered("Collecting dep{} (from flask)"), asked]
+    assert shown("pip install flask", lines) == [lines[0], "[20 lines on downloads and dependencies left out]", asked]
+    failed = "\n".join([*lines, "  error: subprocess-exited-with-error"])
+    assert reduced(CmdFilter(), failed, bash("pip install flask")) == "filter_matched_no_change"
+
+
+def test_django_s_filter_stops_at_the_first_failure():
+    tests = numbered("test_{} (shop.tests.CartTests) ... ok")
+    report = ["", "=" * 70, "FAIL: test_total (shop.tests.CartTests)", *tests]
+    lines = ["Cloning test database for alias 'default'..."] * 8 + tests + report
+    assert shown("./manage.py test -v2", lines, agent_filters="safe") == [
+        *("[8 lines on test databases left out]", "[20 passing tests left out]", *report)
+    ]
+
+
+def test_the_lossy_filter_keeps_the_assertion_its_place_and_the_totals():
+    signal = ["___ test_split ___", "E   assert 1 == 2", "a.py:7: AssertionError", "=== 1 failed in 0.3s ==="]
+    assert shown("pytest", [SESSION, passing(), *signal], agent_filters="lossy") == [SESSION, *signal]
+
+
+@pytest.mark.parametrize(
+    "command", ["grep PASSED -r pytest", "pytest -v | grep -v x", "pytest -v | head -40", "pytest --co"]
+)
+def test_lines_that_were_asked_for_are_not_routine(command):
+    assert reduced(CmdFilter(), f"{SESSION}\n{passing()}", bash(command)) == "no_filter_match"
+
+
+def test_the_note_says_what_went_without_a_trace():
+    passed = [line for n in range(20) for line in (f"=== RUN   TestSum{n}", f"--- PASS: TestSum{n} (0.00s)")]
+    assert "\n[Announcements of passing tests left out by" in reduced(
+        CmdFilter(), "\n".join(passed), bash("go test -v")
+    )
+    mine = CmdFilter(filters=[document(strip_lines_matching=["RUN"], priority=99)])
+    assert "\n[20 routine lines left out by the mine filter" in reduced(mine, "\n".join(passed))
+
+
+def test_an_error_that_overwrote_progress_survives():
+    text = "Counting 50%\n" * 40 + "Counting 45%\rerror: RPC failed"
+    assert "error: RPC failed" in reduced(CmdFilter(filters=[document(strip_lines_matching=["^Counting"])]), text)
 
 
 def test_a_miss_gives_the_shape_of_the_command_without_its_arguments():
@@ -63,10 +127,10 @@ def test_a_miss_gives_the_shape_of_the_command_without_its_arguments():
 
 
 def test_the_highest_priority_wins_and_built_ins_can_be_switched_off():
-    call, text = bash("pytest"), f"{PASSING}\n30 passed"
+    call, text = bash("pytest"), f"{SESSION}\n{passing()}\n30 passed"
     mine = document(match="pytest", priority=99, tail_lines=1)
     assert answer(CmdFilter(filters=[mine]), text, call).detail == "other/mine"
-    assert answer(CmdFilter(agent_filters="safe"), text, call).detail == "tests/pytest-warnings"
+    assert answer(CmdFilter(agent_filters="lossy"), text, call).detail == "tests/pytest-signal"
     assert reduced(CmdFilter(disable_builtins=True), text, call) == "no_filter_match"
 
 

@@ -38,6 +38,7 @@ def test_an_earlier_failure_goes_and_the_newest_stays(command, verdict):
         ([("grep -rn pytest .", log(60) + " FAILED")] * 2, "not_run_like"),
         ([("pytest", FAILED), ("ls", "a.py")], "fewer_than_two_runs"),
         ([("pytest", FAILED), ("make", "done")], "fewer_than_two_runs"),
+        ([("pytest tests/cart", FAILED), ("pytest tests/login", PASSED)], "fewer_than_two_runs"),
         ([("pytest", PASSED), ("pytest", FAILED)], "earlier_run_passed"),
         ([("cargo test", log(60) + "\n3 passed; 0 failed")] * 2, "earlier_run_passed"),
         ([("go test -v", log(60) + "\nerror: as expected\nPASS")] * 2, "earlier_run_passed"),
@@ -49,7 +50,11 @@ def test_a_gate_says_why_nothing_goes(runs, gate):
 
 
 def test_a_log_that_was_read_from_a_file_is_no_run():
-    thread = History().step(FAILED, tool="Read", arguments={"file_path": "ci.log"}).step(FAILED)
+    thread = (
+        History()
+        .step(FAILED, tool="Read", arguments={"file_path": "ci.log"})
+        .step(FAILED, arguments={"command": "pytest"})
+    )
     assert written(FailedRun(), thread) == "fewer_than_two_runs"
 
 

@@ -3,22 +3,37 @@ import json
 import pytest
 
 from proxy.components.linecap import LineCap
-from tests.support.history import MARKER, log
-from tests.support.reducing import reduced
+from tests.support.history import MARKER
+from tests.support.reducing import bash, reduced
 
 LONG = "word " * 300
 
 
-def test_scattered_repeats_fold_into_the_first_but_not_at_the_ends():
-    steps, retry = log(20).split("\n"), "retrying the connection"
-    *lines, note = reduced(LineCap(), "\n".join(f"{step}\n{retry}" for step in steps)).split("\n")
-    assert lines == [steps[0], retry, steps[1], f"{retry} (x17)", *steps[2:19], retry, steps[19], retry]
+def test_only_neighbours_are_folded_so_each_line_stays_under_its_heading():
+    retry = "retrying the connection"
+    text = "\n".join(["first job", *[retry] * 30, "second job", retry, "third job", retry])
+    *lines, note = reduced(LineCap(), text).split("\n")
+    assert lines == ["first job", f"{retry} (x30)", "second job", retry, "third job", retry]
     assert MARKER in note
 
 
-def test_a_long_line_says_how_much_it_lost():
-    assert reduced(LineCap(), LONG).startswith(f"{LONG[:500]}… [+1000 characters]\n")
+def test_a_long_line_loses_its_middle_and_says_how_much():
+    assert reduced(LineCap(), LONG).startswith(f"{LONG[:250]}… [1000 characters] …{LONG[-250:]}\n")
     assert reduced(LineCap(max_line_chars=0), LONG) == "no_long_or_repeated_lines"
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        (LONG, "./job | grep word"),
+        (f"{LONG}\n1 failed", "pytest"),
+        (f"Exit code 1\n{LONG}", "./job"),
+        ("a,b\r" * 400, "./job"),
+    ],
+    ids=["picked", "failing test", "failed command", "records"],
+)
+def test_an_answer_is_not_cut(text, command):
+    assert reduced(LineCap(), text, bash(command)) == "no_long_or_repeated_lines"
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_component_that_stalls_is_left_behind_and_the_next_request_is_shrunk_a
     assert repeats(step.forwarded, before.forwarded)
     assert len(step.results[call]) < len(SEARCH_HITS)
     assert step.gates("textclean") == {"deadline": 1}
-    call = rig.answer(client, "\x1b[32mgreen\x1b[0m and plain\n" * 40)
+    call = rig.answer(client, "\x1b[32mPASSED\x1b[0m and plain\n" * 40)
     assert "\x1b" not in rig.turn(client).results[call]
     released.set()
 
@@ -53,7 +53,7 @@ def test_a_component_that_is_slow_on_every_output_is_given_five_deadlines_in_all
     rig, client, _ = edited_thread()
     rig.answer(client, "ok")
     rig.turn(client, [bash(f"job {number}") for number in range(20)])
-    rig.answer(client, *["\x1b[32mgreen\x1b[0m and plain\n" * 40] * 20)
+    rig.answer(client, *["\x1b[32mPASSED\x1b[0m and plain\n" * 40] * 20)
     seconds = SimpleNamespace(perf_counter=itertools.count(step=0.9).__next__, monotonic=lambda: 0)
     monkeypatch.setattr(watchdog, "time", seconds)
     step = rig.turn(client)
