@@ -1,32 +1,23 @@
 """Puts recorded requests on the dashboard, with their cost and no saving."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from django.db import transaction
 from django.db.models import F
 
-from bench.history.conversation import Conversation, Turn
-from bench.history.money import charge_for
-from bench.simulator.apis.anthropic import listed
-from bench.simulator.clients import CLIENTS
-from bench.simulator.exchange import PATHS
-from bench.simulator.replies import Json
+from bench.history.conversation import Conversation
+from bench.history.declared import Declared
+from bench.history.outcomes import Outcomes
 from dashboard.capture.writer import write
 from dashboard.database import metrics_connection
 from dashboard.models import Request
-from proxy.cache.terms import binds_thinking
 from proxy.caller import LOCAL_TENANT
-from proxy.outcome import CacheMiss, CacheTtl, Money, Outcome
+from proxy.outcome import Outcome
 from proxy.pricing import Prices
-from proxy.usage import Usage
 
-AGENTS = {"claude-code": "claude-cli"}
-"""The names under which the proxy files these agents' requests."""
 SAME_REQUEST_MS = 2000
 """A transcript's time for a request and the proxy's differ by less than this."""
-HIT_SHARE = 0.8
 BATCH = 200
 
 
@@ -45,7 +36,8 @@ class Imported:
 class Importer:
     def __init__(self, prices: Prices, *, kept_since: float) -> None:
         self.totals = Imported()
-        self._prices, self._kept_since_ms = prices, kept_since * 1000
+        self._kept_since_ms = kept_since * 1000
+        self._outcomes, self._declared = Outcomes(prices), Declared(prices)
         self._rows = Request.objects.filter(tenant_id=LOCAL_TENANT, kind="request")
         self._known: dict[str, bool] = {}
         """Whether each stored reply was imported. A resumed session files its copies under another session id."""
@@ -53,7 +45,8 @@ class Importer:
 
     def add(self, conversation: Conversation) -> None:
         self.totals.without_usage += sum(not turn.usage and not turn.copied for turn in conversation.turns)
-        outcomes = list(self._outcomes(conversation))
+        recorded = self._outcomes.of(conversation)
+        outcomes = [self._declared.added_to(outcome, conversation, turn) for turn, outcome in recorded]
         for start in range(0, len(outcomes), BATCH):
             # Looked up and written in one transaction, so that two imports at once do not both add a request.
             with transaction.atomic(using=metrics_connection().alias):
@@ -82,48 +75,6 @@ class Importer:
                 new.append(outcome)
         return new
 
-    def _outcomes(self, conversation: Conversation) -> Iterator[Outcome]:
-        client = CLIENTS[conversation.dialect]
-        previous: Turn | None = None
-        ttl: CacheTtl = "ephemeral_5m"
-        for turn, added, reply in conversation.exchanges():
-            if not (usage := turn.usage):
-                continue
-            miss = _cache_miss(turn, usage, previous, 3600 if ttl == "ephemeral_1h" else 300)
-            if usage.cache_write:
-                ttl = "ephemeral_1h" if usage.cache_write_1h else "ephemeral_5m"
-            gap_ms, previous = max(0, round((turn.at - previous.at) * 1000)) if previous else None, turn
-            if turn.copied:
-                continue
-            charge, results = charge_for(self._prices, turn), len(client.results(added))
-            yield Outcome(
-                ts=round(turn.at * 1000),
-                tenant_id=LOCAL_TENANT,
-                session_id=conversation.session,
-                thread=conversation.subagent and f"a:{conversation.subagent}",
-                provider=client.provider,
-                route=PATHS[conversation.dialect],
-                model=turn.billed.fallback or turn.model,
-                agent=AGENTS.get(conversation.agent, conversation.agent),
-                project=conversation.project,
-                imported=True,
-                response_id=turn.id,
-                bound=binds_thinking(turn.model),
-                tools_called=tuple(call.name for call in client.calls(reply)),
-                messages=turn.upto,
-                user_prompt=not results and not conversation.subagent,
-                tool_results=results,
-                tool_errors=_errors(added) if conversation.dialect == "anthropic" else 0,
-                cache_aware=True,
-                cache_ttl=ttl,
-                gap_ms=gap_ms,
-                usage=turn.billed.total,
-                money=Money.of(charge) if charge else None,
-                token_accounting="complete" if charge and charge.complete else "partial",
-                cache_miss_reason=miss,
-                uncompressed_reason="bypassed",
-            )
-
 
 def _was_proxied(outcome: Outcome, seen: list[tuple[int, str, int, int]]) -> bool:
     """Codex records no reply ids, so its requests are known by their usage or, after a hidden round, their time."""
@@ -135,16 +86,3 @@ def _was_proxied(outcome: Outcome, seen: list[tuple[int, str, int, int]]) -> boo
         or (thread == outcome.thread and abs(ts - outcome.ts) < SAME_REQUEST_MS)
         for ts, thread, prompt, output in seen
     )
-
-
-def _cache_miss(turn: Turn, usage: Usage, previous: Turn | None, lifetime: int) -> CacheMiss:
-    if not previous or not previous.usage or previous.model != turn.model:
-        return "hit" if usage.cache_read > HIT_SHARE * usage.prompt else "cold_start"
-    if usage.cache_read > HIT_SHARE * min(previous.usage.prompt, usage.prompt):
-        return "hit"
-    # A transcript does not show the tools or the system prompt, so it cannot show that they changed.
-    return "ttl_expiry" if turn.at - previous.at > lifetime else "unknown"
-
-
-def _errors(messages: list[Json]) -> int:
-    return sum(bool(block.get("is_error")) for message in messages for block in listed(message["content"]))

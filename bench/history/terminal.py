@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+from bench.history.own_totals import Comparison
 from bench.history.readers import History
 from bench.history.report import PresetResult, Report, Saving
 
@@ -64,6 +65,20 @@ def remarks(skipped: Mapping[str, int], unpriced: Mapping[str, int], first_broke
         yield f"Skipped: {'; '.join(left_out)}."
     if first_broken_line:
         yield f"The first broken line is {first_broken_line}."
+
+
+def compared(comparison: Comparison) -> str:
+    agent = "Claude Code" if comparison.agent == "claude-code" else "Codex"
+    sessions = f"{counted(comparison.sessions, 'session')} that could be checked"
+    if not comparison.differing:
+        return f"{agent}'s own totals agree in the {sessions}."
+    own, ours = f"{comparison.own_tokens:,} tokens", f"{comparison.tokens:,}"
+    if comparison.own_usd is not None and comparison.usd is not None:
+        own, ours = f"{own} and {dollars(comparison.own_usd)}", f"{ours} and {dollars(comparison.usd)}"
+    return (
+        f"{agent}'s own totals differ in {comparison.differing:,} of the {sessions}: "
+        f"it counts {own} there, and the requests in its transcripts come to {ours}."
+    )
 
 
 def print_report(report: Report, history: History) -> None:

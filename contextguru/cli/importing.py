@@ -10,8 +10,9 @@ import django
 from django.conf import settings
 from django.db import DatabaseError
 
+from bench.history.own_totals import TotalsCheck
 from bench.history.readers import MALFORMED, History
-from bench.history.terminal import console, counted, dollars, nothing_found, progress_bar, remarks
+from bench.history.terminal import compared, console, counted, dollars, nothing_found, progress_bar, remarks
 from contextguru.cli.flags import Parser, variables_from
 from contextguru.cli.replay import add_paths
 from proxy.errors import GuruError
@@ -37,8 +38,9 @@ def main(arguments: list[str]) -> None:
     if "vfs=memdb" in str(settings.DATABASES["metrics"]["NAME"]):
         raise GuruError("the dashboard's database is in memory, so an import would be lost; choose a --data-dir")
 
+    check = TotalsCheck(settings.PRICES)
     try:
-        totals = _import(history)
+        totals = _import(history, check)
     except DatabaseError as error:
         raise GuruError(f"cannot write to the dashboard's database: {error}; run this again to add the rest") from None
     except KeyboardInterrupt:
@@ -49,11 +51,13 @@ def main(arguments: list[str]) -> None:
     skipped = {**history.skipped, "requests_without_usage": totals.without_usage}
     for remark in remarks(skipped, totals.unpriced, history.first_broken_line):
         screen.print(remark, style="dim")
+    for comparison in check.compare(history.own_totals):
+        screen.print(compared(comparison), style="yellow" if comparison.differing else "dim")
     for warning in _retention_warnings(totals):
         console(stderr=True).print(f"Warning: {warning}", style="yellow", soft_wrap=True)
 
 
-def _import(history: History) -> "Imported":
+def _import(history: History, check: TotalsCheck) -> "Imported":
     from bench.history.importer import Importer
     from contextguru.databases.migrate import migrate_all
 
@@ -65,6 +69,7 @@ def _import(history: History) -> "Imported":
         for conversation in history.conversations(progress):
             try:
                 importer.add(conversation)
+                check.add(conversation)
             except MALFORMED:
                 history.skipped["unplayable_conversations"] += 1
     return importer.totals

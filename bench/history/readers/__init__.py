@@ -6,25 +6,25 @@ import json
 import logging
 import os
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 import zstandard
 
-from bench.history.conversation import Conversation
-from bench.history.readers.base import Transcript, Unknown
-from bench.history.readers.claude_code import ClaudeCodeTranscript
-from bench.history.readers.codex import CodexRollout
+from bench.history.conversation import Conversation, OwnTotal
+from bench.history.readers.base import Unknown
+from bench.history.readers.claude_code import ClaudeCodeTranscript, nested_record
+from bench.history.readers.codex import CodexRollout, forked_at
 from bench.history.readers.corpus import read_corpus_file
 from proxy.errors import BadOption
 
 log = logging.getLogger(__name__)
 
-ENDINGS = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".json.gz")
+ENDINGS = (".jsonl", ".jsonl.gz", ".jsonl.zst", ".jsonl.record", ".json.gz")
 LONGEST_RECORD = 32 << 20
 """Characters. No provider takes a larger request."""
 MALFORMED = (
@@ -37,6 +37,7 @@ MALFORMED = (
     RecursionError,
     msgspec.MsgspecError,
 )
+UNREADABLE = (OSError, EOFError, zlib.error, zstandard.ZstdError, *MALFORMED)
 
 
 def usual_folders() -> list[Path]:
@@ -59,29 +60,41 @@ class History:
                 raise BadOption(f"cannot read {path}: no such file or folder, or no permission")
         self.paths = self.paths or usual_folders()
         found = {file.resolve(): file.stat() for path in self.paths for file in self._files_under(path)}
-        # Oldest first, so that a request belongs to the session that made it and not to one that copied it.
-        self.files = {file: found[file] for file in sorted(found, key=lambda file: (found[file].st_mtime, file))}
+        # Oldest first and forks last, so that a request belongs to the session that made it, not to one that copied it.
+        order = sorted(found, key=lambda file: (_forked_at(file), found[file].st_mtime, file))
+        self.files = {file: found[file] for file in order}
         self.size = sum(stat.st_size for stat in found.values())
-        self._seen: set[str] = set()
+        self.own_totals: list[OwnTotal] = []
+        self._signs: set[int] = set()
+        self._nested: defaultdict[Path, set[int]] = defaultdict(set)
+        """The lines that hold a record of a sub-agent inside one of its parent's."""
 
     def conversations(self, progress: Callable[[float], None] = lambda done: None) -> Iterator[Conversation]:
         """`progress` is told how many of the `size` bytes have been dealt with."""
         done = 0
         for path, stat in self.files.items():
             found = False
-            try:
-                with path.open("rb") as file:
-                    for conversation in self._read(path, file, stat.st_mtime):
-                        found = True
-                        if self._claim(conversation):
-                            yield conversation
-                        progress(done + min(file.tell(), stat.st_size))
-                self.skipped["files_without_requests"] += not found
-            except (OSError, EOFError, zlib.error, zstandard.ZstdError, *MALFORMED) as error:
-                log.warning("Skipped %s: %s", path, error)
-                self.skipped["unreadable_files"] += 1
+            with self._skipped_if_unreadable(path), path.open("rb") as file:
+                for conversation in self._read(path, file, stat.st_mtime):
+                    found = True
+                    if self._claim(conversation):
+                        yield conversation
+                    progress(done + min(file.tell(), stat.st_size))
+                self.skipped["files_without_requests"] += not found and path not in self._nested
             done += stat.st_size
             progress(done)
+        # These come last because a sub-agent's own file, if it has one, holds more of each reply and its final usage.
+        for path, numbers in self._nested.items():
+            with self._skipped_if_unreadable(path), path.open("rb") as file:
+                yield from filter(self._claim, self._subagents(path, file, numbers))
+
+    @contextmanager
+    def _skipped_if_unreadable(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except UNREADABLE as error:
+            log.warning("Skipped %s: %s", path, error)
+            self.skipped["unreadable_files"] += 1
 
     def _files_under(self, path: Path) -> list[Path]:
         if not path.is_dir():
@@ -93,10 +106,12 @@ class History:
     def _claim(self, conversation: Conversation) -> bool:
         """Marks the turns that were met before, and says whether any is left."""
         for turn in conversation.turns:
-            if turn.id in self._seen and not turn.copied:
+            if not turn.copied and not self._signs.isdisjoint(turn.signs):
                 turn.copied = True
                 self.skipped["copied_requests"] += 1
-            self._seen.add(turn.id)
+            # A copy that has lost its usage must not pass for the original.
+            if turn.usage or not turn.copied:
+                self._signs |= turn.signs | turn.leaves
         return not all(turn.copied for turn in conversation.turns)
 
     def _read(self, path: Path, file: IO[bytes], modified: float) -> Iterator[Conversation]:
@@ -110,29 +125,64 @@ class History:
     def _transcript(self, path: Path, text: IO[str]) -> Iterator[Conversation]:
         name = path.name.partition(".jsonl")[0]
         claude_code, codex = ClaudeCodeTranscript(name, self.skipped), CodexRollout(name, self.skipped)
-        for number, line in self._lines(text):
-            try:
-                record = msgspec.convert(json.loads(line), dict[str, Any])
-                transcript: Transcript = codex if "payload" in record else claude_code
-                transcript.add(record)
-            except Unknown:
-                self.skipped["unknown_records"] += 1
-            except MALFORMED as error:
-                self.skipped["broken_lines"] += 1
-                self.first_broken_line = self.first_broken_line or f"{path}, line {number}: {_cause(error)}"
+        for number, line in _lines(text):
+            if line is None:
+                self.skipped["oversized_lines"] += 1
+                continue
+            with self._skipped_if_broken(path, number):
+                record = _parsed(line)
+                if nested_record(record):
+                    self._nested[path].add(number)
+                else:
+                    (codex if "payload" in record else claude_code).add(record)
             yield from claude_code.take_finished() + codex.take_finished()
         for transcript in (claude_code, codex):
             transcript.finish()
+            self.own_totals += transcript.own_totals
             yield from transcript.take_finished()
 
-    def _lines(self, text: IO[str]) -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):
-            if len(line) == LONGEST_RECORD and not line.endswith("\n"):
-                self.skipped["oversized_lines"] += 1
-                while line and not line.endswith("\n"):
-                    line = text.readline(1 << 20)
-            elif not line.isspace():
-                yield number, line
+    def _subagents(self, path: Path, file: IO[bytes], numbers: set[int]) -> Iterator[Conversation]:
+        transcript = ClaudeCodeTranscript(path.name.partition(".jsonl")[0], self.skipped)
+        with _text(file, path.name.lower()) as text:
+            for number, line in _lines(text):
+                if line and number in numbers:
+                    with self._skipped_if_broken(path, number):
+                        transcript.add(nested_record(_parsed(line)))
+                    yield from transcript.take_finished()
+        transcript.finish()
+        yield from transcript.take_finished()
+
+    @contextmanager
+    def _skipped_if_broken(self, path: Path, number: int) -> Iterator[None]:
+        try:
+            yield
+        except Unknown:
+            self.skipped["unknown_records"] += 1
+        except MALFORMED as error:
+            self.skipped["broken_lines"] += 1
+            self.first_broken_line = self.first_broken_line or f"{path}, line {number}: {_cause(error)}"
+
+
+def _lines(text: IO[str]) -> Iterator[tuple[int, str | None]]:
+    """None stands for a line that is too long."""
+    for number, line in enumerate(iter(lambda: text.readline(LONGEST_RECORD), ""), 1):
+        if len(line) == LONGEST_RECORD and not line.endswith("\n"):
+            while line and not line.endswith("\n"):
+                line = text.readline(1 << 20)
+            yield number, None
+        elif not line.isspace():
+            yield number, line
+
+
+def _parsed(line: str) -> dict[str, Any]:
+    return msgspec.convert(json.loads(line), dict[str, Any])
+
+
+def _forked_at(path: Path) -> str:
+    # Whatever is wrong with the file is reported when it is read.
+    with suppress(*UNREADABLE), path.open("rb") as file, _text(file, path.name.lower()) as text:
+        return forked_at(_parsed(next((line for _, line in _lines(text) if line), "")))
+    return ""
 
 
 def _cause(error: Exception) -> str:

@@ -1,12 +1,13 @@
 """What the two transcript readers share."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
-from bench.history.conversation import Conversation
+from bench.history.conversation import Conversation, OwnTotal
 from bench.simulator.replies import Json
 
 LARGEST_CONVERSATION = 6 << 20
@@ -26,6 +27,8 @@ class Transcript(ABC):
     def __init__(self, name: str, skipped: Counter[str]) -> None:
         self.name = name
         self.skipped = skipped
+        self.own_totals: list[OwnTotal] = []
+        """Complete once the file has ended."""
         self._finished: list[Conversation] = []
 
     @abstractmethod
@@ -51,6 +54,11 @@ def seconds(timestamp: str) -> float:
 
 def folder_name(path: str) -> str:
     return PureWindowsPath(path).name
+
+
+def digest(prefix: str, *parts: object) -> str:
+    """Stored with imported requests, so that what goes into it may never change."""
+    return f"{prefix}_{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"
 
 
 def without_media(value: Any) -> Any:

@@ -39,6 +39,7 @@ def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
             at=modified + (turn.at_ms - file.turns[-1].at_ms) / 1000,
             model=file.model,
             id=f"corpus_{identity}_{turn.upto}",
+            signs={hash((identity, turn.upto))},
             billed=recorded_usage(file.dialect, turn.usage),
         )
         for turn in file.turns
@@ -49,7 +50,7 @@ def read_corpus_file(name: str, text: str, modified: float) -> Conversation:
         dialect="chat" if file.dialect == "openai" else file.dialect,
         agent=file.agent.partition(" ")[0],
         session=f"{re.sub(r'[^A-Za-z0-9._-]', '_', name)[:100]}:{identity[:6]}",
-        project=str((file.source or {}).get("repo", "")).rpartition("/")[2],
+        repository=str((file.source or {}).get("repo", "")).rpartition("/")[2],
         system=file.system or "",
         tools=file.tools or [],
         messages=file.messages,

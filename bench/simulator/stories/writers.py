@@ -40,7 +40,7 @@ class Writer(ABC):
             agent=self.agent,
             session=parent or identity,
             subagent=identity[:8] if parent else "",
-            project=codebase.project,
+            folder=codebase.project,
             system=declarations.instructions(),
             tools=self.tools(main=not parent),
             messages=self.client.messages,
