@@ -80,7 +80,7 @@ def test_a_bound_thread_alternates_between_workers_and_survives_a_kill(cluster, 
 CUT_OFF_WRITES = """
 create function cg_ledger.cut_off() returns trigger language plpgsql
     as $$ begin perform pg_terminate_backend(pg_backend_pid()); return new; end $$;
-create trigger cut_off after insert on cg_ledger.proxy_sealedrecord execute function ledger.cut_off();
+create trigger cut_off after insert on cg_ledger.proxy_sealedrecord execute function cg_ledger.cut_off();
 """
 
 
