@@ -8,10 +8,13 @@ import threading
 import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from io import TextIOWrapper
 from logging.handlers import WatchedFileHandler
+from pathlib import Path
 
 from contextguru.options import LogOptions
 from proxy.errors import BadOption
+from proxy.private_files import create_private
 
 _OUR_PACKAGES = ("contextguru", "proxy", "dashboard", "tenants", "bench")
 _CHATTY = ("httpx", "uvicorn", "daphne", "twisted")
@@ -64,6 +67,13 @@ class JsonFormatter(TextFormatter):
         return self.scrub(f"{key}={value}").removeprefix(f"{key}=")
 
 
+class _PrivateFile(WatchedFileHandler):
+    def _open(self) -> TextIOWrapper:
+        """Also after a rotation."""
+        create_private(Path(self.baseFilename))
+        return super()._open()
+
+
 def configure_logs(options: LogOptions, secrets: Iterable[str] = ()) -> None:
     """`secrets` are hidden wherever they appear, whatever they look like."""
     secrets = tuple(secrets)
@@ -72,7 +82,7 @@ def configure_logs(options: LogOptions, secrets: Iterable[str] = ()) -> None:
     handlers[0].setFormatter(JsonFormatter(secrets) if as_json else TextFormatter(secrets))
     if options.cg_log_file:
         try:
-            handlers.append(WatchedFileHandler(options.cg_log_file.expanduser(), encoding="utf-8"))
+            handlers.append(_PrivateFile(options.cg_log_file.expanduser(), encoding="utf-8"))
         except OSError as error:
             raise BadOption(f"CG_LOG_FILE: {options.cg_log_file}: {error.strerror}") from None
         handlers[-1].setFormatter(JsonFormatter(secrets))

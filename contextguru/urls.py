@@ -11,5 +11,9 @@ _dashboard: list[URLPattern | URLResolver] = [
 
 if settings.HOSTED.upstreams:
     _dashboard.insert(0, path("", include("tenants.urls")))
+elif settings.LOCAL_ADMIN:
+    from tenants.admin.local import site
+
+    _dashboard.append(path("admin/", site.urls))
 
 urlpatterns = _dashboard if settings.DASHBOARD.dashboard else []

@@ -14,7 +14,8 @@ def make_private(*paths: Path) -> None:
 
 
 def create_private(path: Path) -> None:
-    """Creates the file if it is missing. One that is there is not opened: closing it would drop SQLite's locks."""
-    with suppress(FileExistsError):
+    """Call it before the file is opened, which will also report what fails here."""
+    # A file that is there is not opened: closing it would drop SQLite's locks on it.
+    with suppress(OSError):
         os.close(os.open(path.resolve(), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     make_private(path)

@@ -14,6 +14,7 @@ from django.core.mail.backends.base import BaseEmailBackend
 
 from dashboard import health
 from proxy.errors import Refused
+from proxy.private_files import create_private
 from proxy.relay.network import ssl_context
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class SinkBackend(BaseEmailBackend):
             if (sink := settings.MAIL.cg_mail_dev_sink) == "log":
                 log.warning("Mail for the development sink:\n%s", text)
                 continue
-            (path := Path(sink).expanduser()).touch(0o600)
+            create_private(path := Path(sink).expanduser())
             with path.open("a", encoding="utf-8") as file:
                 file.write(text)
         return len(email_messages)

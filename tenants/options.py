@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Sec
 from proxy.options import CommaList, EnvironmentOnly, Options, Secret
 
 _Domain = Annotated[str, AfterValidator(lambda text: text.lower().lstrip("@.")), Field(pattern=r"^[\w.-]+$")]
+_Registration = Annotated[Literal["open", "invite", "closed"], BeforeValidator(str.lower)]
 
 
 class HostedOptions(Options):
@@ -25,8 +26,8 @@ class HostedOptions(Options):
     """Requests that one account may have under way; 0 is no limit."""
     metrics_token: SecretStr | None = None
     """In a hosted service, opens /metrics to a caller off this machine, as a bearer token. Prefer the variable."""
-    cg_register: Annotated[Literal["open", "invite", "closed"], BeforeValidator(str.lower), EnvironmentOnly] = "open"
-    """Who may register."""
+    cg_register: Annotated[_Registration | None, EnvironmentOnly] = None
+    """Who may register. Unset: open with --register-domains or on loopback alone, and otherwise closed."""
     cg_register_code: Secret = None
     """The code that `invite` asks for."""
     cg_default_anthropic_upstream: Annotated[str, EnvironmentOnly] = ""
@@ -42,7 +43,7 @@ class HostedOptions(Options):
 
     @property
     def anyone_may_register(self) -> bool:
-        return self.cg_register == "open" and not self.register_domains
+        return self.cg_register in (None, "open") and not self.register_domains
 
 
 class MailOptions(Options):

@@ -16,6 +16,7 @@ from tenants.addresses import base_url
 from tenants.api.documents import own_account
 from tenants.credentials import offered_token
 from tenants.models import Service, Tenant, digest
+from tenants.registration import registration
 from tenants.sessions import SessionStore
 from tenants.traffic.tenancy import config_of
 
@@ -48,7 +49,7 @@ class HostedViewer(Viewer):
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content
         known = own_account(self.owner).model_dump() | {"base_url": self.base_url} if by_cookie else {}
-        return {"register": settings.HOSTED.cg_register, **known}
+        return {"register": registration(), **known}
 
 
 class AccountRequest(HttpRequest):

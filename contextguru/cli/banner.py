@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from contextguru.options import is_loopback
+from tenants.registration import registration
 
 
 def print_banner() -> None:
@@ -22,11 +23,13 @@ def print_banner() -> None:
     if settings.HOSTED.upstreams:
         does = "hosted"
         lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{url}/admin/"}
-        lines["Registration"] = settings.HOSTED.cg_register
+        lines["Registration"] = registration()
         if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink):
             lines["Note"] = "nobody can register or sign in until CG_SMTP_HOST is set"
     elif not is_loopback(listen.host) and not settings.SERVER.proxy_token:
         lines["Note"] = "other machines can use this proxy; PROXY_TOKEN restricts it"
+    if settings.LOCAL_ADMIN and settings.DASHBOARD.dashboard:
+        lines["Admin site"] = f"{url}/admin/"
     if deployment.database_url:
         lines["Database"] = f"{settings.DATABASES['default']['NAME']} on PostgreSQL, from DATABASE_URL"
     if deployment.workers > 1:

@@ -59,11 +59,12 @@ def _manage(name: str, arguments: list[str]) -> None:
     import django
     from django.core.management import execute_from_command_line, get_commands
 
-    from contextguru.databases.migrate import migrate_all
-
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings.commands")
     os.environ.setdefault("DASHBOARD", "true")
     django.setup()
+    # Only now: importing it reads the settings.
+    from contextguru.databases.migrate import migrate_all
+
     if name in get_commands() and name not in _WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments):
         migrate_all()
     execute_from_command_line()

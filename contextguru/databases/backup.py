@@ -11,7 +11,6 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.core.serializers.base import DeserializationError
 from django.db import DatabaseError, connections, router, transaction
-from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 
 from dashboard.database import snapshot
@@ -30,14 +29,8 @@ def _rows(alias: str) -> int:
     return sum(model._base_manager.count() for model in _models(alias))
 
 
-def _migrations(alias: str) -> list[str]:
-    return sorted(f"{app}.{name}" for app, name in MigrationRecorder(connections[alias]).applied_migrations())
-
-
 def back_up(directory: Path) -> dict[str, int]:
     """Safe while the server runs. Returns the rows of each database."""
-    if not apps.is_installed("tenants") and any(name.startswith("tenants.") for name in _migrations("default")):
-        raise GuruError("this is a hosted service's data: set UPSTREAMS, as for the server")
     rows = {}
     with _reporting("back up"):
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,7 +48,8 @@ def back_up(directory: Path) -> dict[str, int]:
                     how = {"format": "jsonl", "use_base_manager": True, "natural_foreign": True, "verbosity": 0}
                     call_command("dumpdata", *labels, database=alias, output=str(dump), **how)
         # Last, so that a backup that broke off is never taken for a whole one.
-        manifest = {"version": version("context-guru"), "hosted": apps.is_installed("tenants"), "rows": rows}
+        manifest = {"version": version("context-guru"), "rows": rows}
+        (directory / _MANIFEST).touch(0o600)
         (directory / _MANIFEST).write_text(json.dumps(manifest))
     return rows
 
@@ -67,8 +61,6 @@ def restore(directory: Path) -> dict[str, int]:
         rows: dict[str, int] = manifest["rows"]
     except (OSError, ValueError, KeyError, TypeError):
         raise GuruError(f"{directory} is not a whole backup: its {_MANIFEST} cannot be read") from None
-    if manifest["hosted"] and not apps.is_installed("tenants"):
-        raise GuruError("this is a hosted service's backup: set UPSTREAMS, as for the server")
     if manifest["version"] != version("context-guru"):
         raise GuruError(f"this backup was made by version {manifest['version']}; restore with that, then upgrade")
     with _reporting("restore"), ExitStack() as all_or_none:

@@ -21,15 +21,15 @@ log = logging.getLogger(__name__)
 
 
 def migrate_all() -> None:
-    with _alone():
+    with ready_to_migrate():
         for alias in connections:
             if alias != "metrics" or settings.DASHBOARD.dashboard:
                 _migrate(alias)
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
-    """Servers that start together take turns."""
+def ready_to_migrate() -> Iterator[None]:
+    """Makes PostgreSQL's schemas. Servers that start together take turns."""
     if connections["default"].vendor != "postgresql":
         with setup_lock(settings.DATA_DIR) if settings.DATA_DIR else nullcontext():
             yield

@@ -41,6 +41,10 @@ class Address:
         return cls("127.0.0.1" if found[1] is None else found[1].strip("[]") or "0.0.0.0", int(found[2]))
 
     @property
+    def on_loopback(self) -> bool:
+        return is_loopback(self.host)
+
+    @property
     def on_every_interface(self) -> bool:
         return self.host in ("0.0.0.0", "::")
 

@@ -108,6 +108,7 @@ DASHBOARD_ROUTERS = [
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
 DASHBOARD_ARCHIVE = "dashboard.coldstore.store.ColdStore"
 DASHBOARD_QUOTAS = ""
+LOCAL_ADMIN = False
 
 globals().update(deployment_settings(DEPLOYMENT, SERVER))
 if HOSTED.upstreams:

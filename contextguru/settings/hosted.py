@@ -1,4 +1,4 @@
-"""What `--upstreams` adds to the settings. A local proxy loads none of these apps."""
+"""What `--upstreams` adds to the settings."""
 
 import os
 from collections.abc import Mapping
@@ -41,26 +41,30 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
         "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
         "DASHBOARD_QUOTAS": "tenants.services.quotas.row_quotas",
         "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
-        **_account_settings(local),
+        "LOGIN_URL": "sign-in",
+        "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https"),
+        "DATA_UPLOAD_MAX_MEMORY_SIZE": 256 << 10,
+        **account_settings(local, hosted=True),
         **_mail_settings(local["MAIL"]),
     }
 
 
-def _account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
+def account_settings(local: Mapping[str, Any], *, hosted: bool) -> dict[str, Any]:
+    """Signing in, and the admin site, whose views check for forgery themselves."""
     [templates] = local["TEMPLATES"]
     processors = [
         *templates["OPTIONS"]["context_processors"],
         "django.contrib.auth.context_processors.auth",
         "django.contrib.messages.context_processors.messages",
-        "tenants.pages.access.hosted_shell",
+        *(["tenants.pages.access.hosted_shell"] if hosted else []),
     ]
     return {
         "INSTALLED_APPS": [*local["INSTALLED_APPS"], *APPS],
         "MIDDLEWARE": [
             *local["MIDDLEWARE"],
-            "tenants.middleware.HostedMiddleware",
+            *(["tenants.middleware.HostedMiddleware"] if hosted else []),
             "django.contrib.sessions.middleware.SessionMiddleware",
-            "django.middleware.csrf.CsrfViewMiddleware",
+            *(["django.middleware.csrf.CsrfViewMiddleware"] if hosted else []),
             "django.contrib.auth.middleware.AuthenticationMiddleware",
             "django.contrib.messages.middleware.MessageMiddleware",
             "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -69,12 +73,9 @@ def _account_settings(local: Mapping[str, Any]) -> dict[str, Any]:
         "AUTH_USER_MODEL": "tenants.Tenant",
         "AUTH_PASSWORD_VALIDATORS": [{"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"}],
         "PASSWORD_HASHERS": ["tenants.hashers.Argon2idHasher"],
-        "LOGIN_URL": "sign-in",
         "SESSION_ENGINE": "tenants.sessions",
         "SESSION_COOKIE_NAME": "cg_dash",
         "SESSION_COOKIE_AGE": 30 * 86400,
-        "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https"),
-        "DATA_UPLOAD_MAX_MEMORY_SIZE": 256 << 10,
     }
 
 

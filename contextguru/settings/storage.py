@@ -13,8 +13,20 @@ from filelock import FileLock
 
 from dashboard.options import DashboardOptions
 from proxy.errors import GuruError
+from proxy.private_files import create_private, make_private
 
 log = logging.getLogger(__name__)
+_OURS = (
+    "accounts.db*",
+    "ledger.db*",
+    "metrics.db*",
+    "secret-key*",
+    "choices.json",
+    "choices.lock",
+    "proxies",
+    "proxies/*",
+)
+"""The data directory may hold other files of the user's, which are not ours to change."""
 _keepers: list[sqlite3.Connection] = []
 
 
@@ -32,6 +44,7 @@ def open_data_dir(path: Path) -> Path | None:
             error.strerror,
         )
         return None
+    make_private(*(found for pattern in _OURS for found in path.glob(pattern)))
     return path
 
 
@@ -53,7 +66,7 @@ def secret_key(data_dir: Path | None) -> str:
 
 
 def setup_lock(data_dir: Path) -> FileLock:
-    return FileLock(data_dir / "setup.lock")
+    return FileLock(data_dir / "setup.lock", mode=0o600)
 
 
 def databases(
@@ -71,6 +84,10 @@ def databases(
 
 
 def _sqlite(name: Path | str, *, busy_seconds: float = 20) -> dict[str, Any]:
+    if isinstance(name, Path):
+        # SQLite gives the files that it makes beside a database that database's mode.
+        create_private(name)
+        make_private(*(Path(f"{name.resolve()}-{kind}") for kind in ("wal", "shm", "journal")))
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": name,

@@ -1,10 +1,11 @@
 """The operator's site at /admin/."""
 
-from dashboard.models import Request
+from dashboard.models import Request, RequestComponent, RequestContent
 from tenants.admin.accounts import TenantAdmin
 from tenants.admin.base import OperatorSite
-from tenants.admin.records import AuditAdmin, FeedbackAdmin, RequestAdmin, SpendAdmin, TokenAdmin
+from tenants.admin.records import AccountRequestAdmin, AuditAdmin, FeedbackAdmin, SpendAdmin, TokenAdmin
 from tenants.admin.strategies import CampaignAdmin, StrategyAdmin
+from tenants.admin.traffic import ContentAdmin, RunAdmin
 from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
 from tenants.strategies.models import Campaign, Strategy
 
@@ -13,7 +14,9 @@ site.disable_action("delete_selected")
 site.register(Tenant, TenantAdmin)
 site.register(Token, TokenAdmin)
 site.register(MonthlySpend, SpendAdmin)
-site.register(Request, RequestAdmin)
+site.register(Request, AccountRequestAdmin)
+site.register(RequestComponent, RunAdmin)
+site.register(RequestContent, ContentAdmin)
 site.register(AuditEntry, AuditAdmin)
 site.register(Feedback, FeedbackAdmin)
 site.register(Strategy, StrategyAdmin)

@@ -17,6 +17,7 @@ from tenants.admin.actions import ACTIONS
 from tenants.admin.base import Records
 from tenants.models import Service, Tenant
 from tenants.pages.actions import show_refusal, signed_in
+from tenants.pages.editing import EditForm
 from tenants.pages.settings import offer_upstreams
 from tenants.services import accounts, configs
 from tenants.services.fields import checked
@@ -26,18 +27,20 @@ from tenants.templatetags.figures import ago, usd
 _OWNERS_CHOICES = ("capture_content", "keepalive_opt_out", "keepalive_subscription")
 
 
-class TenantForm(forms.ModelForm):  # type: ignore[type-arg]
+class TenantForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     actor: Tenant
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         offer_upstreams(self, self.instance)
+        self.remember_values()
 
     def clean_config_yaml(self) -> str:
         text: str = self.cleaned_data["config_yaml"].replace("\r\n", "\n")
         return self.instance.config_yaml if text == self.instance.config_yaml.strip() else text
 
     def clean(self) -> None:
+        super().clean()
         # A rehearsal, so that a refusal comes back in the form, with what was typed.
         with transaction.atomic():
             try:
@@ -47,8 +50,7 @@ class TenantForm(forms.ModelForm):  # type: ignore[type-arg]
             transaction.set_rollback(True)
 
     def apply(self) -> None:
-        changes = {name: value for name, value in self.cleaned_data.items() if name in self.changed_data}
-        accounts.update(self.actor, self.instance, checked(accounts.Changes, changes))
+        accounts.update(self.actor, self.instance, checked(accounts.Changes, self.changes))
 
 
 class ConfigurationFilter(admin.SimpleListFilter):
@@ -73,7 +75,7 @@ class TenantAdmin(Records):
     fieldsets = (
         (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
         ("This month", {"fields": ("requests", "spent", "saved", "links")}),
-        ("Traffic", {"fields": ("up_anthropic", "up_openai", "config_yaml", "holdout", "max_rows")}),
+        ("Traffic", {"fields": ("up_anthropic", "up_openai", "config_yaml", "holdout", "max_rows", "opened_with")}),
         ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
     )
 

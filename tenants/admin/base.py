@@ -41,13 +41,8 @@ class OperatorSite(admin.AdminSite):
         return super().each_context(request) | {"troubles": health.troubles().values()}
 
 
-class Records(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Rows to read. What changes them is an action that calls a service."""
-
-    list_per_page = 50
-    show_facets = admin.ShowFacets.NEVER
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
+class ReadOnly:
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -55,6 +50,13 @@ class Records(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+class Records(ReadOnly, admin.ModelAdmin):  # type: ignore[type-arg]
+    """Rows to read. What changes them is an action that calls a service."""
+
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # A filter such as ?password__startswith= would spell a hash out.

@@ -1,7 +1,5 @@
 """The admin's read-only tables."""
 
-import time
-from datetime import UTC, datetime
 from typing import Any
 
 from django.contrib import admin, messages
@@ -11,8 +9,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from dashboard.models import Request
 from tenants.admin.base import Records
+from tenants.admin.traffic import RequestAdmin
 from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
 from tenants.pages.actions import signed_in
 from tenants.services import tokens
@@ -42,68 +40,12 @@ class ByAccount(Records):
         name = getattr(row, "email", None) or Tenant.objects.filter(pk=row.tenant_id).first() or row.tenant_id
         return format_html('<a href="{}">{}</a>', reverse("admin:tenants_tenant_change", args=[row.tenant_id]), name)
 
-    def spent(self, row: Request | MonthlySpend) -> str:
-        return usd(row.spent_usd)
 
-
-class _Choice(admin.SimpleListFilter):
-    """Fixed choices: Django's own filter would read a million rows for theirs."""
-
-    def conditions(self) -> dict[str, Q]:
-        raise NotImplementedError
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [(name, name.capitalize()) for name in self.conditions()]
-
-    def queryset(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows.filter(self.conditions().get(self.value() or "", Q()))
-
-
-class Period(_Choice):
-    title = parameter_name = "period"
-
-    def conditions(self) -> dict[str, Q]:
-        hours = {"last hour": 1, "last day": 24, "last 7 days": 168, "last 30 days": 720}
-        return {name: Q(ts__gte=int((time.time() - 3600 * count) * 1000)) for name, count in hours.items()}
-
-
-class Result(_Choice):
-    title = parameter_name = "result"
-
-    def conditions(self) -> dict[str, Q]:
-        return {"answered": Q(status__lt=400), "failed": Q(status__gte=400), "unpriced": Q(cost_usd=None)}
-
-
-class Kind(_Choice):
-    title, parameter_name = "kind", "of"
-
-    def conditions(self) -> dict[str, Q]:
-        return {"traffic": Q(kind="request"), "pings": Q(kind__endswith="ping"), "model calls": Q(kind="model_call")}
-
-
-class RequestAdmin(ByAccount):
-    list_display = ("id", "time", "account", "kind", "model", "preset", "status", "tokens_before", "spent", "saved")
-    list_filter = (Period, Result, Kind)
-    search_fields = ("=session_id", "model", "=tenant_id")
+class AccountRequestAdmin(ByAccount, RequestAdmin):
+    list_display = ("id", "time", "account", *RequestAdmin.list_display[2:])
+    summary_fields = ("account", *RequestAdmin.summary_fields)
+    search_fields = (*RequestAdmin.search_fields, "=tenant_id")
     search_help_text = "By account, model, or a whole session id."
-    ordering = ("-id",)
-    sortable_by = ("id", "time")
-    show_full_result_count = False
-    fieldsets = (
-        (None, {"fields": ("time", "account", "session_id", "kind", "provider", "model", "agent", "status", "more")}),
-        ("What was done", {"fields": ("preset", "mode", "tokens_before", "tokens_after", "cg_latency_ms")}),
-        ("The bill", {"fields": ("fresh_input", "cache_read", "cache_write", "output_tokens", "spent", "saved")}),
-    )
-
-    @admin.display(ordering="ts", description="time (UTC)")
-    def time(self, row: Request) -> str:
-        return f"{datetime.fromtimestamp(row.ts / 1000, UTC):%Y-%m-%d %H:%M:%S}"
-
-    def saved(self, row: Request) -> str:
-        return usd(row.total_saved_usd)
-
-    def more(self, row: Request) -> str:
-        return format_html('<a href="{}#/traffic/requests?req={}">In the dashboard</a>', reverse("dashboard"), row.pk)
 
 
 class SpendAdmin(ByAccount):
@@ -116,6 +58,9 @@ class SpendAdmin(ByAccount):
     @admin.display(ordering="month", description="month")
     def period(self, row: MonthlySpend) -> str:
         return f"{row.month:%B %Y}"
+
+    def spent(self, row: MonthlySpend) -> str:
+        return usd(row.spent_usd)
 
     @admin.display(ordering="saved_usd")
     def saved(self, row: MonthlySpend) -> str:

@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from dashboard.pages import render_tab
 from proxy.errors import Refused
 from tenants.models import Tenant
+from tenants.pages.editing import EditForm
 
 
 def signed_in(request: HttpRequest) -> Tenant:
@@ -54,10 +55,6 @@ class Action(forms.Form):
         """The one acted on."""
         return self._account or self.actor
 
-    @property
-    def changes(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in self.changed_data}
-
     def prepare(self) -> None:
         """Sets the choices and the initial values."""
 
@@ -79,6 +76,14 @@ class Action(forms.Form):
         if response is None:
             messages.success(self.request, self.done)
         return response or redirect(self.request.path)
+
+
+class Edit(EditForm, Action):
+    """An action that changes stored values, which `prepare` puts in `initial`."""
+
+    def __init__(self, request: HttpRequest, *, name: str = "form", account: Tenant | None = None) -> None:
+        super().__init__(request, name=name, account=account)
+        self.remember_values()
 
 
 def serve(

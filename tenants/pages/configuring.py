@@ -8,14 +8,14 @@ from proxy.components.toolfilter import Toolfilter
 from proxy.errors import BadOption
 from proxy.presets import PRESETS
 from tenants.models import Service
-from tenants.pages.actions import Action
+from tenants.pages.actions import Edit
 from tenants.services import accounts, configs
 from tenants.services.fields import checked
 
 _MODES = [("sync", "sync: change requests"), ("observe", "observe: only report")]
 
 
-class _OfAnAccount(Action):
+class _OfAnAccount(Edit):
     done = "Saved. It applies from the next request."
     unset = "Follow the default"
 
@@ -72,9 +72,11 @@ class Choices(_OfAnAccount):
         changes = self.changes
         ticked = changes.pop("steps", None)
         if ticked is not None and "preset" not in changes:
-            # The steps that stay keep their order.
-            changes["pipeline"] = list(dict.fromkeys([*filter(ticked.__contains__, self.initial["steps"]), *ticked]))
-            changes |= {} if ticked else {"preset": "off"}
+            # Only the boxes that were clicked count, and the steps that stay keep their order.
+            shown = self.shown["steps"]
+            stay = [step for step in self.initial["steps"] if step in ticked or step not in shown]
+            changes["pipeline"] = list(dict.fromkeys([*stay, *(step for step in ticked if step not in shown)]))
+            changes |= {} if changes["pipeline"] else {"preset": "off"}
         self.store(configs.with_choices(self.stored()[0], **changes))
 
 
@@ -91,7 +93,8 @@ class Document(_OfAnAccount):
         self.initial["config_yaml"] = self.stored()[0]
 
     def act(self) -> None:
-        self.store(self.cleaned_data["config_yaml"].replace("\r\n", "\n"))
+        if self.changes:
+            self.store(self.cleaned_data["config_yaml"].replace("\r\n", "\n"))
 
 
 class DefaultChoices(Choices, _OfTheService):

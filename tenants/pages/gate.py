@@ -15,6 +15,7 @@ from django.views.decorators.http import require_POST
 from dashboard import health
 from tenants.pages.actions import Action, new_password_field, password_field, serve
 from tenants.pages.setup import setup_page
+from tenants.registration import awaited_manager, registration
 from tenants.services import signin
 from tenants.services.fields import checked
 
@@ -53,7 +54,7 @@ class Register(Action):
     code = password_field("Invitation code", "off")
 
     def prepare(self) -> None:
-        if settings.HOSTED.cg_register != "invite":
+        if registration() != "invite":
             del self.fields["code"]
         if domains := settings.HOSTED.register_domains:
             self.fields["email"].help_text = f"An address at {' or '.join(domains)}."
@@ -95,7 +96,11 @@ class Reset(Verify):
 
 
 def _page(request: HttpRequest, name: str, form: type[Action]) -> HttpResponse:
-    context: dict[str, Any] = {"registration": settings.HOSTED.cg_register, "troubles": health.troubles().values()}
+    context: dict[str, Any] = {
+        "registration": registration(),
+        "awaits_manager": bool(awaited_manager()),
+        "troubles": health.troubles().values(),
+    }
     return serve(request, None, f"tenants/gate/{name}.html", {"form": form}, context)
 
 

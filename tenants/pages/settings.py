@@ -11,7 +11,7 @@ from proxy.presets import PRESETS
 from tenants.api.documents import tenant_document
 from tenants.models import AuditEntry, Service, Tenant
 from tenants.pages import configuring
-from tenants.pages.actions import Action, new_password_field, password_field, serve, signed_in
+from tenants.pages.actions import Action, Edit, new_password_field, password_field, serve, signed_in
 from tenants.pages.setup import NewToken
 from tenants.services import accounts, signin, tokens
 from tenants.services.fields import checked
@@ -36,11 +36,11 @@ def offer_upstreams(form: forms.BaseForm, account: Tenant) -> None:
         )
 
 
-class AccountFields(Action):
+class AccountFields(Edit):
     """Each field is the account's own of that name."""
 
     def prepare(self) -> None:
-        self.initial = {name: getattr(self.account, name) for name in self.fields}
+        self.initial = {name: getattr(self.account, name) for name in self.fields if name != "opened_with"}
 
     def act(self) -> None:
         accounts.update(self.actor, self.account, checked(accounts.Changes, self.changes))

@@ -15,6 +15,7 @@ from proxy.errors import Refused
 from tenants import limits, mail
 from tenants.addresses import base_url, client_address, client_network
 from tenants.models import BrowserSession, Code, Role, Tenant, digest
+from tenants.registration import awaited_manager, registration
 from tenants.services import accounts, audit, codes, tokens
 from tenants.services.background import later
 from tenants.services.fields import Email, Input, Label, Password, text_of
@@ -57,7 +58,7 @@ class PasswordChange(Input):
 
 def register(request: HttpRequest, given: Registration) -> None:
     """Mails a code. The account exists only once that is verified."""
-    _require_open()
+    _require_open(given.email)
     limits.attempt("registrations", _REGISTRATIONS, client_network(request), given.email)
     _require_welcome(given)
     password_hash = _hashed(given.password)
@@ -72,8 +73,8 @@ def register(request: HttpRequest, given: Registration) -> None:
     codes.send(given.email, Code.Purpose.REGISTER, digits)
 
 
-def _require_open() -> None:
-    if settings.HOSTED.cg_register == "closed":
+def _require_open(email: str) -> None:
+    if registration() == "closed" and email != awaited_manager():
         raise Refused(403, "forbidden", "Registration is closed.")
 
 
@@ -115,7 +116,7 @@ def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | Non
         codes.redeem(given.email, Code.Purpose.SIGN_IN, given.code)
     else:
         waiting = codes.redeem(given.email, Code.Purpose.REGISTER, given.code)
-        _require_open()
+        _require_open(given.email)
         role = Role.MANAGER if given.email == settings.HOSTED.manager_email else Role.USER
         with audit.changing():
             tenant = accounts.create(given.email, password_hash=waiting.password_hash, label=waiting.label, role=role)

@@ -11,6 +11,7 @@ from tests.support.hosted import Hosted
 from tests.support.product import PATIENCE, Product, free_port, wait_until
 from tests.support.servers import Redis
 
+OPEN = {"CG_REGISTER": "open"}
 PUBLIC = "https://guru.example.com"
 
 
@@ -66,7 +67,7 @@ def test_a_database_that_is_not_there_stops_the_start_with_one_line():
 
 
 def test_the_public_url_is_the_host_the_origin_and_what_users_are_given(provider):
-    with Hosted("--public-url", PUBLIC, "--trusted-proxies", "127.0.0.1", upstream=provider.url) as service:
+    with Hosted("--public-url", PUBLIC, "--trusted-proxies", "127.0.0.1", upstream=provider.url, env=OPEN) as service:
         email, http = "ada@example.com", service.browser()
         http.headers.update({"host": "guru.example.com", "origin": PUBLIC, "x-forwarded-for": "198.51.100.7"})
         http.post("/api/register", json={"email": email, "password": "long enough 42"}).raise_for_status()

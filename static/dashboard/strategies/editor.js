@@ -43,7 +43,10 @@ export function editor(existing, close) {
   const rule = structuredClone(Object.fromEntries(Object.keys(NEW).map((key) => [key, (existing ?? NEW)[key]])));
   const number = (label, key, limits) => input(label, rule, key, { type: "number", min: 0, ...limits });
   async function save() {
-    await send(existing ? "PATCH" : "POST", `keepalive/strategies${existing ? `/${existing.id}` : ""}`, rule);
+    // Someone else may have changed the rest since this form was opened.
+    const edited = ([key, value]) => JSON.stringify(value) !== JSON.stringify(existing[key]);
+    if (existing) await send("PATCH", `keepalive/strategies/${existing.id}`, Object.fromEntries(Object.entries(rule).filter(edited)));
+    else await send("POST", "keepalive/strategies", rule);
     close();
   }
   const gate = (on) => Object.assign(rule, { predictor_id: on ? "stop-reason-gated" : "", predictor_threshold: on ? 0.5 : 0 });
