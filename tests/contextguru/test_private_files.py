@@ -20,7 +20,7 @@ def test_what_is_stored_is_private_in_an_open_directory_and_other_files_are_left
     def readable():
         return [path.name for path in files() if path.stat().st_mode & 0o077]
 
-    env = {"CG_LOG_FILE": "data/guru.log", "CG_LOG_LEVEL": "debug", "DASHBOARD_DB": "data/elsewhere.sqlite"}
+    env = {"CG_LOG_FILE": "data/guru.log", "DASHBOARD_DB": "data/elsewhere.sqlite"}
     product = Product("--dashboard", upstream=provider.url, env=env)
     (folder := product.data_dir).mkdir(0o755)
     (folder / "notes.txt").write_text("Mine")
@@ -33,7 +33,7 @@ def test_what_is_stored_is_private_in_an_open_directory_and_other_files_are_left
         product.start()
         assert readable() == ["notes.txt"]
         (folder / "guru.log").unlink()
-        Agent(provider, product.url).turn()
+        product.http.get("/a-page-whose-absence-is-logged")
         wait_until(lambda: folder / "guru.log" in files())
         (folder / "copy").mkdir(0o755)
         assert product.run("context-guru", "backup", "data/copy").returncode == 0
