@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 from cachetools import TTLCache
 
 from proxy.accounting.background import BackgroundBills
-from proxy.accounting.desk import Desk
+from proxy.accounting.queue import AccountingQueue
 from proxy.cache.driver import KeepAlive
 from proxy.caller import Admit
 from proxy.clock import Clock
@@ -48,7 +48,7 @@ class Engine:
     pipeline: Pipeline
     stash: Stash
     upstreams: Upstreams
-    desk: Desk
+    accounting: AccountingQueue
     tally: Tally
     threads: ThreadPoolExecutor
     background: BackgroundBills
@@ -73,7 +73,7 @@ async def running_engine(
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         tally = Tally()
-        desk = stack.enter_context(Desk(prices, [tally.record, *sinks]))
+        accounting = stack.enter_context(AccountingQueue(prices, [tally.record, *sinks]))
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(Upstreams(silence=options.upstream_header_timeout)))
         threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
@@ -84,7 +84,7 @@ async def running_engine(
                 store, retention=options.session_state_retention, memory_bytes=options.thread_memory_bytes // 4
             ),
             editor=Editor(
-                prices=prices, store=store, pick_model=partial(_pick, models), book_late_call=desk.book_late_call
+                prices=prices, store=store, pick_model=partial(_pick, models), book_late_call=accounting.book_late_call
             ),
             clock=clock,
             stash=stash,
@@ -99,7 +99,7 @@ async def running_engine(
                 prices=prices,
                 store=store,
                 upstreams=upstreams,
-                book=desk.publish,
+                book=accounting.publish,
                 more_models=options.context_guru_keepalive_models,
             )
             await stack.enter_async_context(keepalive.running())
@@ -108,10 +108,10 @@ async def running_engine(
             pipeline=pipeline,
             stash=stash,
             upstreams=upstreams,
-            desk=desk,
+            accounting=accounting,
             tally=tally,
             threads=threads,
-            background=BackgroundBills(prices=prices, store=store, book=desk.publish),
+            background=BackgroundBills(prices=prices, store=store, book=accounting.publish),
             keepalive=keepalive,
         )
         stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)

@@ -70,7 +70,10 @@ class Monitor:
     def _document(self, counts: Counts) -> Document:
         engine, totals, stash = self._engine, counts.traffic, self._engine.stash.texts
         document = report(
-            totals, mode=settings.CONFIG.mode, models=settings.CHEAP_MODEL, observe_queue=engine.desk.observe_queue()
+            totals,
+            mode=settings.CONFIG.mode,
+            models=settings.CHEAP_MODEL,
+            observe_queue=engine.accounting.observe_queue(),
         ) | {
             "refused_requests": dict(totals.refusals),
             "unaccounted_requests": counts.events["unaccounted"],

@@ -38,7 +38,9 @@ def own_counts(engine: Engine) -> Counts:
     events = {name: getattr(recorded, name) for name in ("captured", "written", "dropped")}
     pings = engine.keepalive.keeper.statistics() if engine.keepalive else {}
     pings.pop("live_sessions", None)
-    return Counts(engine.tally.totals(), Counter(events | {"unaccounted": engine.desk.dropped}), pings)
+    return Counts(
+        engine.tally.totals(), Counter(events | {"unaccounted": engine.accounting.counts()["unaccounted"]}), pings
+    )
 
 
 def _flatten(node: Any, path: Path = ()) -> Iterator[tuple[Path, float]]:

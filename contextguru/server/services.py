@@ -83,8 +83,8 @@ async def running() -> AsyncIterator[Services]:
             await stack.enter_async_context(monitor.shared.sharing())
         if settings.DASHBOARD.dashboard and not hosting:
             Registry(settings.PROXY.data_dir).announce()
-        queues["accounting"] = engine.desk.backlog
-        queues["observe"] = engine.desk.observe_queue
+        queues["accounting"] = engine.accounting.counts
+        queues["observe"] = engine.accounting.observe_queue
         threading.Thread(target=_warm_up, name="warm-up").start()
         yield Services(clock=clock, prices=settings.PRICES, engine=engine, monitor=monitor)
 

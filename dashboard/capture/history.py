@@ -13,9 +13,7 @@ REBUILD_MIN_SHARE = 0.8
 
 class Turn(NamedTuple):
     ts: int
-    messages: int
     mutated: bool
-    cache_ttl: str
     saved_unique: int
     replay_projected_tokens: int
 
@@ -35,7 +33,7 @@ class History:
         previous = self._latest.get(thread)
         if previous is None or previous.ts > row.ts:
             previous = _stored_turn(row, thread=short(row.thread))
-        row.rebuild_cause = _rebuild_cause(row, previous)
+        row.rebuild_cause = _rebuild_cause(row)
         if row.kind != "request":
             return
         if previous:
@@ -53,12 +51,13 @@ def _stored_turn(row: Request, **narrowed: str) -> Turn | None:
     return Turn(*found) if found else None
 
 
-def _rebuild_cause(row: Request, previous: Turn | None) -> str:
+def _rebuild_cause(row: Request) -> str:
+    """The row's own `cache_miss_reason`, in the words of the report on spending, if the miss was a large one."""
     context = row.fresh_input + row.cache_read + row.cache_write
     if context < REBUILD_MIN_CONTEXT or row.cache_write < REBUILD_MIN_SHARE * context:
         return ""
-    if previous is None:
-        return "new_thread" if _stored_turn(row) else "cold_start"
-    if row.ts - previous.ts > lifetime_ms(previous.cache_ttl):
-        return "idle_expiry"
-    return "history_rewrite" if row.kind == "request" and row.messages < previous.messages else "prefix_change"
+    if row.cache_miss_detail == "history_changed":
+        return "history_rewrite"
+    if row.cache_miss_reason == "cold_start" and _stored_turn(row) and not _stored_turn(row, thread=short(row.thread)):
+        return "new_thread"
+    return {"hit": "", "ttl_expiry": "idle_expiry"}.get(row.cache_miss_reason, row.cache_miss_reason)

@@ -1,4 +1,4 @@
-"""The bounded queue between the request path and the database."""
+"""The queue between the request path and the database. It drops no request for want of room."""
 
 import logging
 import threading
@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connections
+from django.db import InterfaceError, InternalError, OperationalError, connections
 
-from dashboard.capture.rows import trimmed
+from dashboard.capture.overflow import Overflow, figures
+from dashboard.capture.rows import stable_key, trimmed
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.database import metrics_connection
 from proxy.outcome import Change, ModelCall, Outcome
@@ -20,110 +22,168 @@ log = logging.getLogger(__name__)
 LINGER_S = 0.25
 MAX_QUEUED_TEXT = 64 << 20
 """Characters of captured text that may wait. Beyond it a request keeps its figures and loses its text."""
+_FILE_SIZE = 500
+_DATABASE_AWAY = (OperationalError, InterfaceError, InternalError)
+"""The last is what PostgreSQL answers while a failover has left it read-only."""
 
 
 @dataclass
 class Counters:
-    """captured = written + dropped + queued."""
-
     captured: int = 0
     written: int = 0
     dropped: int = 0
+    """The database can never store them."""
     errors: int = 0
     queued: int = 0
+    set_aside: int = 0
+    """They waited on disk, and so lost their text and inventory."""
 
 
 class Recorder:
-    """`record` is a sink for outcomes. While the database is away they wait, as far as the queue holds them."""
+    """`record` is a sink for outcomes. Those past `capacity`, or unwritten at the stop, wait in `overflow`."""
 
     def __init__(
-        self, capacity: int, *, write: Callable[[Sequence[Outcome]], object] = write, retry_s: float = 1.0
+        self,
+        capacity: int,
+        *,
+        write: Callable[[Sequence[Outcome]], object] = write,
+        overflow: Overflow | None = None,
+        retry_s: float = 1.0,
     ) -> None:
         self.capacity = capacity
-        self._write, self._retry_s = write, retry_s
+        self._write, self._overflow, self._retry_s = write, overflow, retry_s
         self._queue: deque[Outcome] = deque()
+        self._batch: list[Outcome] = []
+        """Taken from the queue, and not yet written."""
+        self._batch_file: Path | None = None
+        """Holds the batch, if the stop did not wait for its write to end."""
+        self._maybe_on_disk = False
         self._queued_text = 0
         self._counters = Counters()
         self._changed = threading.Condition()
-        self._stopping = threading.Event()
+        self._stopping, self._stopped = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
 
     @property
     def counters(self) -> Counters:
         with self._changed:
-            return replace(self._counters, queued=len(self._queue))
+            return replace(self._counters, queued=len(self._queue) + len(self._batch))
 
     def record(self, outcome: Outcome) -> None:
         outcome = trimmed(outcome, settings.DASHBOARD.dashboard_content_cap, text=self._queued_text < MAX_QUEUED_TEXT)
         with self._changed:
             self._counters.captured += 1
-            if len(self._queue) >= self.capacity:
-                self._counters.dropped += 1
-                return
             self._queue.append(outcome)
             self._queued_text += _text_size(outcome)
             self._changed.notify_all()
 
     def start(self) -> None:
         self._stopping.clear()
+        self._stopped.clear()
+        self._maybe_on_disk = self._overflow is not None
         self._thread = threading.Thread(target=self._run, name="dashboard-writer", daemon=True)
         self._thread.start()
 
     def flush(self, timeout: float = 30) -> bool:
         """Waits until nothing is queued, and says whether that happened in time."""
         with self._changed:
-            return self._changed.wait_for(lambda: not self._queue, timeout)
+            return self._changed.wait_for(lambda: not (self._queue or self._batch or self._maybe_on_disk), timeout)
 
-    def stop(self, timeout: float = 30) -> None:
-        """Writes what is queued, then ends the thread."""
+    def stop(self, timeout: float = 5) -> None:
+        """Writes what is queued. What is left after `timeout` is set aside for the next start."""
         self._stopping.set()
         with self._changed:
             self._changed.notify_all()
         if self._thread:
             self._thread.join(timeout)
-        if self._queue:
-            log.warning("%d requests could not be written to the dashboard before shutdown", len(self._queue))
+        with self._changed:
+            self._stopped.set()
+            self._set_aside(keep=0)
+            if self._batch and self._overflow:
+                self._batch_file = self._overflow.put(self._batch)
+            if lost := len(self._queue) + (0 if self._batch_file else len(self._batch)):
+                log.warning("%d requests could not be written to the dashboard before shutdown", lost)
 
     def _run(self) -> None:
-        suspects = 0
-        while batch := self._next_batch(1 if suspects else BATCH_SIZE):
-            suspects = max(suspects - 1, 0)
+        while self._take_batch():
             try:
-                self._write(batch)
-            except (OperationalError, InterfaceError) as error:
+                self._write_batch()
+            except _DATABASE_AWAY as error:
                 self._failed("The dashboard's database cannot be written; will retry: %s", error)
                 metrics_connection().close()
-                if self._stopping.is_set():
-                    break
-                self._stopping.wait(self._retry_s)
-            except Exception as error:
-                if len(batch) > 1:
-                    # Something in this batch can never be stored: go one at a time, so that only it is lost.
-                    suspects = len(batch)
-                    continue
-                # The error's own text may quote the row.
-                self._failed("A request could not be stored in the dashboard: %s", type(error).__name__)
-                self._settle(1, written=False)
-            else:
-                self._settle(len(batch), written=True)
+                self._stopped.wait(self._retry_s)
+            if len(self._queue) >= self.capacity + BATCH_SIZE:
+                self._set_aside(keep=self.capacity)
         connections.close_all()
 
-    def _next_batch(self, size: int) -> list[Outcome]:
+    def _take_batch(self) -> bool:
+        """False when the thread is to end."""
+        if not (self._batch or self._queue or self._stopping.is_set()):
+            self._bring_back()
         with self._changed:
-            self._changed.wait_for(lambda: self._queue or self._stopping.is_set())
-        if len(self._queue) < size:
+            self._changed.wait_for(lambda: self._batch or self._queue or self._stopping.is_set())
+        if not self._batch and len(self._queue) < BATCH_SIZE:
             self._stopping.wait(LINGER_S)
         with self._changed:
-            return [self._queue[index] for index in range(min(size, len(self._queue)))]
+            if self._stopped.is_set():
+                return False
+            self._batch = self._batch or [self._queue.popleft() for _ in range(min(BATCH_SIZE, len(self._queue)))]
+            return bool(self._batch)
+
+    def _write_batch(self) -> None:
+        if self._stored(self._batch):
+            self._settle(len(self._batch), written=True)
+        # Something in it can never be stored: go one at a time, and give up details before money.
+        while self._batch and not self._stopped.is_set():
+            written = self._stored(self._batch[:1]) or self._stored([figures(self._batch[0])])
+            if not written:
+                self._failed("A request of kind %r could not be stored in the dashboard", self._batch[0].kind)
+            self._settle(1, written=written)
+
+    def _stored(self, outcomes: Sequence[Outcome]) -> bool:
+        try:
+            self._write(outcomes)
+        except _DATABASE_AWAY:
+            raise
+        except Exception as error:
+            # The error's own text may quote the row.
+            log.warning("The dashboard's database refused a write: %s", type(error).__name__)
+            return False
+        return True
 
     def _settle(self, count: int, *, written: bool) -> None:
         with self._changed:
-            self._queued_text -= sum(_text_size(self._queue.popleft()) for _ in range(count))
+            self._queued_text -= sum(map(_text_size, self._batch[:count]))
+            self._batch = self._batch[count:]
             if written:
                 self._counters.written += count
             else:
                 self._counters.dropped += count
+            if self._batch_file and self._overflow:
+                self._batch_file.unlink(missing_ok=True)
+                self._batch_file = self._overflow.put(self._batch) if self._batch else None
             self._changed.notify_all()
+
+    def _set_aside(self, *, keep: int) -> None:
+        """Moves the queue's newest to disk. If that fails too, they stay in memory."""
+        while self._overflow:
+            with self._changed:
+                newest = [self._queue.pop() for _ in range(min(_FILE_SIZE, len(self._queue) - keep))][::-1]
+                if not newest:
+                    return
+                if not self._overflow.put(newest):
+                    self._queue.extend(newest)
+                    return
+                self._maybe_on_disk = True
+                self._counters.set_aside += len(newest)
+                self._queued_text -= sum(map(_text_size, newest))
+
+    def _bring_back(self) -> None:
+        with self._changed:
+            if self._overflow and self._maybe_on_disk and not self._stopped.is_set():
+                self._queue.extend(found := self._overflow.take())
+                self._maybe_on_disk = bool(found)
+                self._changed.notify_all()
 
     def _failed(self, message: str, cause: object) -> None:
         with self._changed:
@@ -142,4 +202,9 @@ def _text_size(outcome: Outcome) -> int:
 @cache
 def recorder() -> Recorder:
     """This process's recorder."""
-    return Recorder(settings.DASHBOARD.dashboard_queue)
+    database, overflow = metrics_connection().settings_dict, None
+    name = str(database["NAME"])
+    if settings.DATA_DIR and not name.startswith("file:"):
+        # Servers with different databases may share a data directory.
+        overflow = Overflow(settings.DATA_DIR / "unwritten" / f"{abs(stable_key(database['HOST'], name)):x}")
+    return Recorder(settings.DASHBOARD.dashboard_queue, overflow=overflow)

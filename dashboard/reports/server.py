@@ -18,7 +18,7 @@ from dashboard.redaction import redact
 from dashboard.reports.totals import Report
 
 queues: dict[str, Callable[[], Mapping[str, int]]] = {}
-"""Counters that the request path lends to /api/capture. It reads `observe`."""
+"""Counters that the request path lends to /api/capture. It reads `accounting` and `observe`."""
 
 _LIMIT_PREFIX = "anthropic-ratelimit-unified-"
 
@@ -53,6 +53,11 @@ class CaptureHealth(CaptureMode):
     captured: int
     written: int
     dropped: int
+    """In no total, because they could not be priced or stored at all."""
+    unmeasured: int
+    """On the bill, but with no saving claimed: the proxy was too busy to count their tokens."""
+    set_aside: int
+    """They waited on disk for the database, and so lost their text and inventory."""
     errors: int
     queued: int
     queue_cap: int
@@ -65,8 +70,8 @@ class CaptureHealth(CaptureMode):
 class Capture(Report):
     capture: CaptureHealth | CaptureMode
     description: str = (
-        "Requests wait in a bounded queue and are written in the background. When it is full they are dropped and "
-        "counted, and so are missing from every total. The counters are this process's, since it started."
+        "Requests are priced and written in the background. Under overload their savings go unmeasured, and while the "
+        "database is away they wait, so their cost is kept. The counters are this process's, since it started."
     )
 
 
@@ -119,8 +124,10 @@ def capture(viewer: Viewer) -> Capture:
     if viewer.hosted and not viewer.manager:
         return Capture(capture=CaptureMode(mode=settings.CONFIG.mode))
     writer, path = recorder(), str(metrics_connection().settings_dict["NAME"])
+    recorded, accounting = writer.counters, queues.get("accounting", dict)()
     counters = CaptureHealth(
-        **asdict(writer.counters),
+        **asdict(recorded) | {"dropped": recorded.dropped + accounting.get("unaccounted", 0)},
+        unmeasured=accounting.get("unmeasured", 0),
         queue_cap=writer.capacity,
         sse_clients=Events.readers,
         db_path=":memory:" if path.startswith("file:") else path if viewer.manager else "",

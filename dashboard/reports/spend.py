@@ -14,7 +14,7 @@ from dashboard.reports.measures import Measures, Sums, measure, measure_by, sums
 from dashboard.reports.series import DAY, HOUR, MINUTE
 from dashboard.reports.totals import TOTALS, Report, Totals, ratio
 
-CAUSES = ("cold_start", "new_thread", "idle_expiry", "history_rewrite", "prefix_change")
+CAUSES = ("cold_start", "new_thread", "idle_expiry", "history_rewrite", "prefix_change", "unknown")
 _BANDS = {"5-10m": 10 * MINUTE, "10-30m": 30 * MINUTE, "30-60m": HOUR, "1-4h": 4 * HOUR}
 _LAST_BAND = ">4h"
 _TIERS = {

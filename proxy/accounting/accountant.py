@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from cachetools import LRUCache
+
 from proxy.accounting import reasons
-from proxy.accounting.baseline import Bill, reach_of, settle
-from proxy.accounting.compaction import room_before_compaction
+from proxy.accounting.baseline import Bill, reach_by_usage, reach_of, settle, unread_rate
+from proxy.accounting.compaction import Delay, compaction_limit, room_before_compaction
 from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
 from proxy.accounting.inventory import Weigher
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
-from proxy.cache.credit import previous_row, waiting_for, with_credit
+from proxy.cache.credit import PrefixReads, previous_row, waiting_for, with_credit
 from proxy.dialects.replies import Reply
 from proxy.exchange import Exchange
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
-from proxy.pipeline.identity import agent_name, is_subscription, project_name
+from proxy.pipeline.identity import Identity, agent_name, is_subscription, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
 from proxy.tokens import count_tokens
@@ -66,19 +68,55 @@ def late_call(prepared: Prepared, call: ModelCall) -> Outcome:
 
 
 class Accountant:
-    """To be used from one thread."""
+    """To be used from one thread, except for `cost_only` and `rates`."""
 
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
         self.scales = Scales()
         self._weigher = Weigher()
+        self._reads = PrefixReads()
+        self._delays: LRUCache[tuple[str, ...], Delay] = LRUCache(8192)
 
-    def outcome(self, report: Report, *, savings: bool = True) -> Outcome:
+    def outcome(self, report: Report) -> Outcome:
+        prepared, outcome = report.exchange.prepared, self._reported(report)
+        before = sum(message.tokens for message in prepared.conversation.messages) if prepared.conversation else 0
+        recovered = sum(map(count_tokens, report.exchange.recovered))
+        outcome = replace(outcome, tokens_before=before, tokens_after=before, expand_tokens=recovered)
+        if report.status >= 300 or not prepared.shaped:
+            return outcome
+        return self._with_savings(outcome, report, prepared.shaped)
+
+    def without_recount(self, report: Report) -> Outcome:
+        """`cost_only`, and which tools were used: a gap there would make one look unused."""
+        outcome = self.cost_only(report)
+        if report.status >= 300 or not (shaped := report.exchange.prepared.shaped):
+            return outcome
+        self._reads.note(shaped)
+        return replace(outcome, inventory=self._weigher.inventory(shaped, outcome.agent, report.exchange.replies))
+
+    def cost_only(self, report: Report) -> Outcome:
+        """Counts no token, and so claims no saving. What the usage shows that we added to the bill is still charged."""
+        prepared, replies, outcome = report.exchange.prepared, report.exchange.replies, self._reported(report)
+        if report.status >= 300 or not (shaped := prepared.shaped) or not replies or not (first := replies[0].usage):
+            return outcome
+        reach, sizes = reach_by_usage(shaped, first), Sizes([], [], [], 0)
+        reason, detail = reasons.cache_miss(shaped, reach, first)
+        outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
+        if outcome.money and report.whole:
+            bill = self._bill(report, outcome.money)
+            money, dollars = settle(shaped, sizes, reach, bill, {})
+            components = component_runs(prepared, None, dollars)
+            outcome = replace(outcome, money=replace(money, declaration_rate=None), components=components)
+            outcome = with_credit(outcome, shaped, None, sizes, reach, bill)
+        shaped.entry.billed = first
+        return outcome
+
+    def _reported(self, report: Report) -> Outcome:
+        """What the request and the reply say of themselves."""
         exchange = report.exchange
         prepared, replies = exchange.prepared, exchange.replies
         conversation, last = prepared.conversation, replies[-1] if replies else Reply()
         calls = [call for round_ in exchange.rounds for call in round_.calls]
-        before = sum(message.tokens for message in conversation.messages) if conversation else 0
         outcome = header(prepared)
         outcome = replace(
             outcome,
@@ -91,10 +129,7 @@ class Accountant:
             tools_called=tuple(part.call.name for part in last.of_kind("call") if part.call),
             parameters=conversation.dialect.parameters(conversation) if conversation else Parameters(),
             messages=len(conversation.messages) if conversation else 0,
-            tokens_before=before,
-            tokens_after=before,
             expands=len(calls),
-            expand_tokens=sum(map(count_tokens, exchange.recovered)),
             expands_missing=sum(bool(call.marker) and not call.found for call in calls),
             expands_malformed=sum(not call.marker for call in calls),
             reverts=sum(run.reverted for run in prepared.runs.values()),
@@ -107,12 +142,7 @@ class Accountant:
             model_calls=tuple(prepared.model_calls),
         )
         outcome = self._billed(outcome, report)
-        if not (shaped := prepared.shaped):
-            return outcome
-        outcome = _with_thread(outcome, shaped, side=prepared.identity.side)
-        if report.status >= 300 or not savings:
-            return outcome
-        return self._with_savings(outcome, report, shaped)
+        return _with_thread(outcome, prepared.shaped, side=prepared.identity.side) if prepared.shaped else outcome
 
     def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
         own = Pass(reply.fallback, (reply.usage or Usage()) + Usage(round(more_tokens)))
@@ -140,16 +170,23 @@ class Accountant:
         prepared, replies = report.exchange.prepared, report.exchange.replies
         sizes = measure(shaped, replies[0].cleared_results if replies else 0)
         dollars: dict[str, float] = {}
-        previous = previous_row(prepared, shaped, report.exchange.pipeline.ledger.store)
+        store = report.exchange.pipeline.ledger.store
+        previous = None if self._reads.note(shaped) else previous_row(prepared, shaped, store)
         if first := replies[0].usage if replies else None:
             reach = reach_of(shaped, sizes, first)
             reason, detail = reasons.cache_miss(shaped, reach, first)
             outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
             if outcome.money and report.whole:
-                bill = self._bill(report, shaped, sizes, outcome.money)
-                money, dollars = settle(shaped, sizes, reach, bill)
+                delay = self._delay(outcome, prepared.identity)
+                charges = delay.settle(sizes)
+                priced = replace(sizes, differences=sizes.differences + delay.lead)
+                bill = self._compared(self._bill(report, outcome.money), report, shaped, priced)
+                if bill.excess:
+                    rate = bill.rates.cache_read if reach.hit or reach.rewritten else unread_rate(first, bill.rates)
+                    delay.owe(priced, usd=bill.excess * rate, gained=bill.gained / bill.scale)
+                money, dollars = settle(shaped, priced, reach, bill, charges)
                 outcome = _with_split(replace(outcome, money=money), shaped, first, bill)
-                outcome = with_credit(outcome, shaped, previous, sizes, reach, bill)
+                outcome = with_credit(outcome, shaped, previous, priced, reach, bill)
         components = component_runs(prepared, sizes if report.whole else None, dollars)
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
         new_from = shaped.entry.record.new_from
@@ -173,13 +210,9 @@ class Accountant:
             changes=changes(shaped) if outcome.capture_content else (),
         )
 
-    def _bill(self, report: Report, shaped: Shaped, sizes: Sizes, billed: Money) -> Bill:
+    def _bill(self, report: Report, billed: Money) -> Bill:
         prepared, replies = report.exchange.prepared, report.exchange.replies
         first, last = replies[0].usage or Usage(), replies[-1].usage or Usage()
-        scale = self.scales.learn(shaped, sizes, first)
-        more = scale * sum(difference.tokens for difference in sizes.differences)
-        window = self._prices.window(shaped.conversation.model)
-        room = 0 if replies[0].compacted else room_before_compaction(prepared, shaped, window, first.prompt)
         rounds = ((reply.usage, self.rates(prepared, reply)) for reply in replies)
         return Bill(
             first=first,
@@ -188,10 +221,28 @@ class Accountant:
             rounds_cost=sum(rates.cost(usage) for usage, rates in rounds if usage and rates),
             passes=billed.passes,
             rates=billed.rates,
-            baseline_rates=self.rates(prepared, replies[0], min(more, room)) or billed.rates,
-            scale=scale,
-            room=room,
+            baseline_rates=billed.rates,
         )
+
+    def _compared(self, bill: Bill, report: Report, shaped: Shaped, sizes: Sizes) -> Bill:
+        """Adds what is known of the client's own prompt."""
+        prepared, reply = report.exchange.prepared, report.exchange.replies[0]
+        scale, prompt = self.scales.learn(shaped, sizes, bill.first), bill.first.prompt
+        removed = scale * sizes.removed_in_all
+        room, gained = room_before_compaction(
+            shaped,
+            limit=compaction_limit(prepared, shaped, self._prices.window(shaped.conversation.model), prompt),
+            prompt=prompt,
+            removed=removed,
+            preamble=scale * sizes.preamble,
+        )
+        room, excess = (0, 0) if reply.compacted else (max(0, room), max(0, -room))
+        rates = self.rates(prepared, reply, min(removed, room)) or bill.rates
+        return replace(bill, baseline_rates=rates, scale=scale, room=room, excess=excess, gained=gained)
+
+    def _delay(self, outcome: Outcome, identity: Identity) -> Delay:
+        thread = outcome.tenant_id, outcome.session_id, outcome.thread
+        return Delay() if identity.side and not identity.compacting else self._delays.setdefault(thread, Delay())
 
 
 def _model(prepared: Prepared, reply: Reply) -> str:

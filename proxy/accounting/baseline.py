@@ -5,15 +5,14 @@ would have read the client's, and where it missed, it would have missed too. The
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from proxy.accounting.differences import FILTER, OUR_COSTS, PREAMBLE, Sizes
+from proxy.cache.misses import is_hit
 from proxy.outcome import Money
 from proxy.pipeline.request import Shaped
 from proxy.usage import Rates, Usage
-
-# Local counts are approximate, so a read this near to the previous prompt's size is a read of all of it.
-_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,23 @@ def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
         counted += sizes.sent[messages] * ratio
     messages = messages if usage.cache_read else PREAMBLE
     if not (previous := shaped.entry.parent):
-        return Reach(messages, hit=usage.cache_read * 2 > usage.prompt)
+        return Reach(messages, hit=is_hit(usage, None))
     known, record = previous.record.length, shaped.entry.record
     if record.revised_from is not None and messages < known and _was_warm(shaped, usage):
         return Reach(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
     expected = previous.billed.prompt if previous.billed else ratio * (sizes.preamble + sum(sizes.sent[:known]))
-    hit = usage.cache_read >= _NEARLY_ALL * expected or messages >= known
+    hit = is_hit(usage, expected) or messages >= known
     return Reach(max(messages, known) if hit else messages, hit)
+
+
+def reach_by_usage(shaped: Shaped, usage: Usage) -> Reach:
+    """With no count of our own. It says nothing of single messages, and errs towards a rewrite of ours."""
+    previous = shaped.entry.parent
+    expected = previous.billed.prompt if previous and previous.billed else None
+    if previous and shaped.entry.record.revised_from is not None and _was_warm(shaped, usage):
+        unread = min(expected or usage.prompt, usage.prompt) - usage.cache_read
+        return Reach(PREAMBLE, hit=False, rewritten=max(0, unread))
+    return Reach(PREAMBLE, hit=is_hit(usage, expected))
 
 
 def _was_warm(shaped: Shaped, usage: Usage) -> bool:
@@ -87,14 +96,20 @@ class Bill:
     rates: Rates
     baseline_rates: Rates
     """Those of the client's larger prompt, which may be past a long-context threshold."""
-    scale: float
+    scale: float = 1.0
     """The provider's tokens for each of ours."""
-    room: float
+    room: float = 0.0
     """How many more tokens the prompt could have had before the client would have compacted it."""
+    excess: float = 0.0
+    """How many fewer it would have had, because the client would have compacted it already."""
+    gained: float = 0.0
+    """What it would have grown by since then."""
 
 
-def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Money, dict[str, float]]:
-    """The request's money, and each component's share of the saving."""
+def settle(
+    shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill, charges: Mapping[str, float]
+) -> tuple[Money, dict[str, float]]:
+    """The request's money, and each component's share of the saving. `charges` are taken off those shares."""
     rates, alone = bill.baseline_rates, replace(bill.first, output_tokens=bill.visible_output)
     uncached = shaped.injected_marks and not shaped.conversation.marks
     unread = rates.input if uncached else unread_rate(alone, rates)
@@ -113,6 +128,7 @@ def settle(shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill) -> tuple[Mone
         costs["expand_tool_usd"] -= threshold
     if uncached:
         lines["cacheinject"] = rates.cost(Usage(alone.prompt, output_tokens=alone.output_tokens)) - rates.cost(alone)
+    lines |= {name: lines.get(name, 0.0) - usd for name, usd in charges.items()}
     filtered = lines.pop(FILTER, 0.0)
     baseline = bill.cost + sum(lines.values()) - sum(costs.values())
     money = Money(

@@ -46,6 +46,10 @@ class Sizes:
     def total(self) -> int:
         return self.preamble + sum(self.sent)
 
+    @property
+    def removed_in_all(self) -> int:
+        return sum(difference.tokens for difference in self.differences)
+
     def removed(self, *lines: str) -> int:
         return sum(difference.tokens for difference in self.differences if difference.line in lines)
 

@@ -1,6 +1,7 @@
 """Why a request missed the cache, and why nothing was removed from it."""
 
 from proxy.accounting.baseline import Reach
+from proxy.cache.misses import SincePrevious, classify
 from proxy.components.base import Reducer
 from proxy.outcome import CacheMiss, CacheMissDetail, Uncompressed
 from proxy.pipeline.request import Prepared, Shaped
@@ -21,16 +22,9 @@ _NOT_A_CANDIDATE = (
 def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, CacheMissDetail]:
     entry, previous = shaped.entry, shaped.entry.parent
     if entry.record.rewritten:
-        return "prefix_change", "history_changed"
-    if reach.hit:
-        return "hit", ""
-    if not previous or previous.record.model != entry.record.model:
-        return "cold_start", ""
-    if not previous.record.lifetime or (shaped.terms.explicit and not usage.cache_read + usage.cache_write):
-        return "unknown", ""
-    # An entry that had expired was not lost to a change.
-    if entry.sent_at - previous.sent_at > (shaped.terms.lifetime or previous.record.lifetime):
-        return "ttl_expiry", ""
+        return classify(SincePrevious(idle_seconds=0, lifetime=0, changed="history_changed"), hit=reach.hit)
+    if not previous:
+        return classify(None, hit=reach.hit)
     now, before = entry.record.preamble, previous.record.preamble
     changes: list[tuple[bool, CacheMissDetail]] = [
         (now.tools != before.tools, "tools_changed"),
@@ -38,7 +32,14 @@ def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, C
         (entry.record.revised_from is not None, "revision"),
         (now.attribution != before.attribution, "attribution_block"),
     ]
-    return next((("prefix_change", detail) for changed, detail in changes if changed), ("unknown", ""))
+    uncached = not previous.record.lifetime or (shaped.terms.explicit and not usage.cache_read + usage.cache_write)
+    since = SincePrevious(
+        idle_seconds=entry.sent_at - previous.sent_at,
+        lifetime=0 if uncached else shaped.terms.lifetime or previous.record.lifetime,
+        model_changed=previous.record.model != entry.record.model,
+        changed=next((detail for changed, detail in changes if changed), ""),
+    )
+    return classify(since, hit=reach.hit)
 
 
 def uncompressed(prepared: Prepared) -> Uncompressed:

@@ -5,6 +5,8 @@ The baseline takes the client's cache to have held whatever ours did, at the sam
 
 from dataclasses import replace
 
+from cachetools import LRUCache
+
 from proxy.accounting.baseline import Bill, Reach
 from proxy.accounting.differences import Sizes
 from proxy.cache.claims import request_row
@@ -37,6 +39,21 @@ def previous_row(prepared: Prepared, shaped: Shaped, store: Store) -> Row | None
     return request_row(entry.parent, store) if prepared.sent_at - entry.parent.sent_at >= min(idle) else None
 
 
+class PrefixReads:
+    """When each request's prefix was last read by one that follows it. Side requests and rewinds make several do so."""
+
+    def __init__(self) -> None:
+        self._latest: LRUCache[bytes, float] = LRUCache(8192)
+
+    def note(self, shaped: Shaped) -> bool:
+        """Whether an earlier read would have kept the prefix warm for this request, without us."""
+        if not (parent := shaped.entry.parent):
+            return False
+        now, before = shaped.filing.sent_at, self._latest.get(parent.secret)
+        self._latest[parent.secret] = now
+        return before is not None and now - before <= terms_of(shaped.conversation).lifetime
+
+
 def with_credit(
     outcome: Outcome, shaped: Shaped, previous: Row | None, sizes: Sizes, reach: Reach, bill: Bill
 ) -> Outcome:
@@ -44,11 +61,13 @@ def with_credit(
     usage, rates, extent = bill.first, bill.baseline_rates, shaped.entry.record.lengthened
     # The client's own prompt is larger than ours by what was removed from it.
     removed_read = bill.scale * sum(each.tokens for each in sizes.differences if each.at < reach.messages)
-    removed_unread = bill.scale * sum(each.tokens for each in sizes.differences) - removed_read
+    removed_unread = bill.scale * sizes.removed_in_all - removed_read
     saved = 0.0
     if previous and (kept := _kept_tokens(shaped, previous, bill, reach)):
         write = write_rate(rates, terms_of(shaped.conversation).lifetime)
-        saved = max(0.0, kept + reach.rewritten + min(removed_read, bill.room)) * (write - rates.cache_read)
+        saved = max(0.0, kept + reach.rewritten + min(removed_read, bill.room) - bill.excess) * (
+            write - rates.cache_read
+        )
     if extent and usage.cache_write_1h:
         theirs = min(removed_unread, bill.room) - reach.rewritten if extent == "all" else 0
         saved -= max(0.0, usage.cache_write_1h + theirs) * (rates.cache_write_1h - rates.cache_write)

@@ -24,7 +24,7 @@ class Compact(ProxyConsumer):
             body = await self.read_body(MAX_COMPACT_BYTES)
             prepared = await self.engine.off_loop(self._prepare, caller, body)
         for call in prepared.model_calls:
-            self.engine.desk.book_late_call(prepared, call)
+            self.engine.accounting.book_late_call(prepared, call)
         await self.respond(200, prepared.body, x_context_guru_session=prepared.identity.session)
 
     def _prepare(self, caller: Caller, body: bytes) -> Prepared:

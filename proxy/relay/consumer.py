@@ -175,7 +175,7 @@ class Relay(ProxyConsumer):
             if self._running_id(exchange):
                 await asyncio.shield(self._book_later(report))
             else:
-                self.engine.desk.submit(report)
+                self.engine.accounting.submit(report)
             if exchange.rounds and not report.whole:
                 await asyncio.shield(self.engine.off_loop(exchange.abandon))
 
@@ -193,9 +193,9 @@ class Relay(ProxyConsumer):
         prepared = report.exchange.prepared
         if await self._expect_fetch(report.exchange):
             for call in prepared.model_calls:
-                self.engine.desk.book_late_call(prepared, call)
+                self.engine.accounting.book_late_call(prepared, call)
         else:
-            self.engine.desk.submit(report)
+            self.engine.accounting.submit(report)
 
     async def _round(self, exchange: Exchange, original: bytes) -> bool:
         """Returns whether another round follows. The client's response is left open."""

@@ -2,13 +2,15 @@ import math
 import random
 import sqlite3
 import threading
+from collections import Counter
 from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
-from django.db import connections
+from django.db import OperationalError, connections
 
+from dashboard.capture.overflow import Overflow
 from dashboard.capture.recorder import Recorder
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.models import Request, RequestContent, RequestModelCall
@@ -118,19 +120,91 @@ def test_receivers_get_each_outcome_with_its_row_and_cannot_break_the_write():
     assert seen == list(zip(outcomes, Request.objects.order_by("id"), strict=True))
 
 
-def test_a_full_queue_drops_and_counts_and_never_blocks():
-    released, written = threading.Event(), []
-    recorder = Recorder(3, write=lambda batch: released.wait() and written.extend(batch))
-    recorder.start()
+class Database:
+    """Takes writes once it is `back`."""
 
-    for number in range(10):
+    def __init__(self, *, back=False):
+        self.back, self.rows = back, []
+
+    def __call__(self, batch):
+        if not self.back:
+            raise OperationalError("away")
+        self.rows += batch
+
+
+def test_a_long_outage_loses_no_request_and_keeps_few_in_memory(tmp_path):
+    database = Database()
+    recorder = Recorder(3, write=database, overflow=Overflow(tmp_path), retry_s=0.01)
+    recorder.start()
+    for number in range(1500):
         recorder.record(outcome(ts=number))
-    held = recorder.counters
-    released.set()
+    wait_until(lambda: recorder.counters.queued < 3 + 2 * BATCH_SIZE)
+
+    database.back = True
+
+    assert recorder.flush()
+    recorder.stop()
+    assert sorted(each.ts for each in database.rows) == list(range(1500))
+    assert (recorder.counters.dropped, list(tmp_path.iterdir())) == (0, [])
+
+
+def test_with_no_disk_either_requests_wait_in_memory(tmp_path):
+    (tmp_path / "file").touch()
+    database = Database()
+    recorder = Recorder(3, write=database, overflow=Overflow(tmp_path / "file" / "folder"), retry_s=0.01)
+    for number in range(300):
+        recorder.record(outcome(ts=number))
+    recorder.start()
+    wait_until(lambda: recorder.counters.errors >= 2)
+
+    database.back = True
     recorder.stop()
 
-    assert (held.captured, held.queued, held.dropped, held.written) == (10, 3, 7, 0)
-    assert [each.ts for each in written] == [0, 1, 2]
+    assert [each.ts for each in database.rows] == list(range(300))
+
+
+def test_what_a_stop_could_not_write_is_written_once_by_the_next_start(tmp_path):
+    sent = traffic(sessions=8, turns=20)
+    sent.append(outcome(model=KEY, capture_content=True, changes=(change(before="my own words"),)))
+    first = Recorder(4096, write=Database(), overflow=Overflow(tmp_path), retry_s=0.01)
+    first.start()
+    for each in sent:
+        first.record(each)
+    first.stop(timeout=0.1)
+    on_disk = "".join(file.read_text() for file in tmp_path.iterdir())
+
+    database = Database(back=True)
+    workers = [Recorder(4096, write=database, overflow=Overflow(tmp_path)) for _ in range(2)]
+    for step in (Recorder.start, Recorder.flush, Recorder.stop):
+        for worker in workers:
+            step(worker)
+
+    assert Counter((each.ts, each.money) for each in database.rows) == Counter((each.ts, each.money) for each in sent)
+    assert KEY[13:] not in on_disk
+    assert "my own words" not in on_disk
+
+
+def test_a_write_that_ends_after_the_stop_is_not_repeated(tmp_path):
+    began, released = threading.Event(), threading.Event()
+    recorder = Recorder(3, write=lambda batch: began.set() or released.wait(), overflow=Overflow(tmp_path))
+    recorder.start()
+    recorder.record(outcome())
+    began.wait()
+    recorder.stop(timeout=0)
+    assert list(tmp_path.iterdir())
+
+    released.set()
+
+    wait_until(lambda: recorder.counters.written == 1)
+    assert not Overflow(tmp_path).take()
+
+
+def test_a_damaged_file_is_kept_and_holds_up_no_other(tmp_path):
+    (tmp_path / "0.json").write_text('[{"ts":')
+    Overflow(tmp_path).put([outcome(ts=7)])
+
+    assert [each.ts for each in Overflow(tmp_path).take()] == [7]
+    assert [file.name for file in tmp_path.iterdir()] == ["0.taken"]
 
 
 def test_the_queue_holds_no_more_text_than_will_be_stored():

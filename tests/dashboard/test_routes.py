@@ -166,10 +166,11 @@ def test_components_add_up_to_the_tokens_removed(filters):
 
 
 def test_spend_is_explained_by_tier_day_and_cause_of_rewrite():
-    def rebuilt(minute, messages, **fields):
-        return outcome(ts=NOON + minute * 60_000, messages=messages, usage=Usage(cache_write=10_000), **fields)
+    def rebuilt(minute, reason, **fields):
+        return outcome(ts=NOON + minute * 60_000, cache_miss_reason=reason, usage=Usage(cache_write=10_000), **fields)
 
-    outcomes = [rebuilt(0, 1), rebuilt(1, 1, thread="a:1"), rebuilt(20, 9), rebuilt(21, 3), rebuilt(22, 5)]
+    outcomes = [rebuilt(0, "cold_start"), rebuilt(1, "cold_start", thread="a:1"), rebuilt(20, "ttl_expiry")]
+    outcomes += [rebuilt(21, "prefix_change", cache_miss_detail="history_changed"), rebuilt(22, "prefix_change")]
     outcomes += [ping(ts=NOON + 26 * 60_000), outcome(ts=NOON, session_id="unpriced", model="x", rates=None)]
     write(outcomes)
     excess = 10_000 * (RATES.cache_write - RATES.cache_read)
@@ -178,6 +179,7 @@ def test_spend_is_explained_by_tier_day_and_cause_of_rewrite():
 
     assert (spend["requests"], spend["priced_requests"], spend["unpriced_requests"]) == (7, 6, 1)
     assert spend["usd"]["total"] == approx(spend["stored_cost_usd"]) == approx(get("stats")["spent_usd"])
+    assert spend["rewrites"].pop("unknown")["n"] == 0
     assert all((each["n"], each["usd"]) == (1, approx(excess)) for each in spend["rewrites"].values())
     assert spend["idle_gaps"] == [{"band": "10-30m", "n": 1, "usd": approx(excess)}]
     assert [each["cause"] for each in spend["top_rewrites"]] == ["cold_start", "new_thread"]

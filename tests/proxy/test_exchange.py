@@ -10,7 +10,7 @@ from anthropic.lib.streaming._beta_messages import accumulate_event
 from bench.simulator.exchange import encode
 from bench.simulator.replies import Thinking
 from proxy.accounting.accountant import Report
-from proxy.accounting.desk import Desk
+from proxy.accounting.queue import AccountingQueue
 from proxy.dialects import sse
 from proxy.dialects.registry import ROUTES
 from tests.support.agent import DIALECTS, bash, long_log
@@ -167,8 +167,8 @@ def test_a_request_whose_saving_cannot_be_worked_out_keeps_its_cost(monkeypatch)
     exchange = begin(rig, client)
     exchange.take_whole(answer(rig, client, exchange, "Done."))
     monkeypatch.setattr("proxy.accounting.accountant.measure", lambda *_: 1 / 0)
-    with Desk(PRICES, [outcomes.append]) as desk:
-        desk.submit(Report(exchange=exchange))
+    with AccountingQueue(PRICES, [outcomes.append]) as accounting:
+        accounting.submit(Report(exchange=exchange))
     (outcome,) = outcomes
     assert outcome.money.cost_usd == outcome.money.baseline_cost_usd == pytest.approx(rig.provider.bill)
 

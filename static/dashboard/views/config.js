@@ -20,9 +20,11 @@ function health({ capture, description }) {
     tiles(
       tile("Captured", fmt.count(capture.captured), "Since the proxy started"),
       tile("Written", fmt.count(capture.written)),
-      tile("Dropped", fmt.count(capture.dropped), "For want of room in the queue", problem(capture.dropped)),
+      tile("Dropped", fmt.count(capture.dropped), "Could not be recorded at all", problem(capture.dropped)),
+      tile("Saving not measured", fmt.count(capture.unmeasured), "Their cost is counted"),
+      tile("Set aside", fmt.count(capture.set_aside), "Waited on disk for the database"),
       tile("Errors", fmt.count(capture.errors), null, problem(capture.errors)),
-      tile("Queued", fmt.count(capture.queued), `Room for ${fmt.count(capture.queue_cap)}`),
+      tile("Queued", fmt.count(capture.queued), `Past ${fmt.count(capture.queue_cap)} they wait on disk`),
       tile("Database", fmt.bytes(capture.db_bytes))),
     section("recorder", flatten({ db_path: capture.db_path, sse_clients: capture.sse_clients, observe_queue: capture.observe_queue })));
 }

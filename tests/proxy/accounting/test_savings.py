@@ -1,6 +1,6 @@
 import pytest
 
-from proxy.accounting.compaction import room_before_compaction
+from proxy.accounting.compaction import compaction_limit
 from proxy.usage import Usage
 from tests.support.agent import DIALECTS, bash, long_log, prose
 from tests.support.offline import PRICES, Rig, begin
@@ -102,7 +102,8 @@ def compacting_at(tokens):
     [
         ("anthropic", {}, {}, 0, 167_000),
         ("anthropic", {}, {}, 170_000, 200_000),
-        ("anthropic", {}, {"anthropic-beta": "context-1m-2025-08-07"}, 0, 967_000),
+        ("anthropic", {}, {"anthropic-beta": "context-1m-2025-08-07"}, 0, 367_000),
+        ("anthropic", {}, {"anthropic-beta": "context-1m-2025-08-07"}, 370_000, 1_000_000),
         ("anthropic", {}, {"user-agent": "my-agent"}, 0, 200_000),
         ("anthropic", {"options": compacting_at(60_000)}, {}, 0, 60_000),
         ("responses", {"model": "gpt-5.4"}, {}, 0, 244_800),
@@ -122,7 +123,7 @@ def test_each_agent_compacts_at_its_own_size_unless_it_was_seen_not_to(dialect, 
     rig.answer(client, "ok")
     prepared = begin(rig, client, headers=headers).prepared
     prepared.shaped.entry.parent.billed = Usage(previous)
-    assert room_before_compaction(prepared, prepared.shaped, PRICES.window(client.model), 1000) == limit - 1000
+    assert compaction_limit(prepared, prepared.shaped, PRICES.window(client.model), 1000) == limit
 
 
 def test_a_miss_is_attributed_to_what_changed():

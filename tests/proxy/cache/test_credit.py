@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -59,6 +60,18 @@ def test_presses_earn_the_difference_of_two_bills(presses, back_at, cache):
             idle.turn(idle.turn(agent))
     assert proxied.claimed == pytest.approx(direct.provider.bill - proxied.provider.bill)
     assert (proxied.claimed > 0) == (back_at == 500)
+
+
+def test_a_kept_prefix_earns_once_when_two_requests_go_on_from_it():
+    idle = Idle(strategy="auto")
+    agent = idle.turn(idle.agent())
+    branch = copy.deepcopy(agent)
+    branch.say("Try another way.")
+    idle.wait(400)
+    idle.turn(agent)
+    idle.turn(branch)
+    assert [each.money.keepalive_saved_usd > 0 for each in idle.requests] == [False, True, False]
+    assert idle.requests[2].cache_miss_reason == "hit"
 
 
 def marks(desk):

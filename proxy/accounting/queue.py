@@ -1,0 +1,133 @@
+"""The thread on which finished requests are accounted for and handed to the sinks."""
+
+import logging
+import math
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+from proxy.accounting.accountant import Accountant, Report, late_call
+from proxy.accounting.observer import Observer
+from proxy.outcome import ModelCall, Outcome, Sink
+from proxy.pipeline.request import Prepared
+from proxy.pricing import Prices
+from proxy.right_of_way import right_of_way
+
+log = logging.getLogger(__name__)
+BEHIND_BYTES, BEHIND_SECONDS = 32 << 20, 10
+"""With this much waiting after a request, or after it has waited this long, its tokens are not counted."""
+MAX_WAITING_BYTES = 64 << 20
+"""Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
+_REPORT_OVERHEAD = 8 << 10
+_STOP_SECONDS = 2
+_NEXT_REQUEST_SECONDS = 0.008
+"""An agent whose tools are quick is back by then."""
+
+
+class AccountingQueue:
+    """Every request gets its cost. When the queue is behind, it skips the recount that finds the saving."""
+
+    def __init__(self, prices: Prices, sinks: Sequence[Sink]) -> None:
+        self._counts: Counter[str] = Counter(dict.fromkeys(("bytes", "unaccounted", "unmeasured"), 0))
+        self._observed: Counter[str] = Counter(dict.fromkeys(("queued", "processed", "dropped", "errors"), 0))
+        self._lock = threading.Lock()
+        self._accountant = Accountant(prices)
+        self._observer = Observer(prices, self._accountant)
+        self._sinks = sinks
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Outcome], int] | None] = queue.SimpleQueue()
+        self._recount_until = math.inf
+        self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._recount_until = time.monotonic() + _STOP_SECONDS
+        self._jobs.put(None)
+        self._thread.join()
+
+    def submit(self, report: Report) -> None:
+        """Never blocks."""
+        request = report.exchange.prepared.request
+        observe = request.caller.config.mode == "observe" and not request.bypassed
+        if self._counts["bytes"] > MAX_WAITING_BYTES:
+            self._count(self._observed, dropped=observe)
+            self._count(self._counts, unmeasured=1)
+            if outcome := self._attempt(partial(self._accountant.cost_only, report)):
+                self.publish(outcome)
+            return
+        if observe:
+            observe = self._jobs.qsize() < request.caller.config.observe.max_queue
+            self._count(self._observed, queued=observe, dropped=not observe)
+        size = len(request.body) + _REPORT_OVERHEAD
+        self._count(self._counts, bytes=size)
+        self._jobs.put((partial(self._account, report, size, observe, time.monotonic()), size))
+
+    def observe_queue(self) -> dict[str, int]:
+        return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
+
+    def counts(self) -> dict[str, int]:
+        """The `bytes` that wait, and how many requests are `unmeasured` (no saving) or `unaccounted` (no row)."""
+        return dict(self._counts)
+
+    def book_late_call(self, prepared: Prepared, call: ModelCall) -> None:
+        self.publish(late_call(prepared, call))
+
+    def publish(self, outcome: Outcome) -> None:
+        """For an outcome that was worked out elsewhere."""
+        self._jobs.put((lambda: outcome, 0))
+
+    def _account(self, report: Report, size: int, observe: bool, answered_at: float) -> Outcome:
+        late = time.monotonic() > min(answered_at + BEHIND_SECONDS, self._recount_until)
+        if not late and self._counts["bytes"] - size <= BEHIND_BYTES:
+            right_of_way.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
+            right_of_way.give(since=answered_at)
+            try:
+                outcome = self._accountant.outcome(report)
+            except Exception:
+                log.exception("a request's saving could not be worked out, so none is claimed")
+            else:
+                return self._with_potential(outcome, report) if observe else outcome
+        self._count(self._counts, unmeasured=1)
+        self._count(self._observed, queued=-observe, dropped=observe)
+        return self._accountant.without_recount(report)
+
+    def _with_potential(self, outcome: Outcome, report: Report) -> Outcome:
+        try:
+            outcome = replace(outcome, potential=self._observer.potential(report))
+        except Exception:
+            log.exception("a request could not be observed")
+            self._count(self._observed, errors=1)
+        self._count(self._observed, processed=1)
+        return outcome
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            if outcome := self._attempt(job[0]):
+                self._deliver(outcome)
+            self._count(self._counts, bytes=-job[1])
+
+    def _attempt(self, account: Callable[[], Outcome]) -> Outcome | None:
+        try:
+            return account()
+        except Exception:
+            log.exception("a request could not be accounted for")
+            self._count(self._counts, unaccounted=1)
+            return None
+
+    def _count(self, counter: Counter[str], **changes: int) -> None:
+        with self._lock:
+            counter.update(changes)
+
+    def _deliver(self, outcome: Outcome) -> None:
+        for sink in self._sinks:
+            try:
+                sink(outcome)
+            except Exception:
+                log.exception("a sink failed")

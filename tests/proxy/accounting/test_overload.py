@@ -1,0 +1,72 @@
+import threading
+
+import pytest
+
+from proxy.accounting import queue
+from proxy.accounting.accountant import Report
+from proxy.accounting.queue import AccountingQueue
+from tests.support.agent import bash, long_log
+from tests.support.idle import Idle
+from tests.support.offline import PRICES, Rig, answer, begin
+from tests.support.samples import SEARCH_HITS
+
+
+def saved(outcome):
+    return outcome.money.baseline_cost_usd - outcome.money.cost_usd
+
+
+def reports(rig, count):
+    client = rig.client(stream=False)
+    for _ in range(count):
+        exchange = begin(rig, client)
+        exchange.take_whole(answer(rig, client, exchange, bash()))
+        client.keep(exchange.conclude(), streamed=False)
+        rig.answer(client, SEARCH_HITS)
+        yield Report(exchange=exchange)
+
+
+@pytest.mark.parametrize("limit", ["BEHIND_BYTES", "BEHIND_SECONDS", "MAX_WAITING_BYTES", "_STOP_SECONDS"])
+def test_a_queue_that_is_behind_keeps_every_cost_and_counts_what_it_skipped(monkeypatch, limit):
+    monkeypatch.setattr(queue, limit, 0)
+    rig, outcomes, submitted = Rig("safe"), [], threading.Event()
+    with AccountingQueue(PRICES, [lambda outcome: submitted.wait(), outcomes.append]) as accounting:
+        for report in reports(rig, 8):
+            accounting.submit(report)
+        threading.Timer(0.1, submitted.set).start()
+
+    skipped = [each for each in outcomes if not each.tokens_before]
+    assert sum(each.money.cost_usd for each in outcomes) == pytest.approx(rig.provider.bill)
+    assert len(skipped) >= 6
+    assert accounting.counts() == {"bytes": 0, "unaccounted": 0, "unmeasured": len(skipped)}
+    assert all(each.money.baseline_cost_usd == pytest.approx(each.money.cost_usd) for each in skipped)
+    assert [each.cache_miss_reason for each in outcomes] == ["cold_start", *["hit"] * 7]
+
+
+def test_requests_after_a_skipped_one_are_measured_as_if_it_had_been():
+    whole, gapped = Rig("safe"), Rig("safe")
+    expected = [whole.accountant.outcome(report) for report in reports(whole, 6)]
+    ways = [gapped.accountant.outcome, *[gapped.accountant.without_recount] * 3, *[gapped.accountant.outcome] * 2]
+    found = [account(report) for account, report in zip(ways, reports(gapped, 6), strict=True)]
+
+    assert found[2].inventory.uses == expected[2].inventory.uses != ()
+    for ours, theirs in zip(found[4:], expected[4:], strict=True):
+        assert ours.saved_unique == theirs.saved_unique
+        assert saved(ours) == pytest.approx(saved(theirs), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("preset", "cache", "line"),
+    [("economy", {}, "rewrite_usd"), ("off", {"strategy": "1-hour-always"}, "keepalive_saved_usd")],
+)
+def test_a_skipped_recount_hides_no_cost_of_ours(monkeypatch, preset, cache, line):
+    def cost():
+        idle = Idle(preset, **cache)
+        agent = idle.agent()
+        for turn in range(50):
+            idle.turn(agent, bash(f"cat file{turn}"), long_log(60, turn))
+        return abs(sum(getattr(each.money, line) for each in idle.requests))
+
+    measured = cost()
+    monkeypatch.setattr(queue.Accountant, "outcome", queue.Accountant.without_recount)
+
+    assert cost() >= 0.999 * measured > 0
