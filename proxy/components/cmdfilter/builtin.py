@@ -28,9 +28,12 @@ class Parser:
     def applied(self, text: str, *, failed: bool = False) -> str:
         lines = text.split("\n")
         plain = [without_escapes(line).rstrip("\r") for line in lines]
-        routine, stands_alone = dict(self.routine(plain)), re.compile(rf"$|{self.stands_alone}").match
-        below = [*plain[1:], ""]
-        kinds = {at: kind for at, kind in routine.items() if at + 1 in routine or stands_alone(below[at])}
+        routine, kinds, is_needed = dict(self.routine(plain)), {}, False
+        for at in reversed(range(len(lines))):
+            if at in routine and not is_needed:
+                kinds[at] = routine[at]
+            if plain[at].strip():
+                is_needed = at not in routine and not re.match(self.stands_alone, plain[at])
         kept = []
         for kind, indices in groupby(range(len(lines)), kinds.get):
             run = [lines[at] for at in indices]
@@ -134,10 +137,16 @@ BUILTINS: dict[str, Parser | Filter] = {
         20,
         r"^\$ (.*[ /])?(go test|gotestsum)( |$)|^=== RUN   ",
         _go_test,
-        r"=== | *--- [A-Z]+: |(PASS|FAIL)$",
+        r"=== (RUN|PAUSE|CONT|NAME) | *--- (PASS|FAIL|SKIP): |(PASS|FAIL)$",
         "Announcements of passing tests left out",
     ),
-    "cargo": Parser("builds", 20, r"^\$ (.*[ /])?cargo |^ +Compiling \S+ v\d", _cargo, r"test | +[A-Z][a-z]+ "),
+    "cargo": Parser(
+        "builds",
+        20,
+        r"^\$ (.*[ /])?cargo |^ +Compiling \S+ v\d",
+        _cargo,
+        r"test |failures:$| +(Compiling|Checking|Finished) ",
+    ),
     "pip-install": Parser(
         "pkg", 12, r"^\$ (.*[ /])?pip[\d.]* install ", _pip_install, r"Collecting |Requirement |Installing |Building "
     ),
@@ -148,7 +157,7 @@ _SAFE: dict[str, Parser | Filter] = {
         30,
         r"^\$ .*(runtests\.py|manage\.py test)( |$)|^Testing against Django installed in ",
         _django,
-        r"\w+ \([\w.]+\)|[.sxFE]+$",
+        r"\w+ \([\w.]+\)|[.sxFE]+$|[=-]{70}$",
     )
 }
 _SIGNAL = Filter(

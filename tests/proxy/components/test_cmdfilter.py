@@ -71,6 +71,14 @@ def test_go_keeps_the_name_above_each_log_and_of_a_test_that_failed_or_never_end
     ]
 
 
+@pytest.mark.parametrize("printed", [["", "rows: 3"], ["=== Setup ==="]])
+def test_a_blank_line_or_a_banner_does_not_part_output_from_its_test(printed):
+    verdicts = numbered("--- PASS: TestSum{} (0.00s)")
+    assert shown("go test -v", [*numbered("=== RUN   TestSum{}"), *printed, *verdicts]) == [
+        *("=== RUN   TestSum19", *printed, *verdicts)
+    ]
+
+
 def test_cargo_keeps_the_project_s_crates_and_what_a_failing_test_printed():
     tests, own = numbered("test sums::case_{} ... ok"), "   Compiling shop v0.1.0 (/src/shop)"
     report = ["test splits ... FAILED", "", "failures:", "---- splits stdout ----", "running 20 tests", *tests]
