@@ -6,15 +6,17 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import django
 from django.conf import settings
 from django.db import DatabaseError
 
 from bench.history.own_totals import TotalsCheck
 from bench.history.readers import MALFORMED, History
 from bench.history.terminal import compared, console, counted, dollars, nothing_found, progress_bar, remarks
-from contextguru.cli.flags import Parser, variables_from
+from contextguru.agent_setup.locate import add_data_dir
+from contextguru.agent_setup.registry import SERVICE_VARIABLES
+from contextguru.cli.flags import Parser
 from contextguru.cli.replay import add_paths
+from contextguru.cli.stored import local_variables, open_database
 from proxy.errors import GuruError
 
 if TYPE_CHECKING:
@@ -28,15 +30,12 @@ def main(arguments: list[str]) -> None:
         "text. A request that is already there is not added again.",
     )
     add_paths(parser)
-    for flag in ("--data-dir", "--dashboard-db", "--dashboard-retention", "--dashboard-max-bytes"):
+    add_data_dir(parser)
+    for flag in ("--dashboard-db", "--dashboard-retention", "--dashboard-max-bytes"):
         parser.add_argument(flag, dest=flag[2:].upper().replace("-", "_"), help="as for context-guru-proxy")
     flags = parser.parse_flags(arguments)
     history = History(flags.paths)
-    os.environ |= {name: value for name, value in variables_from(flags).items() if value}
-    os.environ |= {"DASHBOARD": "on", "DJANGO_SETTINGS_MODULE": "contextguru.settings"}
-    django.setup()
-    if "vfs=memdb" in str(settings.DATABASES["metrics"]["NAME"]):
-        raise GuruError("the dashboard's database is in memory, so an import would be lost; choose a --data-dir")
+    open_database(local_variables(flags) | {name: os.environ[name] for name in SERVICE_VARIABLES if name in os.environ})
 
     check = TotalsCheck(settings.PRICES)
     try:
@@ -59,9 +58,6 @@ def main(arguments: list[str]) -> None:
 
 def _import(history: History, check: TotalsCheck) -> "Imported":
     from bench.history.importer import Importer
-    from contextguru.databases.migrate import migrate_all
-
-    migrate_all()
 
     retention = settings.DASHBOARD.dashboard_retention
     importer = Importer(settings.PRICES, kept_since=time.time() - retention if retention else 0)
@@ -82,7 +78,7 @@ def _summary(totals: "Imported", history: History) -> Iterator[str]:
     yield f"Imported {counted(totals.added, 'request')}, which cost {dollars(totals.usd)} at list prices."
     if totals.already_imported or totals.already_proxied:
         yield f"Already there: {totals.already_imported:,} imported before, {totals.already_proxied:,} proxied."
-    yield "To see them, run `context-guru-proxy --dashboard`."
+    yield "To see them, run `context-guru dashboard`. `context-guru insights` says where money could be saved."
 
 
 def _retention_warnings(totals: "Imported") -> Iterator[str]:

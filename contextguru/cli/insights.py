@@ -4,9 +4,10 @@ import json
 from dataclasses import asdict
 
 from contextguru.agent_setup.insights import TOPICS, insights
-from contextguru.agent_setup.locate import add_proxy_flags, require_proxy
+from contextguru.agent_setup.locate import add_proxy_flags
 from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
+from contextguru.cli.stored import proxy_or_stored
 
 
 def main(arguments: list[str]) -> None:
@@ -18,7 +19,7 @@ def main(arguments: list[str]) -> None:
     add_proxy_flags(parser)
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     flags = parser.parse_flags(arguments)
-    client, topics = require_proxy(flags), [flags.topic] if flags.topic else TOPICS
+    client, topics = proxy_or_stored(flags), [flags.topic] if flags.topic else TOPICS
     found = insights(client, topics)
     if flags.json:
         print(json.dumps({"findings": [asdict(insight) for insight in found]}, indent=2))

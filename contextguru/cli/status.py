@@ -2,14 +2,17 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from contextguru.agent_setup.checks import Examination, described
+from contextguru.agent_setup.checks import WEEK_MS, Examination, described
+from contextguru.agent_setup.client import Client
 from contextguru.agent_setup.insights import insights
 from contextguru.agent_setup.locate import add_proxy_flags, data_dir, find_proxy
 from contextguru.agent_setup.printing import cost_and_saving, midnight_ms
 from contextguru.cli.flags import Parser
+from contextguru.cli.stored import stored_client
 from contextguru.json_files import Json
 
 _PERIODS = {"today": "Today", "week": "7 days", "total": "In all"}
@@ -35,26 +38,29 @@ def main(arguments: list[str]) -> None:
         "findings": [asdict(finding) for finding in faults],
     }
     if client and examined.in_force:
-        periods = {
-            "today": client.get("stats", since=midnight_ms()),
-            "week": examined.week,
-            "total": client.get("stats"),
-        }
         status |= {name: examined.in_force[name] for name in ("version", "hosted", "preset", "cache_strategy", "mode")}
-        status |= {period: {name: stats[name] for name in _FIGURES} for period, stats in periods.items()}
-        status |= {"dashboard": f"{client.url}/dashboard/", "next_step": next(map(asdict, insights(client)), None)}
+        status |= _figures(client, examined.week) | {"dashboard": f"{client.url}/dashboard/"}
+    elif stored := stored_client(flags, client):
+        status |= _figures(stored, stored.get("stats", since=round(time.time() * 1000) - WEEK_MS))
     print(json.dumps(status, indent=2) if flags.json else "\n".join([*_lines(status), *described(faults)]))
     sys.exit(0 if status["running"] else 1)
 
 
+def _figures(client: Client, week: Json) -> Json:
+    periods = {"today": client.get("stats", since=midnight_ms()), "week": week, "total": client.get("stats")}
+    figures = {period: {name: stats[name] for name in _FIGURES} for period, stats in periods.items()}
+    return figures | {"next_step": next(map(asdict, insights(client)), None)}
+
+
 def _lines(status: Json) -> Iterator[str]:
-    if not status["running"]:
+    if "total" not in status:
         return
     rows = {
-        "Proxy": f"{status['url']} (preset {status['preset']}, cache strategy {status['cache_strategy']})",
-        "Routing": status["routed"] and "Claude Code goes through it here",
+        "Proxy": status["running"]
+        and f"{status['url']} (preset {status['preset']}, cache strategy {status['cache_strategy']})",
+        "Routing": status["running"] and status["routed"] and "Claude Code goes through it here",
         **{label: cost_and_saving(status[period]) for period, label in _PERIODS.items()},
-        "Details": status["dashboard"],
+        "Details": status.get("dashboard", "context-guru dashboard"),
         "Next": (step := status["next_step"]) and f"{step['title']}: {step['command']}",
     }
     yield from (f"{label:<8} {text}" for label, text in rows.items() if text)

@@ -82,8 +82,12 @@ class CodexRollout(Transcript):
         """The type of each call that has no output yet."""
         self._early: Turn | None = None
         """A request whose usage was recorded before any of its reply."""
-        self._half_told: Turn | None = None
-        """The last request, while it has only one of its two reports."""
+        self._uncounted: Turn | None = None
+        """The last request, while it has a record and no count."""
+        self._unrecorded: Turn | None = None
+        """The last request, while it has a count and no record."""
+        self._totals_of: dict[int, str] = {}
+        """The totals in each open turn's count, by the turn's `id()`. A fork copies them, under new times."""
         self._recorded: set[tuple[str, Usage | None]] = set()
         self._totals: object = None
         """Those of the last count."""
@@ -126,15 +130,15 @@ class CodexRollout(Transcript):
         self._place_early_usage()
         conversation = self._conversation
         for turn, _, reply in conversation.exchanges():
-            # Until now `digest` has held the totals of the turn's count. A fork copies those, under new times.
-            totals = turn.digest
+            totals = self._totals_of.get(id(turn))
             turn.digest = digest("codex", *((totals,) if totals else (conversation.session, turn.at)), reply)
-            turn.leaves = {hash(turn.digest), hash((self._thread, totals or None))}
+            turn.leaves = {hash(turn.digest), hash((self._thread, totals))}
             if turn.id:
                 turn.signs = {hash((turn.id, turn.usage))}
             else:
                 turn.signs = {hash(turn.digest), *([hash((self._parent, totals))] if self._parent and totals else [])}
         self.emit(conversation)
+        self._totals_of = {}
         self._conversation, self._size, self._owed = replace(conversation, messages=[], turns=[]), 0, {}
 
     def _describe(self, meta: Json) -> None:
@@ -211,9 +215,9 @@ class CodexRollout(Transcript):
         if not billed.usage or (reply_id and (reply_id, billed.usage) in self._recorded):
             return
         self._recorded.add((reply_id, billed.usage))
-        turn, self._half_told = self._half_told, None
-        if not (turn and turn.digest and turn.usage == billed.usage and not self._awaiting_usage()):
-            turn = self._half_told = self._bill(billed, totals, at)
+        turn, self._unrecorded = self._unrecorded, None
+        if not (turn and turn.usage == billed.usage and not self._awaiting_usage()):
+            turn = self._uncounted = self._bill(billed, totals, at)
         turn.id, turn.model = reply_id, model or turn.model
         turn.copied |= bool(self._parent) and thread not in ("", self._thread)
 
@@ -224,13 +228,14 @@ class CodexRollout(Transcript):
         if not billed.usage or ((totals or info) == self._totals and (totals or not awaiting)):
             return
         is_first, self._totals = self._running is None, totals or info
-        turn, self._half_told = self._half_told, None
-        if not (turn and not turn.digest and turn.usage == billed.usage):
+        turn, self._uncounted = self._uncounted, None
+        if not (turn and turn.usage == billed.usage):
             if is_first and not awaiting and self._opens_with_inherited(billed.usage, summed):
                 self._running = _tokens(summed)
                 return
-            turn = self._half_told = self._bill(billed, summed, at)
-        turn.digest = ascii(self._totals)
+            turn = self._unrecorded = self._bill(billed, summed, at)
+        if not turn.digest:
+            self._totals_of[id(turn)] = ascii(self._totals)
 
     def _opens_with_inherited(self, last: Usage, totals: Usage | None) -> bool:
         """A fork is given its parent's last count, even when it is given none of the replies."""
