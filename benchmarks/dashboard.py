@@ -1,43 +1,50 @@
-"""How quickly the dashboard answers over a long history, and how quickly it writes.
+"""How quickly a hosted service's dashboard answers over a long history, and how quickly it writes.
 
-    uv run python -m benchmarks.dashboard [--requests 100000 1000000]
+    uv run python -m benchmarks.dashboard [--postgresql] [--requests 1000000] [--accounts 300]
 
-Every route is timed over HTTP on the real server. The million needs about 2.5 GB of temporary space.
+Every route is timed over HTTP on the real server, as a manager who sees every account. The million needs about 3 GB
+of temporary space.
 """
 
 import argparse
 import statistics
 import sys
 import time
-from pathlib import Path
+from contextlib import ExitStack
 
-import psutil
+import httpx
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.long_history import DAY_MS, build, scratch_folder
+from benchmarks.long_history import DAY_MS, fill, scratch_folder
+from tests.support.hosted import MANAGER, Hosted
 from tests.support.outcomes import now_ms
-from tests.support.product import Product
+from tests.support.servers import PostgreSQL
 
-ROUTES = (
+LIMIT_MS = 300
+FROM_TOTALS = (
     "stats",
-    "series",
+    "series?bucket=auto&tz=Asia/Kolkata",
+    "series?bucket=86400000&tz=Europe/Berlin",
+    "breakdown?dim=model",
+    "breakdown?dim=project",
+    "components",
+    "stats?model=gpt-5",
+    "components?model=gpt-5",
+)
+"""The Overview, Usage and Preset steps. These and /metrics are held to the limit."""
+FROM_REQUESTS = (
     "requests",
     "requests?limit=500&reason=compacted",
     "sessions",
     "sessions?sort=costliest",
-    "components",
-    "breakdown?dim=model",
     "breakdown?dim=cache_breakpoints",
     "facets",
     "spend/explain",
     "tools",
     "toolfilter",
     "prompt",
-    "stats?model=gpt-5",
     "stats?component=dedup",
-    "components?model=gpt-5",
-    "components?provider=anthropic",
     "requests?q=no-such-text",
     "facets?component=dedup",
     "stats?lean=1&session={session}",
@@ -47,52 +54,64 @@ ROUTES = (
 )
 
 
-def timed(product: Product, url: str, repeats: int) -> tuple[float, float]:
-    """The median wall time and the server's median CPU time, in milliseconds."""
-    server, walls, cpus = psutil.Process(product.process.pid), [], []
+def timed(http: httpx.Client, url: str, repeats: int, *, reused: bool = False) -> float:
+    """The median, in milliseconds. An answer that is `reused` for twenty times as long as it took is left to expire."""
+    walls = []
     for _ in range(repeats):
-        wall, cpu = time.perf_counter(), sum(server.cpu_times()[:2])
-        product.http.get(url).raise_for_status()
-        walls.append(time.perf_counter() - wall)
-        cpus.append(sum(server.cpu_times()[:2]) - cpu)
-    return 1000 * statistics.median(walls), 1000 * statistics.median(cpus)
+        started = time.perf_counter()
+        http.get(url).raise_for_status()
+        walls.append(time.perf_counter() - started)
+        time.sleep(21 * walls[-1] * reused)
+    return 1000 * statistics.median(walls)
 
 
-def measure(path: Path, requests: int, repeats: int) -> dict[tuple[str, int], list[tuple[float, float]]]:
-    """By column title and its limit in milliseconds."""
-    windows = {(f"{requests:,}", 300 if requests <= 100_000 else 3000): ""}
-    if requests > 100_000:
-        windows[f"last day of {requests:,}", 300] = f"since={now_ms() - DAY_MS}"
-    with Product("--dashboard", "--dashboard-db", path, "--dashboard-max-bytes", 0) as product:
-        row = product.get("/api/requests", limit=1)["requests"][0]
-        urls = [f"/api/{route.format(session=row['session_id'], id=row['id'])}" for route in ROUTES]
-        return {
-            column: [timed(product, f"{url}{'&' if '?' in url else '?'}{window}", repeats) for url in urls]
-            for column, window in windows.items()
-        }
-
-
-def report(columns: dict[tuple[str, int], list[tuple[float, float]]]) -> int:
-    """Prints the times, and returns how many are over their limit."""
-    table = Table("Route: wall (CPU) ms", *(f"{title}\nlimit {limit}" for title, limit in columns))
-    for route, *times in zip(ROUTES, *columns.values(), strict=True):
-        table.add_row(route, *(f"{wall:.0f} ({cpu:.0f})" for wall, cpu in times))
+def measure(service: Hosted, account: str, repeats: int, *, every_route: bool) -> int:
+    """Prints the times, and returns how many are over the limit."""
+    http = service.sign_in(MANAGER)
+    row = http.get("/api/requests?limit=1").json()["requests"][0]
+    scopes = {
+        "All time": "",
+        "Last 30 days": f"since={now_ms() - 30 * DAY_MS}",
+        "Last day": f"since={now_ms() - DAY_MS}",
+        "One account": f"tenant={account}",
+    }
+    table, over = Table("Route, ms", *scopes), 0
+    for route in (*FROM_TOTALS, *(FROM_REQUESTS if every_route else ())):
+        url = f"/api/{route.format(session=row['session_id'], id=row['id'])}{'&' if '?' in route else '?'}"
+        times = [timed(http, url + scope, repeats) for scope in scopes.values()]
+        over += sum(each > LIMIT_MS for each in times) if route in FROM_TOTALS else 0
+        table.add_row(route, *(f"{each:.0f}" for each in times))
+    table.add_row("/metrics", f"{(scrape := timed(service.http, '/metrics', repeats, reused=True)):.0f}")
     Console(width=110).print(table)
-    return sum(wall > limit for (_, limit), times in columns.items() for wall, _ in times)
+    return over + (scrape > LIMIT_MS)
+
+
+def make_accounts(count: int) -> list[str]:
+    from tenants.models import Tenant
+
+    made = Tenant.objects.bulk_create(Tenant(email=f"engineer{number}@example.com") for number in range(count))
+    return [each.pk for each in made]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--requests", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=3)
-    options, over = parser.parse_args(), 0
-    with scratch_folder() as folder:
-        for requests in options.requests:
-            path = build(folder, requests)
-            print(f"{requests:,} requests take {path.stat().st_size / 1e6:,.0f} MB")
-            over += report(measure(path, requests, options.repeats))
-            path.unlink()
-    print(f"{over} over their limit")
+    parser.add_argument("--requests", type=int, default=1_000_000)
+    parser.add_argument("--accounts", type=int, default=300)
+    parser.add_argument("--postgresql", action="store_true", help="start one, and use it in place of SQLite")
+    parser.add_argument("--every-route", action="store_true", help="also those that read single requests")
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        env = {"DATABASE_URL": stack.enter_context(PostgreSQL()).new_database() if options.postgresql else ""}
+        service = stack.enter_context(Hosted("--dashboard-retention", 0, env=env))
+        service.register(MANAGER)
+        service.stop()
+        paths = {name: str(service.home / service.env[name]) for name in ("UPSTREAMS", "CG_MAIL_DEV_SINK")}
+        stack.enter_context(scratch_folder(**service.env | paths))
+        fill(options.requests, accounts := make_accounts(options.accounts))
+        service.start()
+        over = measure(service, accounts[0], options.repeats, every_route=options.every_route)
+    print(f"{over} over {LIMIT_MS} ms")
     return int(over > 0)
 
 

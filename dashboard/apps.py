@@ -6,6 +6,7 @@ class DashboardConfig(AppConfig):
     name = "dashboard"
 
     def ready(self) -> None:
+        import dashboard.totals.models  # noqa: F401
         from dashboard.database import guide_planner
 
         post_migrate.connect(guide_planner, sender=self)

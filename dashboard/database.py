@@ -8,19 +8,18 @@ from django.db import connections, router
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from dashboard.models import Request
+from dashboard.totals.models import Counted, SessionDay, Total
 
 _PAGES_PER_STEP = 250
+_LASTING_ROW_BYTES = {Total: 1200, SessionDay: 200, Counted: 100}
+"""With their indexes, and rounded up."""
 _INDEX_STATISTICS = {
     "request_by_time": "1000000 1",
     "request_by_tenant": "1000000 200000 1",
-    "request_by_hour": "1000000 200000 400",
     "request_by_session": "1000000 50 50 1",
     "request_by_session_key": "1000000 50 1",
     "request_eventful": "100000 20000 1",
-    "request_passed_through": "200000 40000 1 1 1",
     "request_in_experiment": "100000 30000 50 50 50 20 1",
-    "request_by_own_latency": "1000000 1 1 1 1",
-    "request_by_upstream_latency": "1000000 1 1 1 1",
 }
 """For each index of a typical large history: its rows, then how many share each longer prefix of its columns."""
 
@@ -59,6 +58,13 @@ def snapshot(alias: str | None = None) -> Iterator[None]:
             connection.rollback()
 
 
+def lock_totals() -> None:
+    """Until this transaction ends, no other changes the totals. SQLite has one writer anyway."""
+    if (connection := metrics_connection()).vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('context-guru totals'))")
+
+
 def stored_bytes() -> int:
     """The size of the database, free space included."""
     if metrics_connection().vendor == "sqlite":
@@ -71,6 +77,11 @@ def used_bytes() -> int:
     if metrics_connection().vendor == "sqlite":
         return stored_bytes() - _number("PRAGMA freelist_count") * _number("PRAGMA page_size")
     return sum(_number(f'SELECT sum(pg_column_size(t.*)) FROM "{table}" t') for table in _tables())
+
+
+def lasting_bytes() -> int:
+    """About how much of `used_bytes` retention can never remove. Not every build of SQLite can weigh a table."""
+    return sum(model._default_manager.count() * size for model, size in _LASTING_ROW_BYTES.items())
 
 
 def shrink() -> Iterator[None]:

@@ -5,6 +5,8 @@ import zlib
 from django.db import models
 from django.db.models import Q
 
+from proxy.savings import LINES, lines_usd
+
 NAME_LENGTH = 200
 HOUR_MS = 3_600_000
 
@@ -51,13 +53,12 @@ A row with no price is one of those, because its dollars are NULL.
 
 
 class Request(models.Model):
-    """One call upstream. Only rows of kind `request` are traffic.
+    """One call upstream. Only rows of kind `request` are traffic. It also has a column for each line of saving.
 
     SQLite reads a row from its first column on, so those that every total needs come first.
     """
 
     ts = models.BigIntegerField()
-    hour = count_field("Hours since the epoch.")
     tenant_id = name_field()
     kind = name_field("`request`, `ping`, `manual_ping`, or `model_call` for calls that ended after their request.")
     session_key = models.BigIntegerField(help_text="A hash of tenant and session id, which is quick to group by.")
@@ -71,7 +72,6 @@ class Request(models.Model):
     output_tokens = count_field()
     cost_usd = usd_field("What the provider billed, hidden rounds included.")
     baseline_cost_usd = usd_field("What the client's own messages would have cost.")
-    decl_filter_usd = usd_field()
     attempted_tokens = count_field("Tokens that components were allowed to change.")
     frozen_tokens = count_field("Tokens left alone because they were cached.")
     filtered_decl_tokens = count_field("Tokens of tool declarations that were not sent.")
@@ -117,8 +117,6 @@ class Request(models.Model):
     reverts = count_field()
     cg_llm_cost_usd = models.FloatField(default=0, help_text="Our own model calls, as far as they are priced.")
     unpriced_model_calls = count_field()
-    cachesplit_saved_usd = usd_field()
-    keepalive_saved_usd = usd_field("Misses avoided by the cache strategy or, on a manual ping, by that ping.")
     rewrite_usd = usd_field("Cache writes that our change of history forced.")
     split_tail_moved = models.BooleanField(default=False)
     potential_saved_tokens = models.IntegerField(null=True, blank=True, help_text="Null unless only observed.")
@@ -176,20 +174,12 @@ class Request(models.Model):
             models.Index(fields=["tenant_id", "ts"], name="request_by_tenant"),
             models.Index(fields=["session_id", "tenant_id", "ts"], name="request_by_session"),
             models.Index(fields=["session_key", "ts"], name="request_by_session_key"),
-            models.Index(fields=["tenant_id", "hour"], name="request_by_hour"),
             models.Index(fields=["tenant_id", "ts"], condition=Q(eventful=True), name="request_eventful"),
-            models.Index(
-                fields=["tenant_id", "ts", "kind", "uncompressed_reason"],
-                condition=Q(uncompressed_reason__gt=""),
-                name="request_passed_through",
-            ),
             models.Index(
                 fields=["experiment", "session_key", "tenant_id", "kind", "thread", "ts"],
                 condition=Q(experiment__gt=""),
                 name="request_in_experiment",
             ),
-            models.Index(fields=["cg_latency_ms", "ts", "tenant_id", "kind"], name="request_by_own_latency"),
-            models.Index(fields=["upstream_ms", "ts", "tenant_id", "kind"], name="request_by_upstream_latency"),
         ]
 
     def __str__(self) -> str:
@@ -221,8 +211,11 @@ class Request(models.Model):
     def total_saved_usd(self) -> float | None:
         if self.net_saved_usd is None:
             return None
-        outside_baseline = self.cachesplit_saved_usd, self.decl_filter_usd, self.keepalive_saved_usd
-        return self.net_saved_usd + sum(usd or 0.0 for usd in outside_baseline)
+        return self.net_saved_usd + lines_usd(vars(self))
+
+
+for _name in LINES:
+    Request.add_to_class(_name, usd_field())
 
 
 class RunPattern(models.Model):

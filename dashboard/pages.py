@@ -12,6 +12,7 @@ from django.views.generic import RedirectView
 
 from dashboard.filters import DIMENSIONS
 from dashboard.navigation import GROUPS, OVERVIEW_PANELS, TABS
+from proxy.savings import LINES
 
 POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
@@ -32,6 +33,7 @@ def render_tab(
         "tabs": [asdict(tab) for tab in TABS],
         "panels": OVERVIEW_PANELS,
         "filters": [{"name": each.name, "label": each.label, "facet": each.facet} for each in DIMENSIONS.values()],
+        "lines": [{"name": name, "label": line.label} for name, line in LINES.items()],
         "page": tab_id,
     }
     response = render(request, template, {"tab": tab, "layout": layout, **(context or {})}, status=status)

@@ -4,27 +4,34 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
+from typing import Literal
 
 from django.db import connections, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models.functions import Greatest
 
 from dashboard.archive import archive
-from dashboard.database import metrics_connection, shrink, stored_bytes, used_bytes
+from dashboard.database import lasting_bytes, metrics_connection, shrink, stored_bytes, used_bytes
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern, SubscriptionUsage
 from dashboard.options import DashboardOptions
 from dashboard.signals import pruned
+from dashboard.totals.models import LIMITS, Removal
 from proxy.clock import Clock
 from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
 
 MIN_REST_S, MAX_REST_S = 2.0, 60.0
+Limit = Literal["size", "quota", "disk"]
+"""What can remove a request before its time."""
+_WARN_EVERY_S = 3600
 
 
 class Retention:
     def __init__(self, options: DashboardOptions, clock: Clock, *, batch: int = 200, pause_s: float = 0.05) -> None:
         self._options, self._clock, self._batch, self._pause_s = options, clock, batch, pause_s
         self._now = clock.never_ahead()
+        self._warned_at: dict[Limit, float] = {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="dashboard-retention", daemon=True)
 
@@ -55,6 +62,8 @@ class Retention:
                 self._drop_unused_patterns()
             SubscriptionUsage.objects.filter(ts__lt=cutoff).delete()
         if (limit := self._options.dashboard_max_bytes) and stored_bytes() > limit:
+            # Years of totals must not crowd out every request.
+            limit = max(limit, lasting_bytes() + limit // 2)
             self._fit(limit, Request.objects.filter(has_text()), text_only=True)
             if self._fit(limit, Request.objects.all(), text_only=False):
                 self._drop_unused_patterns()
@@ -69,7 +78,7 @@ class Retention:
         # Weighing can be slow, so it waits until about half of the excess is gone.
         count = rows.count()
         due = count * (used - limit) / used / 2
-        for deleted in self._prune(rows, text_only=text_only):
+        for deleted in self._prune(rows, text_only=text_only, limit="size"):
             count, due = count - deleted, due - deleted
             if due <= 0:
                 if (used := used_bytes()) <= limit:
@@ -79,7 +88,7 @@ class Retention:
             pruned.send_robust(Request, before=int(self._clock.now() * 1000), text_only=True)
         return True
 
-    def _prune(self, rows: QuerySet[Request], *, text_only: bool) -> Iterator[int]:
+    def _prune(self, rows: QuerySet[Request], *, text_only: bool, limit: Limit | None = None) -> Iterator[int]:
         """Oldest first; yields how many went in each batch. It steps over what the archive holds back."""
         cold, rest = archive(), rows
         while batch := list(rest.order_by("ts", "id").values_list("ts", "id")[: self._batch]):
@@ -88,12 +97,20 @@ class Retention:
             doomed = Request.objects.filter(id__in=[row_id for _, row_id in batch])
             ids = list(cold.release(doomed, text_only=text_only).values_list("id", flat=True))
             right_of_way.give()
-            delete(ids, text_only=text_only)
+            self._delete(ids, text_only=text_only, limit=limit)
             oldest_kept = rows.order_by("ts").values_list("ts", flat=True).first()
             pruned.send_robust(Request, before=min(last_ts + 1, oldest_kept or last_ts + 1), text_only=text_only)
             yield len(ids)
             if self._stopping.wait(self._pause_s):
                 return
+
+    def _delete(self, ids: list[int], *, text_only: bool, limit: Limit | None) -> None:
+        """`limit` is what takes them before their time, if anything does."""
+        now = self._clock.now()
+        delete(ids, text_only=text_only, early=limit and (limit, int(now * 1000)))
+        if limit and ids and not text_only and now - self._warned_at.get(limit, 0) >= _WARN_EVERY_S:
+            self._warned_at[limit] = now
+            log.warning("The oldest requests are being removed early, because %s. No total changes.", LIMITS[limit])
 
     def _drop_unused_patterns(self) -> None:
         unused = RunPattern.objects.exclude(Exists(RequestComponent.objects.filter(pattern=OuterRef("id"))))
@@ -105,10 +122,18 @@ def has_text() -> Q:
     return Q(id__in=texts[0]) | Q(id__in=texts[1])
 
 
-def delete(ids: list[int], *, text_only: bool) -> None:
+def delete(ids: list[int], *, text_only: bool, early: tuple[Limit, int] | None = None) -> None:
+    """The totals stay. `early` is the limit that takes these before their time, and when."""
     with transaction.atomic(using=metrics_connection().alias):
         if text_only:
             RequestContent.objects.filter(request__in=ids).delete()
             RequestModelCall.objects.filter(request__in=ids).update(has_text=False, summary="", before="", after="")
-        else:
-            Request.objects.filter(id__in=ids).only("id").delete()
+            return
+        rows, cause = (
+            Request.objects.filter(id__in=ids),
+            {"early_cause": early[0], "early_at": early[1]} if early else {},
+        )
+        for tenant_id, newest in rows.values_list("tenant_id").annotate(Max("ts")).order_by("tenant_id"):
+            Removal.objects.get_or_create(tenant_id=tenant_id, defaults={"before": 0})
+            Removal.objects.filter(tenant_id=tenant_id).update(before=Greatest("before", newest + 1), **cause)
+        rows.only("id").delete()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from proxy.declarations import Inventory
+from proxy.savings import Savings
 from proxy.usage import Charge, Rates, Usage
 
 Kind = Literal["request", "ping", "manual_ping", "model_call"]
@@ -43,12 +44,12 @@ class Parameters:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Money:
+class Money(Savings):
     """Dollars, fixed when the request ends.
 
     baseline_cost_usd - cost_usd = the components' saved_usd - marker_usd - expand_tool_usd - recovery_usd - rewrite_usd
 
-    The three savings at the end are outside that baseline, and are added to it.
+    The lines of `Savings` are outside that baseline, and are added to it.
     """
 
     rates: Rates
@@ -64,12 +65,8 @@ class Money:
     """Hidden rounds, and carrying recovered text on later turns."""
     rewrite_usd: float = 0.0
     """Cache writes that a change of history forced."""
-    cachesplit_saved_usd: float = 0.0
-    decl_filter_usd: float = 0.0
     declaration_rate: float | None = None
     """What this request paid for each o200k token that stands before its messages."""
-    keepalive_saved_usd: float = 0.0
-    """The misses that the cache strategy avoided, less the premium of a longer lifetime. Pings are their own rows."""
 
     @classmethod
     def of(cls, charge: Charge) -> "Money":

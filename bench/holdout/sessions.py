@@ -10,14 +10,16 @@ from django.db.models import Min, Q, QuerySet, Sum
 
 from dashboard.filters import Selection
 from dashboard.models import Request
-from dashboard.reports.measures import IS_TRAFFIC, count_of, sums
+from dashboard.reports.measures import IS_TRAFFIC, count_of, sums, traffic_sums
+from proxy.savings import LINES, lines_usd
 
 _ANSWERED = IS_TRAFFIC & Q(status__lt=300)
 _MAIN_THREAD = IS_TRAFFIC & Q(thread="")
 _KIND = ("tenant_id", "agent", "project", "model")
 _MEASURES = {
     **sums("cost_usd", "cg_llm_cost_usd", "unpriced_model_calls", "expands"),
-    **sums("baseline_cost_usd", "cachesplit_saved_usd", "decl_filter_usd", "keepalive_saved_usd"),
+    **sums("baseline_cost_usd"),
+    **traffic_sums(*LINES),
     "requests": count_of(_ANSWERED),
     "priced": count_of(_ANSWERED, cost_usd__isnull=False),
     "prompts": count_of(_ANSWERED, user_prompt=True),
@@ -42,8 +44,7 @@ class Session:
     @property
     def without_usd(self) -> float:
         """What the per-request estimate says that it would have cost with no proxy."""
-        parts = ("baseline_cost_usd", "cachesplit_saved_usd", "decl_filter_usd", "keepalive_saved_usd")
-        return sum(self.totals[part] for part in parts)
+        return self.totals["baseline_cost_usd"] + lines_usd(self.totals)
 
 
 def _enrolled(selection: Selection) -> QuerySet[Request]:

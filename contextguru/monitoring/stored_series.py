@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -15,7 +16,10 @@ from dashboard.coldstore.models import ArchivedSession
 from dashboard.database import snapshot, stored_bytes
 from dashboard.filters import Selection
 from dashboard.reports.measures import Query, sums
-from dashboard.reports.totals import ACTIVITY, SESSIONS, Activity
+from dashboard.reports.totals import Activity
+from dashboard.totals.figures import ACTIVITY
+from dashboard.totals.reading import Source
+from proxy.savings import LINES
 from proxy.stats.metrics import family
 
 _LONGEST_REUSE_S = 60
@@ -26,7 +30,7 @@ class Month(Activity):
     cache_saved_usd: float = 0.0
 
 
-_MONTH = ACTIVITY | SESSIONS | Query(sums("cache_saved_usd"))
+_MONTH = ACTIVITY | Query(sums("cache_saved_usd"))
 _TENANT_FIGURES: dict[str, tuple[str, Callable[[Month], float | None]]] = {
     "sessions": ("Sessions.", lambda month: month.sessions),
     "saved_tokens_unique_total": ("Tokens left out, each counted once.", lambda month: month.saved_unique),
@@ -34,7 +38,8 @@ _TENANT_FIGURES: dict[str, tuple[str, Callable[[Month], float | None]]] = {
     "baseline_cost_usd": ("What the clients' own messages would have cost.", lambda month: month.baseline_cost_usd),
     "cg_llm_cost_usd": ("What the components' model calls cost.", lambda month: month.cg_llm_cost_usd),
     "cache_saved_usd": ("What the provider's own cache saved.", lambda month: month.cache_saved_usd),
-    "cachesplit_saved_usd": ("What cachesplit saved.", lambda month: month.cachesplit_saved_usd),
+    "saved_usd": ("All that was saved, after every cost of ours.", lambda month: month.total_saved_usd),
+    **{name: (line.description, attrgetter(name)) for name, line in LINES.items()},
     "keepalive_net_usd": ("Misses that pings avoided, less the pings.", lambda month: month.keepalive_net_usd),
     "added_latency_ms": ("Mean time that the pipeline took.", lambda month: month.cg_latency_ms_avg),
 }
@@ -73,7 +78,9 @@ def _read() -> Reading:
     first = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     selection = Selection(tenant=None, since=int(first.timestamp() * 1000))
     with snapshot():
-        months = {tenant: Month(**found) for tenant, found in _MONTH.by(selection, F("tenant_id")).items()}
+        source, tenant_id = Source(selection, by="tenant_id"), F("tenant_id")
+        sessions, found = source.sessions_by(tenant_id), source.by(_MONTH, tenant_id)
+        months = {tenant: Month(sessions=sessions.get(tenant, 0), **each) for tenant, each in found.items()}
         by_tenant = ArchivedSession.objects.values_list("tenant_id").order_by()
         sized = by_tenant.annotate(count=Count("*"), stored=Sum(F("content_bytes") + F("full_bytes")))
         archived = {tenant: (count, size) for tenant, count, size in sized}
@@ -82,9 +89,8 @@ def _read() -> Reading:
         return Reading(families, {})
     # Its models exist only in a hosted service.
     from tenants.models import Tenant
-    from tenants.services.spend import with_spend
 
-    tenants = list(with_spend(Tenant.objects.all()))
+    tenants = list(Tenant.objects.all())
     # No series carries an email address, even one that its owner gave as a name.
     labels = {each.pk: "" if "@" in each.label else each.label for each in tenants}
     accounts = [(each, months.get(each.pk, Month())) for each in tenants]
@@ -108,12 +114,15 @@ def _storage(archived: Mapping[str, tuple[int, int]]) -> Iterator[Metric]:
 def _whole_month(months: list[Month]) -> Iterator[Metric]:
     figures = {
         "baseline_cost_usd": ("What the clients' own messages would have cost", "baseline_cost_usd"),
+        "spent_usd": ("The providers' bills, with our pings and model calls", "spent_usd"),
         "saved_usd": ("All that was saved, after every cost of ours", "total_saved_usd"),
         "net_saved_usd": ("The baseline, less the bill and our model calls", "net_saved_usd"),
         "frozen_tokens_total": ("Tokens left alone because they were cached", "frozen_tokens"),
     }
     for name, (description, column) in figures.items():
         yield _gauge(name, f"{description}, month to date.", sum(getattr(each, column) or 0 for each in months))
+    lines = [((name.removesuffix("_usd"),), sum(getattr(each, name) for each in months)) for name in LINES]
+    yield family("saving_line_usd", "Each line of saving, month to date.", ("line",), lines, gauge=True)
 
 
 def _tenants(
@@ -125,8 +134,8 @@ def _tenants(
         samples = [((each.pk, labels[each.pk]), figure) for (each, _), figure in pairs if figure is not None]
         return family(f"tenant_{name}", description, ("tenant", "label"), samples, gauge=True)
 
-    yield gauge("requests_total", "Requests, month to date.", [each.requests for each, _ in accounts])
-    yield gauge("total_cost_usd", "All that was spent, month to date.", [each.spent_usd for each, _ in accounts])
+    yield gauge("requests_total", "Requests, month to date.", [month.requests for _, month in accounts])
+    yield gauge("total_cost_usd", "All that was spent, month to date.", [month.spent_usd or 0 for _, month in accounts])
     for name, (description, figure) in _TENANT_FIGURES.items():
         yield gauge(name, f"{description} Month to date.", [figure(month) for _, month in accounts])
     for (name, label, description), columns in _TENANT_TOKENS.items():

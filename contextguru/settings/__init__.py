@@ -33,7 +33,7 @@ HOSTED = from_environment(HostedOptions, os.environ)
 MAIL = from_environment(MailOptions, os.environ)
 UPSTREAMS = Upstreams(HOSTED, os.environ)
 if HOSTED.upstreams:
-    DASHBOARD = DASHBOARD.model_copy(update={"dashboard": True})
+    DASHBOARD = DASHBOARD.hosted()
 CONFIG = with_remembered(resolve_config(PROXY), PROXY, SERVER)
 PRICES = Prices.load(PROXY.model_prices)
 warn_of_needless(os.environ)

@@ -13,9 +13,11 @@ from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
 from dashboard.reports.components import Component, Components, components
 from dashboard.reports.facets import facets
+from dashboard.reports.retention import Kept, kept
 from dashboard.reports.series import Bucket, Series, series
 from dashboard.reports.spend import Spend, explain_spend
 from dashboard.reports.stats import LeanStats, Stats, lean_stats, stats
+from dashboard.reports.zones import zone_of
 from proxy.clock import Clock
 
 router = Router(tags=["totals"])
@@ -35,13 +37,14 @@ class SeriesQuery(Filters):
         None,
         description="Milliseconds, or `auto` for at most 60 buckets. By default a minute, or wider on a long range.",
     )
+    tz: Text = Field("UTC", description="Whose clock the buckets follow: `Asia/Kolkata`, or minutes east of UTC.")
     format: Format = "json"
 
 
 @router.get("/series", auth=Scope.TENANT, response=Series)
 def get_series(request: ViewerRequest, query: Query[SeriesQuery]) -> Series | StreamingHttpResponse:
     """Totals over time."""
-    found = series(query.select(request.auth), query.bucket)
+    found = series(query.select(request.auth), query.bucket, zone_of(query.tz))
     return csv_response("series", Bucket, [found.buckets]) if query.format == "csv" else found
 
 
@@ -67,6 +70,12 @@ def get_components(
 def get_facets(request: ViewerRequest, filters: Query[Filters]) -> dict[str, list[str]]:
     """The values of each filter that would match something, given the other filters."""
     return facets(filters.select(request.auth))
+
+
+@router.get("/retention", auth=Scope.TENANT, response=Kept)
+def get_retention(request: ViewerRequest, filters: Query[Filters]) -> Kept:
+    """From when single requests are stored, and whether a limit has removed any early."""
+    return kept(filters.select(request.auth))
 
 
 class SpendQuery(Filters):

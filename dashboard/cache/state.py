@@ -9,7 +9,8 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from dashboard.cache.history import lifetime_of
 from dashboard.filters import Selection
 from dashboard.models import Request
-from dashboard.reports.totals import TOTALS, Report, Totals
+from dashboard.reports.totals import Report, Totals
+from dashboard.totals.figures import TOTALS
 from proxy.cache import board
 from proxy.cache.gaps import HORIZON
 from proxy.cache.state import HoldState, PingReason, ThreadKey

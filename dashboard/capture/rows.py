@@ -9,7 +9,7 @@ from typing import Any
 
 from django.db import models
 
-from dashboard.models import HOUR_MS, Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
+from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
 from proxy.cache.waits import wait_after
 from proxy.outcome import ComponentRun, Money, Outcome
@@ -66,7 +66,6 @@ def request_row(outcome: Outcome) -> Request:
         }
     names = dict.fromkeys(short(run.component) for run, _ in _runs(outcome))
     values |= {
-        "hour": outcome.ts // HOUR_MS,
         "session_key": stable_key(outcome.tenant_id, outcome.session_id),
         "components_run": f",{','.join(names)}," if names else "",
         "waiting_for": outcome.waiting_for or wait_after(outcome.stop_reason, outcome.tools_called),

@@ -1,4 +1,4 @@
-"""Writes outcomes, a batch in one transaction."""
+"""Writes outcomes and adds them to the totals, a batch in one transaction."""
 
 import time
 from collections import defaultdict
@@ -10,10 +10,13 @@ from django.db import models, transaction
 from dashboard.capture.history import History
 from dashboard.capture.inserts import table
 from dashboard.capture.rows import request_row, side_rows
-from dashboard.database import metrics_connection
+from dashboard.database import lock_totals, metrics_connection
 from dashboard.models import USUAL, Request, RunPattern, SubscriptionUsage
 from dashboard.redaction import short
 from dashboard.signals import batch_written
+from dashboard.totals import once
+from dashboard.totals.models import Counted
+from dashboard.totals.writing import add_requests, subtract_requests
 from proxy.outcome import Outcome
 from proxy.right_of_way import right_of_way
 
@@ -44,13 +47,34 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
                 others[type(other)].append(other)
         # In one order everywhere, so that two workers cannot deadlock on a new pair of patterns.
         others[RunPattern] = sorted(set(others[RunPattern]), key=lambda pattern: pattern.pk)
+        others[Counted] = [Counted(**once.record_of(row)) for row in rows if once.can_be_imported(row)]
         for model, instances in others.items():
             give_way()
             table(model).insert_missing(cursor, instances)
         _note_subscription_usage(outcomes)
+        give_way()
+        _add_to_totals(rows)
     give_way()
     batch_written.send_robust(Request, batch=list(zip(outcomes, rows, strict=True)))
     return rows
+
+
+def write_imported(outcomes: Sequence[Outcome]) -> list[once.Known]:
+    """Writes those that were never counted. Says for each how it had been, if it had."""
+    with transaction.atomic(using=metrics_connection().alias):
+        # Before looking, so that two imports at once do not both add a request.
+        lock_totals()
+        known = once.already_counted(outcomes)
+        write([outcome for outcome, how in zip(outcomes, known, strict=True) if not how])
+    return known
+
+
+def _add_to_totals(rows: Sequence[Request]) -> None:
+    """The last step, because from here to the commit other workers wait."""
+    add_requests([row.id for row in rows])
+    if twins := once.imported_early(rows):
+        subtract_requests(twins)
+        Request.objects.filter(id__in=twins).only("id").delete()
 
 
 def _note_subscription_usage(outcomes: Sequence[Outcome]) -> None:

@@ -14,7 +14,7 @@ from dashboard.coldstore.store import ColdStore, is_down
 from dashboard.database import metrics_connection, shrink, used_bytes
 from dashboard.models import Request
 from dashboard.options import DashboardOptions
-from dashboard.retention import Retention, delete, has_text
+from dashboard.retention import Limit, Retention, has_text
 from dashboard.turns import housekeeping_turn
 from proxy.clock import Clock
 
@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 60
 
-_HOSTED_QUOTA = 100_000
+_HOSTED_QUOTA = 1_000_000
+"""Ninety days of an account that sends five times the usual 2,000 requests a day."""
 
 
 def disk_usage() -> tuple[int, int] | None:
@@ -87,7 +88,9 @@ class Eviction(Retention):
             if excess <= 0 or self._stopping.is_set() or (self._store.remote and is_down()):
                 return
             # A session that is over the quota by itself keeps its newest requests.
-            excess -= self._evict(rows.filter(session_key=key), most=excess if key == sessions[-1][0] else None)
+            excess -= self._evict(
+                rows.filter(session_key=key), most=excess if key == sessions[-1][0] else None, limit="quota"
+            )
 
     def _relieve_disk(self) -> None:
         cold = self._cold
@@ -101,7 +104,9 @@ class Eviction(Retention):
             size = used_bytes()
             if size <= target or size - count * row_bytes < cold.dashboard_min_keep_bytes or self._stopping.is_set():
                 break
-            evicted += self._evict(Request.objects.filter(session_key=key), anyway=not cold.archive_required)
+            evicted += self._evict(
+                Request.objects.filter(session_key=key), anyway=not cold.archive_required, limit="disk"
+            )
         if evicted:
             log.warning(
                 "The disk is %.0f%% full: the oldest %d requests were evicted", 100 * disk[0] / disk[1], evicted
@@ -111,7 +116,13 @@ class Eviction(Retention):
                 break
 
     def _evict(
-        self, rows: QuerySet[Request], *, text_only: bool = False, most: int | None = None, anyway: bool = False
+        self,
+        rows: QuerySet[Request],
+        *,
+        text_only: bool = False,
+        most: int | None = None,
+        anyway: bool = False,
+        limit: Limit | None = None,
     ) -> int:
         """Of one session, oldest first. `anyway` takes even what could not be uploaded. Returns how many went."""
         gone = 0
@@ -119,7 +130,7 @@ class Eviction(Retention):
             released = self._store.release(Request.objects.filter(id__in=ids), text_only=text_only)
             if not (doomed := ids if anyway else list(released.values_list("id", flat=True))):
                 break
-            delete(doomed, text_only=text_only)
+            self._delete(doomed, text_only=text_only, limit=limit)
             gone += len(doomed)
         return gone
 

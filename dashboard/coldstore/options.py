@@ -28,7 +28,7 @@ class ColdOptions(Options):
     archive_required: bool = True
     """Off: when the disk is nearly full, sessions that failed to upload are deleted all the same."""
     dashboard_max_rows_per_tenant: NonNegativeInt | None = None
-    """Requests kept for one account; 0 is no limit. Unset: 100000 in a hosted service, and no limit otherwise."""
+    """Requests kept for one account; 0 is no limit. Unset: 1000000 in a hosted service, and no limit otherwise."""
     dashboard_disk_high: Annotated[float, Field(le=1)] = 0.90
     """The share of the disk in use at which the oldest sessions are evicted; negative is never."""
     dashboard_disk_low: Annotated[float, Field(ge=0, le=1)] = 0.85

@@ -4,7 +4,9 @@ from django.db.models import Expression, F
 from ninja.errors import HttpError
 
 from dashboard.filters import Selection
-from dashboard.reports.totals import SESSIONS, TOTALS, Report, Totals, percent
+from dashboard.reports.totals import Report, Totals, percent
+from dashboard.totals.figures import TOTALS
+from dashboard.totals.reading import Source
 
 _BREAKPOINTS = F("cache_bp_system") + F("cache_bp_tools") + F("cache_bp_messages") + F("cache_bp_blocks")
 _GROUPINGS: dict[str, tuple[Expression | F, str]] = {
@@ -38,17 +40,29 @@ class Breakdown(Report):
     description: str
     groups: list[Group]
     """Costliest first."""
+    requests_since: int | None
+    """Set if this needs single requests, and some from before this instant have been removed."""
 
 
 def breakdown(selection: Selection, dim: str) -> Breakdown:
     if dim not in _GROUPINGS:
         raise HttpError(400, f"unknown dim {dim!r}; choose from {', '.join(_GROUPINGS)}")
     expression, meaning = _GROUPINGS[dim]
-    found = (TOTALS | SESSIONS).by(selection, expression)
-    groups = [Group(key=str(key).lower() if dim == "stream" else str(key), **sums) for key, sums in found.items()]
+    source = Source(selection, by=dim)
+    sessions = source.sessions_by(expression)
+    groups = [
+        Group(key=str(key).lower() if dim == "stream" else str(key), sessions=sessions.get(key, 0), **sums)
+        for key, sums in source.by(TOTALS, expression).items()
+    ]
     groups.sort(key=lambda group: (-(group.spent_usd or 0.0), -group.requests, group.key))
     spent = sum(group.spent_usd or 0.0 for group in groups)
     for group in groups:
         group.spent_pct = percent(group.spent_usd, spent)
     description = f"Requests grouped by {meaning}. Spent is the provider's bill, with our pings and model calls."
-    return Breakdown(dim=dim, dimensions=list(_GROUPINGS), description=description, groups=groups)
+    return Breakdown(
+        dim=dim,
+        dimensions=list(_GROUPINGS),
+        description=description,
+        groups=groups,
+        requests_since=source.requests_since,
+    )

@@ -2,7 +2,7 @@
 
 # mypy: disable-error-code="prop-decorator"
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Literal
 
 from django.db.models import Count, F, QuerySet, Sum
@@ -13,6 +13,8 @@ from dashboard.models import RequestComponent, RequestModelCall, RunPattern
 from dashboard.reports.matches import Matches
 from dashboard.reports.measures import Measures, Sums, measure_by, sums
 from dashboard.reports.totals import Report, ratio
+from dashboard.totals.counts import Counts, Numbers, of_calls, of_runs, of_savings
+from dashboard.totals.reading import Source
 
 Verdict = Literal["earning", "underwater", "unpriced", "structural", "failing", "costly_inert", "inert"]
 COSTLY_MS = 5.0
@@ -62,12 +64,12 @@ class Component(Report):
     priced_saving: float = Field(0.0, exclude=True)
     priced_calls: int = Field(0, exclude=True)
     calls_usd: float = Field(0.0, exclude=True)
-    saving_is_priced: bool = Field(False, exclude=True)
+    priced_runs: int = Field(0, exclude=True)
 
     @computed_field
     @property
     def saved_usd(self) -> float | None:
-        return self.priced_saving if self.saving_is_priced or not self.saved_gross else None
+        return self.priced_saving if self.priced_runs or not self.saved_gross else None
 
     @computed_field
     @property
@@ -119,25 +121,38 @@ class Components(Report):
     """Only those that ran; most unique tokens first."""
     potential: list[Component]
     """The same for runs in observe mode, which changed and saved nothing."""
+    requests_since: int | None
+    """Set if the filters need single requests, and some from before this instant have been removed."""
 
 
 def components(selection: Selection) -> Components:
-    patterns = RunPattern.objects.filter(selection.of_tenant)
-    by_pattern = _sums_by_pattern(Matches(selection), patterns)
-    tallies: dict[tuple[bool, str], _Tally] = {}
-    for pattern in patterns:
-        if pattern.id in by_pattern:
-            tallies.setdefault((pattern.observed, pattern.component), _Tally()).add(pattern, by_pattern[pattern.id])
-    calls = measure_by(RequestModelCall.objects.filter(request__in=selection.eventful()), F("component"), _CALLS)
-    for name, found in calls.items():
-        # A model call is real spend even in observe mode.
-        tallies.setdefault((False, name), _Tally()).sums.update(found)
+    source = Source(selection)
+    counts = source.counts() if source.is_kept else _count_stored(selection)
 
     def listed(observed: bool) -> list[Component]:
-        rows = [tally.row(name) for (was_observed, name), tally in tallies.items() if was_observed == observed]
+        rows = [_row(*each) for each in counts.components(observed=observed)]
         return sorted(rows, key=lambda row: (-row.saved_unique, row.component))
 
-    return Components(components=listed(False), potential=listed(True))
+    return Components(components=listed(False), potential=listed(True), requests_since=source.requests_since)
+
+
+def _row(name: str, sums: Numbers, gates: Numbers) -> Component:
+    kinds = Counter({key.removeprefix("kind/"): runs for key, runs in sums.items() if key.startswith("kind/")})
+    named = {"component": name, "kind": max(kinds, key=kinds.__getitem__, default="")}
+    return Component.model_validate({**sums, **named, "gates": dict(Counter(gates).most_common())})
+
+
+def _count_stored(selection: Selection) -> Counts:
+    patterns, counts = RunPattern.objects.filter(selection.of_tenant), Counts()
+    by_pattern = _sums_by_pattern(Matches(selection), patterns)
+    for pattern in patterns.values():
+        if found := by_pattern.get(pattern["id"]):
+            counts.add(of_runs(pattern, found.pop("runs")))
+            counts.add(of_savings(pattern, found))
+    calls = measure_by(RequestModelCall.objects.filter(request__in=selection.eventful()), F("component"), _CALLS)
+    for name, found in calls.items():
+        counts.add(of_calls(name, found))
+    return counts
 
 
 def _sums_by_pattern(matches: Matches, patterns: QuerySet[RunPattern]) -> dict[int, Sums]:
@@ -148,36 +163,3 @@ def _sums_by_pattern(matches: Matches, patterns: QuerySet[RunPattern]) -> dict[i
     idle = measure_by(runs.filter(pattern__in=patterns.filter(saves=False)), F("pattern_id"), _RUNS)
     saving = runs.filter(pattern__in=patterns.filter(saves=True))
     return idle | measure_by(saving, F("pattern_id"), {**_RUNS, **_SAVINGS})
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self.kind = ""
-        self.saving_is_priced = False
-        self.sums: dict[str, float] = defaultdict(int)
-        self.gates: Counter[str] = Counter()
-
-    def add(self, pattern: RunPattern, found: Sums) -> None:
-        runs = found["runs"]
-        self.kind = pattern.kind
-        self.saving_is_priced |= pattern.saves and "priced_saving" in found
-        for gate, count in pattern.gates.items():
-            self.gates[gate] += count * runs
-        for name, value in found.items():
-            self.sums[name] += value
-        counted = {
-            "acted": pattern.acted or pattern.mutated,
-            "acted_tokens": pattern.acted,
-            "acted_structural": pattern.mutated and not pattern.acted,
-            "mutated": pattern.mutated,
-            "reverted": pattern.reverted,
-            "skipped": pattern.skipped,
-            "discarded": pattern.discarded,
-            "errors": pattern.failed,
-        }
-        for name, holds in counted.items():
-            self.sums[name] += runs * holds
-
-    def row(self, name: str) -> Component:
-        named = {"component": name, "kind": self.kind, "saving_is_priced": self.saving_is_priced}
-        return Component.model_validate({**self.sums, **named, "gates": dict(self.gates.most_common())})

@@ -1,18 +1,18 @@
 """Three ways to read the same totals, each with the words that say what a figure means."""
 
-from typing import Literal
-
 from dashboard.reports.totals import Activity, Report, percent
+from proxy.savings import LINES, Basis, lines_usd
 
 
 class Saving(Report):
-    key: Literal["cache", "preset", "tools"]
+    key: str
+    """`cache`, `preset`, `tools`, or the name of a line that has a row of its own."""
     label: str
     usd: float | None
-    tokens: int
+    tokens: int | None
     percent: float | None
     """Of `spent_usd`."""
-    basis: Literal["estimated", "upper_bound"]
+    basis: Basis
     description: str
 
 
@@ -33,6 +33,10 @@ class Step(Report):
     """In a step that is not a total, a saving is negative."""
     total: bool
     description: str
+
+
+def _step_key(line: str) -> str:
+    return f"{line.removesuffix('_usd').removesuffix('_saved')}_saved"
 
 
 _SAVINGS = {
@@ -74,11 +78,9 @@ _STEPS = {
     "cg_llm": ("Our model calls", "Models that context-guru called itself."),
     "net": ("Net cost", "The provider's bill for traffic, and our model calls."),
     "net_saved": ("Net saving", "The baseline less the net cost."),
-    "cachesplit_saved": ("Prefix split", "System prompt that was read from the cache because we split it."),
     "keepalive_ping": ("Pings", "What keeping caches warm cost."),
-    "keepalive_saved": ("Misses avoided", "Cache rewrites that the cache strategy avoided. An upper bound."),
-    "manual_ping": ("Manual pings", "Rewrites that the Ping button avoided, less its cost. An upper bound."),
-    "decl_filter_saved": ("Tools and skills filter", "Declarations that were not sent."),
+    "manual_ping": ("Manual pings", "What the Ping button cost."),
+    **{_step_key(name): (line.label, line.description) for name, line in LINES.items()},
     "total_saved": ("Total saved", "All that context-guru saved. The provider's own cache discount is not in it."),
     "self_removed": ("Removed by you", "Declarations that you stopped carrying yourself. Modelled, and not ours."),
     "total_reduced": ("Bill reduced by", "The total saved, and what you removed yourself."),
@@ -86,23 +88,22 @@ _STEPS = {
 
 
 def savings(total: Activity, *, kept_warm_tokens: int) -> list[Saving]:
-    def row(key: Literal["cache", "preset", "tools"], usd: float, tokens: int) -> Saving:
+    def row(key: str, words: tuple[str, str], usd: float, tokens: int | None, basis: Basis = "estimated") -> Saving:
         known = None if total.total_saved_usd is None else usd
-        label, description = _SAVINGS[key]
+        share = percent(known, total.spent_usd)
         return Saving(
-            key=key,
-            label=label,
-            usd=known,
-            tokens=tokens,
-            percent=percent(known, total.spent_usd),
-            basis="upper_bound" if key == "cache" else "estimated",
-            description=description,
+            key=key, label=words[0], description=words[1], usd=known, tokens=tokens, percent=share, basis=basis
         )
 
     return [
-        row("cache", total.cache_strategy_saved_usd, kept_warm_tokens),
-        row("preset", total.preset_saved_usd, total.saved),
-        row("tools", total.decl_filter_usd, total.filtered_decl_tokens),
+        row("cache", _SAVINGS["cache"], total.cache_strategy_saved_usd, kept_warm_tokens, "upper_bound"),
+        row("preset", _SAVINGS["preset"], total.preset_saved_usd, total.saved),
+        row("tools", _SAVINGS["tools"], lines_usd(vars(total), "tools"), total.filtered_decl_tokens),
+        *(
+            row(name, (line.label, line.description), getattr(total, name), None, line.basis)
+            for name, line in LINES.items()
+            if line.part_of is None
+        ),
     ]
 
 
@@ -133,17 +134,15 @@ def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd:
     """From the baseline down to the net cost; then from the net saving up to the total."""
     saved = total.total_saved_usd or 0.0
     steps = [
-        ("baseline", total.baseline, True),
-        ("compaction", total.billed - total.baseline - sum(own_costs.values()), False),
+        ("baseline", total.baseline_usd, True),
+        ("compaction", total.billed_usd - total.baseline_usd - sum(own_costs.values()), False),
         *((name.removesuffix("_usd"), usd, False) for name, usd in own_costs.items()),
         ("cg_llm", total.cg_llm_cost_usd, False),
-        ("net", total.billed + total.cg_llm_cost_usd, True),
+        ("net", total.billed_usd + total.cg_llm_cost_usd, True),
         ("net_saved", total.net_saved_usd or 0.0, True),
-        ("cachesplit_saved", -total.cachesplit_saved_usd, False),
+        *((_step_key(name), -getattr(total, name), False) for name in LINES),
         ("keepalive_ping", total.keepalive_ping_usd, False),
-        ("keepalive_saved", -total.keepalive_saved_usd, False),
-        ("manual_ping", -total.manual_pings.saved_usd, False),
-        ("decl_filter_saved", -total.decl_filter_usd, False),
+        ("manual_ping", total.manual_ping_usd, False),
         ("total_saved", saved, True),
         ("self_removed", -self_removed_usd, False),
         ("total_reduced", saved + self_removed_usd, True),

@@ -1,6 +1,10 @@
 """The values that each filter can take."""
 
+from django.db.models import Count, F
+
 from dashboard.filters import DIMENSIONS, Selection
+from dashboard.reports.measures import Query
+from dashboard.totals.reading import Source, requests_since
 
 MAX_VALUES = 200
 _FACETS = [dimension for dimension in DIMENSIONS.values() if dimension.facet]
@@ -17,6 +21,11 @@ def facets(selection: Selection) -> dict[str, list[str]]:
         if len(unmet) <= 1:
             for index in unmet or range(len(_FACETS)):
                 found[index].add(stored[index])
+    if requests_since(selection):
+        # The totals still hold the names whose requests are gone.
+        for index, each in enumerate(_FACETS):
+            if (source := Source(selection.without(each.name), by=each.column)).is_kept:
+                found[index].update(source.by(Query({"requests": Count("*")}), F(each.column)))
     return {
         each.name: sorted({value for stored in found[index] for value in each.values_in(stored)})[:MAX_VALUES]
         for index, each in enumerate(_FACETS)

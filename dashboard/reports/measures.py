@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Aggregate, Count, Expression, F, Q, QuerySet, Sum
@@ -51,6 +52,10 @@ class Query:
 
     def __or__(self, other: "Query") -> "Query":
         return Query({**self.traffic, **other.traffic}, {**self.eventful, **other.eventful})
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*self.traffic, *self.eventful)
 
     def total(self, selection: Selection) -> Sums:
         return measure(selection.traffic(), self.traffic) | measure(selection.eventful(), self.eventful)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.reports.totals import Report
+from dashboard.totals.reading import requests_since
 from proxy.right_of_way import right_of_way
 
 _EXPORT_PAGE, _EXPORT_FETCH = 500, 20
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     _Columns = BaseModel
 else:
     # Not a ModelSchema, which reads each attribute ten times as slowly.
-    _internal = ["id", "hour", "session_key", "components_run", "eventful"]
+    _internal = ["id", "session_key", "components_run", "eventful"]
     _Columns = create_schema(Request, name="RequestColumns", exclude=_internal, base_class=BaseModel)
 
 
@@ -43,6 +44,8 @@ class RequestPage(Report):
     next_cursor: int | None
     """Pass it as `before` for the next page. Null on the last."""
     total: int
+    requests_since: int | None
+    """Set if requests from before this instant have been removed."""
 
 
 def request_page(selection: Selection, *, limit: int, before: int | None) -> RequestPage:
@@ -56,6 +59,7 @@ def request_page(selection: Selection, *, limit: int, before: int | None) -> Req
         requests=[RequestRow.model_validate(row) for row in rows[:limit]],
         next_cursor=rows[limit - 1].id if len(rows) > limit else None,
         total=selection.rows().count(),
+        requests_since=requests_since(selection),
     )
 
 

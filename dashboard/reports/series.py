@@ -2,17 +2,18 @@
 
 # mypy: disable-error-code="prop-decorator"
 
-from collections import defaultdict
-from collections.abc import Mapping
+from datetime import UTC, tzinfo
 from typing import Literal
 
-from django.db.models import F, Q
 from ninja.errors import HttpError
 from pydantic import computed_field
 
-from dashboard.filters import MAX_TIME_MS, Selection
-from dashboard.reports.measures import Sums, measure_by
-from dashboard.reports.totals import ACTIVITY, Activity, Report, percent
+from dashboard.filters import Selection
+from dashboard.reports.totals import Activity, Report, percent
+from dashboard.reports.zones import LocalBuckets
+from dashboard.totals.figures import ACTIVITY
+from dashboard.totals.periods import QUARTER_MS
+from dashboard.totals.reading import Source, requests_since
 from proxy.clock import Clock
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -30,6 +31,8 @@ _DEFAULT_BUCKETS = 240
 class Bucket(Activity):
     ts: int
     """Its start."""
+    until: int
+    """Its end. Where the clocks change, a bucket is longer or shorter than the others."""
     cumulative_saved_usd: float = 0.0
     """`total_saved_usd`, from the first bucket up to this one."""
 
@@ -45,37 +48,32 @@ class Series(Report):
     bucket_ms: int
     buckets: list[Bucket]
     """Oldest first. A bucket with no rows is left out."""
+    requests_since: int | None
+    """Set if this needs single requests, and some from before this instant have been removed."""
 
 
-def series(selection: Selection, bucket: int | Literal["auto"] | None) -> Series:
-    width = _width(bucket, _span(selection))
-    found = ACTIVITY.by(selection, F("ts") / width) if width % HOUR else _from_hours(selection, width // HOUR)
-    buckets = [Bucket(ts=index * width, **found[index]) for index in sorted(found)]
+def series(selection: Selection, bucket: int | Literal["auto"] | None, zone: tzinfo = UTC) -> Series:
+    """Buckets follow the zone's clock, so that those of a day start at its midnight."""
+    start, end = _range(selection)
+    width = _width(bucket, end - start)
+    if not isinstance(bucket, int) and requests_since(selection):
+        width = max(width, QUARTER_MS)
+    clock = LocalBuckets(width, zone, start, end)
+    source = Source(selection, longest=clock.longest_period)
+    found = source.by(ACTIVITY, clock.number)
+    buckets = [Bucket(ts=clock.start(each), until=clock.start(each + 1), **found[each]) for each in sorted(found)]
     saved = 0.0
     for each in buckets:
         saved += each.total_saved_usd or 0.0
         each.cumulative_saved_usd = saved
-    return Series(bucket_ms=width, buckets=buckets)
+    return Series(bucket_ms=width, buckets=buckets, requests_since=source.requests_since)
 
 
-def _from_hours(selection: Selection, hours: int) -> Mapping[int, Sums]:
-    """An index has the rows in the order of their hours, which spares the database from sorting them all."""
-    bounds = Q(hour__gte=(selection.since or 0) // HOUR, hour__lte=(selection.until or MAX_TIME_MS) // HOUR)
-    by_hour = measure_by(selection.narrowed(bounds).traffic(), F("hour"), ACTIVITY.traffic)
-    found = defaultdict(dict, measure_by(selection.eventful(), F("hour") / hours, ACTIVITY.eventful))
-    for hour, sums in by_hour.items():
-        bucket = found[hour // hours]
-        for name, value in sums.items():
-            bucket[name] = bucket.get(name, 0) + value
-    return found
-
-
-def _span(selection: Selection) -> int:
-    """The range that was asked for. An open start is the first row; an open end the last row, or now if none."""
-    times = selection.rows().order_by("ts").values_list("ts", flat=True)
-    start = selection.since or times.first()
-    end = selection.until or times.last() or int(Clock().now() * 1000)
-    return 0 if start is None else end - start
+def _range(selection: Selection) -> tuple[int, int]:
+    """The one that was asked for. An open start is the first request; an open end the last, or now if none."""
+    first, last = Source(selection).first_and_last() or (None, None)
+    end = selection.until or last or int(Clock().now() * 1000)
+    return selection.since or first or end, end
 
 
 def _width(bucket: int | Literal["auto"] | None, span: int) -> int:

@@ -9,7 +9,9 @@ from django.db.models.functions import Coalesce
 
 from dashboard.capture.history import lifetime_ms
 from dashboard.filters import Selection
-from dashboard.reports.totals import ACTIVITY, Activity, Report
+from dashboard.reports.totals import Activity, Report
+from dashboard.totals.figures import ACTIVITY
+from dashboard.totals.reading import requests_since
 
 Order = Literal["newest", "costliest"]
 _NAMES = {"models": "model", "providers": "provider", "agents": "agent", "presets": "preset", "projects": "project"}
@@ -34,11 +36,17 @@ class Session(Activity):
 class SessionPage(Report):
     sessions: list[Session]
     total: int
+    requests_since: int | None
+    """Set if requests from before this instant have been removed."""
 
 
 def session_page(selection: Selection, *, order: Order, descending: bool, page: slice, now_ms: int) -> SessionPage:
     ranking = _ranking(selection, order, descending)
-    return SessionPage(sessions=_sessions(selection, ranking[page], now_ms), total=len(ranking))
+    return SessionPage(
+        sessions=_sessions(selection, ranking[page], now_ms),
+        total=len(ranking),
+        requests_since=requests_since(selection),
+    )
 
 
 def all_sessions(selection: Selection, *, order: Order, descending: bool, now_ms: int) -> Iterator[list[Session]]:

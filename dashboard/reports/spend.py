@@ -10,9 +10,11 @@ from django.db.models import Case, Count, F, Max, Q, QuerySet, Sum, TextField, V
 from dashboard.capture.history import CACHE_LIFETIME_MS, lifetime_ms
 from dashboard.filters import Selection
 from dashboard.models import Request
-from dashboard.reports.measures import Measures, Sums, measure, measure_by, sums
+from dashboard.reports.measures import Measures, Sums, measure, measure_by, sums, traffic_sums
 from dashboard.reports.series import DAY, HOUR, MINUTE
-from dashboard.reports.totals import TOTALS, Report, Totals, ratio
+from dashboard.reports.totals import Report, Totals, ratio
+from dashboard.totals.figures import TOTALS
+from dashboard.totals.reading import requests_since
 
 CAUSES = ("cold_start", "new_thread", "idle_expiry", "history_rewrite", "prefix_change", "unknown")
 _BANDS = {"5-10m": 10 * MINUTE, "10-30m": 30 * MINUTE, "30-60m": HOUR, "1-4h": 4 * HOUR}
@@ -45,6 +47,8 @@ class Window(Report):
     until: int | None
     now: int
     tz: int
+    requests_since: int | None
+    """Set if requests from before this instant have been removed. They are in no figure here."""
 
 
 class Tiers(Report):
@@ -156,12 +160,14 @@ def explain_spend(selection: Selection, *, tz: int, now_ms: int, top: int) -> Sp
     names = dict(listed.values_list("session_key", "session_id").distinct())
     session_days = _folded((cell for cell in cells if cell.session_key in names), lambda cell: cell[:2])
     tiers = {name: total[column] for name, column in _TIERS.items()}
-    rare = Totals(**measure(selection.eventful(), TOTALS.eventful))
+    rare = Totals(**measure(selection.eventful(), {**TOTALS.eventful, **traffic_sums("keepalive_saved_usd")}))
     unpriced = rare.unpriced_requests + rare.unpriced_pings
     rewrites = selection.eventful().exclude(rebuild_cause="")
     by_cause, idle_gaps = _rewrites(rewrites)
     return Spend(
-        window=Window(since=selection.since, until=selection.until, now=now_ms, tz=tz),
+        window=Window(
+            since=selection.since, until=selection.until, now=now_ms, tz=tz, requests_since=requests_since(selection)
+        ),
         requests=total["requests"],
         priced_requests=total["requests"] - unpriced,
         unpriced_requests=unpriced,
@@ -257,5 +263,5 @@ def _ledger(total: Sums, rare: Totals) -> Ledger:
         gross_saved_usd=total["baseline_cost_usd"] - (total["usd"] - ping_usd),
         cg_llm_usd=rare.cg_llm_cost_usd,
         ping_usd=ping_usd,
-        ping_saved_usd=rare.keepalive_saved_usd + rare.manual_ping_avoided_usd,
+        ping_saved_usd=rare.keepalive_saved_usd,
     )

@@ -1,50 +1,22 @@
 """The Overview's figures."""
 
-from typing import get_args
+from collections import Counter
 
-from django.db.models import Case, Count, Q, Sum, When
+from django.db.models import Count
 
 from dashboard.filters import Selection
 from dashboard.inventory.reports.self_removed import self_removed_usd
-from dashboard.models import USUAL, Request
 from dashboard.reports import explanations
 from dashboard.reports.explanations import Denominator, Saving, Step
-from dashboard.reports.matches import FEW, Matches, id_list
-from dashboard.reports.measures import IS_TRAFFIC, Query, Sums, count_of, sums, traffic_sums
-from dashboard.reports.totals import ACTIVITY, SESSIONS, Activity, Report, percent, ratio
-from proxy.outcome import Accounting, CacheMiss
+from dashboard.reports.matches import Matches
+from dashboard.reports.measures import Sums
+from dashboard.reports.totals import Activity, Report, percent, ratio
+from dashboard.totals.figures import ACTIVITY, KEPT
+from dashboard.totals.reading import Source
 
-_PREFIX_CHANGED = IS_TRAFFIC & Q(cache_miss_reason="prefix_change")
-_KEPT_WARM = IS_TRAFFIC & Q(keepalive_saved_usd__gt=0)
-_COUNTED = {"token_accounting": get_args(Accounting), "cache_miss_reason": get_args(CacheMiss)}
-_DIAGNOSTICS = Query(
-    {
-        **sums("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "cache_saved_usd"),
-        **sums("marker_usd", "expand_tool_usd", "recovery_usd", "frozen_read_usd", "frozen_write_risk_usd"),
-        **sums("replay_projected_tokens"),
-        "subscription_requests": count_of(subscription=True),
-        "imported_requests": count_of(imported=True),
-        "split_requests": count_of(split_stable_tokens__gt=0),
-    },
-    {
-        **traffic_sums("rewrite_usd", "potential_saved_tokens", "potential_saved_usd"),
-        **sums("unpriced_model_calls"),
-        "observed_requests": count_of(IS_TRAFFIC, potential_saved_tokens__isnull=False),
-        "split_tail_moved": count_of(IS_TRAFFIC, split_stable_tokens__gt=0, split_tail_moved=True),
-        "split_credited": count_of(IS_TRAFFIC, cachesplit_saved_usd__gt=0),
-        "keepalive_misses_avoided": count_of(_KEPT_WARM),
-        "kept_warm_tokens": Sum("cache_read", filter=_KEPT_WARM),
-        "prefix_change_cost_all_usd": Sum("cost_usd", filter=_PREFIX_CHANGED),
-        "prefix_change_cost_usd": Sum("cost_usd", filter=_PREFIX_CHANGED & Q(follows_mutation=True)),
-        "prefix_change_after_mutation": count_of(_PREFIX_CHANGED, follows_mutation=True),
-        **{
-            f"{column}_{value}": count_of(Q((column, value)), IS_TRAFFIC)
-            for column, values in _COUNTED.items()
-            for value in values
-            if value != USUAL[column]
-        },
-    },
-)
+_COUNTED = ("token_accounting", "cache_miss_reason", "uncompressed_reason")
+_TIMED = ("cg_latency_ms", "upstream_ms")
+TIMED_REQUESTS = 5000
 
 
 class TierCosts(Report):
@@ -84,6 +56,8 @@ class SafetyCost(Report):
 class LeanStats(Activity):
     since: int | None
     until: int | None
+    requests_since: int | None
+    """Set if the filters need single requests, and some from before this instant have been removed."""
 
 
 class Stats(LeanStats):
@@ -137,6 +111,7 @@ class Stats(LeanStats):
     prefix_change_cost_usd: float = 0.0
     """Of those that followed a request which we changed. A correlation, so it is taken off nothing."""
     cg_latency_ms_p95: float
+    """Of the newest 5,000 requests that are still stored."""
     upstream_ms_p95: float
 
     accounting: dict[str, int]
@@ -151,27 +126,32 @@ class Stats(LeanStats):
 
 
 def lean_stats(selection: Selection) -> LeanStats:
-    return LeanStats(since=selection.since, until=selection.until, **ACTIVITY.total(selection))
+    source = Source(selection)
+    return LeanStats(
+        since=selection.since, until=selection.until, requests_since=source.requests_since, **source.total(ACTIVITY)
+    )
 
 
 def stats(selection: Selection) -> Stats:
-    found = (ACTIVITY | SESSIONS | _DIAGNOSTICS | Query(id_list(selection))).total(selection)
-    matches = Matches(selection, found)
-    total, tiers, self_removed = Activity(**found), _tier_costs(found), self_removed_usd(matches)
+    source = Source(selection)
+    found = source.total(KEPT)
+    total, tiers, self_removed = Activity(**found), _tier_costs(found), self_removed_usd(Matches(selection))
     safety = _safety_cost(total, found)
-    passed = selection.traffic().filter(uncompressed_reason__gt="").values_list("uncompressed_reason")
-    uncompressed = dict(passed.annotate(Count("ts")))
-    times = selection.traffic().order_by("ts").values_list("ts", flat=True)
+    accounting, cache_miss, uncompressed = _reasons(source, selection)
+    uncompressed.pop("", None)
+    first_ts, last_ts = (total.requests and source.first_and_last()) or (None, None)
     replay = max(total.saved - total.saved_unique, 0)
     saved = total.total_saved_usd
     return Stats(
         **found,
-        **_p95s(matches, total.requests),
-        accounting=_counts(found, "token_accounting"),
-        cache_miss=_counts(found, "cache_miss_reason"),
+        **_p95s(selection),
+        sessions=source.sessions(),
+        accounting=accounting,
+        cache_miss=cache_miss,
         uncompressed=uncompressed,
-        first_ts=times.first() if total.requests else None,
-        last_ts=times.last() if total.requests else None,
+        first_ts=first_ts,
+        last_ts=last_ts,
+        requests_since=source.requests_since,
         since=selection.since,
         until=selection.until,
         potential_saved_pct=percent(found.get("potential_saved_usd"), total.spent_usd),
@@ -186,7 +166,7 @@ def stats(selection: Selection) -> Stats:
         self_removed_usd=self_removed,
         total_reduced_usd=None if saved is None else saved + self_removed,
         addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd),
-        prefix_change_requests=found["cache_miss_reason_prefix_change"],
+        prefix_change_requests=cache_miss.get("prefix_change", 0),
         savings=explanations.savings(total, kept_warm_tokens=found.get("kept_warm_tokens", 0)),
         denominators=explanations.denominators(total),
         waterfall=explanations.waterfall(total, own_costs=_own_costs(found), self_removed_usd=self_removed),
@@ -195,26 +175,29 @@ def stats(selection: Selection) -> Stats:
     )
 
 
-def _counts(found: Sums, column: str) -> dict[str, int]:
-    counts = {value: found.get(f"{column}_{value}", 0) for value in _COUNTED[column]}
-    counts[str(USUAL[column])] = found["requests"] - sum(counts.values())
-    return {value: count for value, count in counts.items() if count}
+def _reasons(source: Source, selection: Selection) -> list[dict[str, int]]:
+    """For each column of `_COUNTED`, how many requests have each value."""
+    if source.is_kept:
+        counts = source.counts()
+        return [dict(counts[column]) for column in _COUNTED]
+    found = [Counter[str]() for _ in _COUNTED]
+    for *values, requests in selection.traffic().values_list(*_COUNTED).annotate(Count("ts")).order_by():
+        for counter, value in zip(found, values, strict=True):
+            counter[value] += requests
+    return [dict(counter) for counter in found]
 
 
-def _p95s(matches: Matches, requests: int) -> dict[str, float]:
-    """Of many requests, each is found by walking a twentieth of its own index."""
-    wanted = matches.selection.of_tenant & IS_TRAFFIC & matches.condition("id")
-    # Inside a CASE, the condition cannot lead the database to another index, after which it would have to sort.
-    rows = Request.objects.filter(Case(When(wanted, then=True), default=False) if requests > FEW else wanted)
+def _p95s(selection: Selection) -> dict[str, float]:
+    newest = list(selection.traffic().order_by("-ts").values_list(*_TIMED)[:TIMED_REQUESTS])
     return {
-        f"{column}_p95": rows.order_by(f"-{column}").values_list(column, flat=True)[requests // 20] if requests else 0.0
-        for column in ("cg_latency_ms", "upstream_ms")
+        f"{column}_p95": sorted((row[place] for row in newest), reverse=True)[len(newest) // 20] if newest else 0.0
+        for place, column in enumerate(_TIMED)
     }
 
 
 def _tier_costs(found: Sums) -> TierCosts:
     tiers = {name: found.get(name, 0.0) for name in ("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd")}
-    total, billed = sum(tiers.values()), found.get("billed", 0.0)
+    total, billed = sum(tiers.values()), found.get("billed_usd", 0.0)
     return TierCosts(
         **tiers,
         addressable_usd=total - tiers["output_usd"],

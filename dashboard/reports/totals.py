@@ -2,10 +2,11 @@
 
 # mypy: disable-error-code="prop-decorator"
 
-from django.db.models import Count, Q, Sum
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from typing import TYPE_CHECKING, Any
 
-from dashboard.reports.measures import IS_TRAFFIC, Query, count_of, sums, traffic_sums
+from pydantic import BaseModel, ConfigDict, Field, computed_field, create_model
+
+from proxy.savings import LINES, lines_usd
 
 
 class Report(BaseModel):
@@ -20,47 +21,25 @@ def percent(part: float | None, whole: float | None) -> float | None:
     return ratio(part, whole, 100)
 
 
-SESSIONS = Query({"sessions": Count("session_key", distinct=True)})
-TOTALS = Query(
-    {
-        "requests": Count("*"),
-        "billed": Sum("cost_usd"),
-        "baseline": Sum("baseline_cost_usd"),
-        **sums("tokens_before", "tokens_after", "saved_unique", "decl_filter_usd"),
-        **sums("fresh_input", "cache_read", "cache_write", "output_tokens"),
-    },
-    {
-        "unpriced_requests": count_of(IS_TRAFFIC, cost_usd=None),
-        "incomplete_rows": count_of(IS_TRAFFIC, ~Q(token_accounting="complete")),
-        **sums("cg_llm_cost_usd"),
-        **traffic_sums("cachesplit_saved_usd", "keepalive_saved_usd"),
-        "keepalive_pings": count_of(kind="ping"),
-        "keepalive_ping_usd": Sum("cost_usd", filter=Q(kind="ping")),
-        "manual_ping_count": count_of(kind="manual_ping"),
-        "manual_ping_usd": Sum("cost_usd", filter=Q(kind="manual_ping")),
-        "manual_ping_avoided_usd": Sum("keepalive_saved_usd", filter=Q(kind="manual_ping")),
-        "unpriced_pings": count_of(kind__in=("ping", "manual_ping"), cost_usd=None),
-    },
-)
-"""The fields of `Totals`."""
-ACTIVITY = TOTALS | Query(
-    sums("attempted_tokens", "frozen_tokens", "filtered_decl_tokens", "cg_latency_ms", "upstream_ms"),
-    {
-        "cache_misses": count_of(IS_TRAFFIC, ~Q(cache_miss_reason__in=("hit", "unknown"))),
-        **traffic_sums("expands", "expand_tokens", "reverts"),
-    },
-)
-"""The fields of `Activity`."""
+if TYPE_CHECKING:
+
+    class _Lines(BaseModel):
+        cachesplit_saved_usd: float = 0.0
+        keepalive_saved_usd: float = 0.0
+
+else:
+    _fields: dict[str, Any] = {name: (float, Field(0.0, description=line.description)) for name, line in LINES.items()}
+    _Lines = create_model("Lines", **_fields)
 
 
 class ManualPings(Report):
     count: int
     ping_usd: float
     saved_usd: float
-    """Net of the pings' cost. An upper bound."""
+    """Minus their cost. What one earns is on the request that then read the cache, in `keepalive_saved_usd`."""
 
 
-class Totals(Report):
+class Totals(Report, _Lines):
     """Dollars cover the priced requests. Where there are requests and none is priced, they are null."""
 
     requests: int = 0
@@ -75,18 +54,14 @@ class Totals(Report):
     cache_write: int = 0
     output_tokens: int = 0
     cg_llm_cost_usd: float = 0.0
-    cachesplit_saved_usd: float = 0.0
-    decl_filter_usd: float = 0.0
-    keepalive_saved_usd: float = 0.0
     keepalive_pings: int = 0
     keepalive_ping_usd: float = 0.0
     unpriced_pings: int = 0
 
-    billed: float = Field(0.0, exclude=True)
-    baseline: float = Field(0.0, exclude=True)
+    billed_usd: float = Field(0.0, exclude=True)
+    baseline_usd: float = Field(0.0, exclude=True)
     manual_ping_count: int = Field(0, exclude=True)
     manual_ping_usd: float = Field(0.0, exclude=True)
-    manual_ping_avoided_usd: float = Field(0.0, exclude=True)
 
     def _if_priced(self, usd: float) -> float | None:
         return usd if usd or self.priced_requests or not self.requests else None
@@ -106,12 +81,12 @@ class Totals(Report):
     @property
     def cost_usd(self) -> float | None:
         """What the provider billed for traffic."""
-        return self._if_priced(self.billed)
+        return self._if_priced(self.billed_usd)
 
     @computed_field
     @property
     def baseline_cost_usd(self) -> float | None:
-        return self._if_priced(self.baseline)
+        return self._if_priced(self.baseline_usd)
 
     @computed_field
     @property
@@ -123,13 +98,13 @@ class Totals(Report):
     @property
     def spent_usd(self) -> float | None:
         """`cost_usd` + `added_usd`."""
-        return self._if_priced(self.billed + self.added_usd)
+        return self._if_priced(self.billed_usd + self.added_usd)
 
     @computed_field
     @property
     def net_saved_usd(self) -> float | None:
         """The baseline, less the bill and our own model calls."""
-        return self._if_priced(self.baseline - self.billed - self.cg_llm_cost_usd)
+        return self._if_priced(self.baseline_usd - self.billed_usd - self.cg_llm_cost_usd)
 
     @computed_field
     @property
@@ -145,32 +120,32 @@ class Totals(Report):
     @computed_field
     @property
     def manual_pings(self) -> ManualPings:
-        saved = self.manual_ping_avoided_usd - self.manual_ping_usd
+        saved = 0.0 - self.manual_ping_usd
         return ManualPings(count=self.manual_ping_count, ping_usd=self.manual_ping_usd, saved_usd=saved)
 
     @computed_field
     @property
     def cache_strategy_saved_usd(self) -> float:
         """Planned and manual pings, net of their cost. An upper bound."""
-        return self.keepalive_net_usd + self.manual_ping_avoided_usd - self.manual_ping_usd
+        return lines_usd(vars(self), "cache") - self.keepalive_ping_usd - self.manual_ping_usd
 
     @computed_field
     @property
     def preset_saved_usd(self) -> float:
-        """`net_saved_usd` + `cachesplit_saved_usd`."""
-        return (self.net_saved_usd or 0.0) + self.cachesplit_saved_usd
+        """`net_saved_usd`, and the lines that are the preset's doing."""
+        return (self.net_saved_usd or 0.0) + lines_usd(vars(self), "preset")
 
     @computed_field
     @property
     def total_saved_usd(self) -> float | None:
-        """`cache_strategy_saved_usd` + `preset_saved_usd` + `decl_filter_usd`."""
-        return self._if_priced(self.cache_strategy_saved_usd + self.preset_saved_usd + self.decl_filter_usd)
+        """`without_usd` - `spent_usd`: the net of every line."""
+        return self._if_priced(self.baseline_usd - self.billed_usd + lines_usd(vars(self)) - self.added_usd)
 
     @computed_field
     @property
     def without_usd(self) -> float | None:
         """What would have been spent without context-guru."""
-        return self._if_priced((self.spent_usd or 0.0) + (self.total_saved_usd or 0.0))
+        return self._if_priced(self.baseline_usd + lines_usd(vars(self)))
 
     @computed_field
     @property

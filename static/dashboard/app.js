@@ -10,6 +10,7 @@ import { empty, load } from "./kit/states.js";
 import { drawBanners } from "./shell/banners.js";
 import { syncDrawer } from "./shell/drawer.js";
 import { filterBar } from "./shell/filters.js";
+import { drawHistory } from "./shell/history.js";
 import { drawNavigation } from "./shell/navigation.js";
 
 const REFRESH_MS = 10_000;
@@ -42,6 +43,7 @@ function followHash() {
       view = drawView(route);
       drawNavigation(route.tab);
       showFilters(view);
+      drawHistory(view);
     }
     syncDrawer(route);
   }

@@ -4,14 +4,17 @@ from collections import Counter
 from contextlib import suppress
 
 from django.apps import apps
+from django.conf import settings
 from django.db import IntegrityError, models
 
 from dashboard.archive import ArchiveUnreachable
 from dashboard.capture.recorder import recorder
 from dashboard.coldstore.store import ColdStore
+from dashboard.totals.models import Total
+from dashboard.totals.writing import remove_account
 from dashboard.turns import housekeeping_turn
 from proxy.errors import Refused
-from tenants.models import Tenant
+from tenants.models import MonthlySpend, Tenant
 from tenants.services import accounts, audit
 
 _BATCH = 500
@@ -46,12 +49,18 @@ def sweep(tenant_id: str) -> Counter[str]:
     """In small batches, so that the ledger's and the recorder's writes get their turn."""
     removed: Counter[str] = Counter()
     for model, column in tenant_columns().items():
+        if model is Total:
+            continue
         rows = model._base_manager.filter(**{column: tenant_id})
         # A row that is still pointed at belongs to traffic that came after the purge.
         with suppress(IntegrityError):
             while batch := list(rows.values_list("pk", flat=True)[:_BATCH]):
                 for label, count in rows.filter(pk__in=batch).only("pk").delete()[1].items():
                     removed[_COUNTED_AS.get(label, "other_rows")] += count
+    if settings.DASHBOARD.dashboard:
+        removed["other_rows"] += remove_account(tenant_id)
+        # A batch that was written meanwhile has copied the totals again.
+        MonthlySpend.objects.filter(tenant_id=tenant_id).delete()
     return removed
 
 

@@ -58,7 +58,7 @@ def hosting() -> Iterator[Hosting]:
         stack.enter_context(_connected(batch_written, totals.add))
         stack.enter_context(_connected(edited, record_tool_filter))
         # Each on its own thread: a database that hangs must not let the slots lapse.
-        stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.flush))
+        stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.catch_up))
         stack.enter_context(_repeating("limits-chores", allowance.renew))
         yield Hosting(HostedAdmit(directory, allowance))
 

@@ -1,17 +1,19 @@
-"""Adds each written batch of requests to the monthly totals."""
+"""Copies each account's monthly totals into the accounts database, where lists of accounts can sort by them."""
 
 import logging
 import threading
-from collections import defaultdict
-from datetime import UTC, date, datetime
+import time
 
-from django.db import Error, connection, transaction
-from django.db.models import F
+from django.conf import settings
+from django.db import Error, connection
 
 from dashboard.models import Request
+from dashboard.totals.models import Total
+from dashboard.totals.periods import BY_ACCOUNT, Period
 from proxy.outcome import Outcome
-from tenants.models import MonthlySpend, Tenant
+from tenants.models import Tenant
 from tenants.services.purge import sweep
+from tenants.services.spend import copy_month
 
 log = logging.getLogger(__name__)
 
@@ -20,37 +22,38 @@ class Totals:
     """What the accounts database cannot take waits in memory for the next `flush`."""
 
     def __init__(self) -> None:
-        self._waiting: dict[tuple[str, date], dict[str, float]] = defaultdict(lambda: defaultdict(int))
+        self._waiting: set[tuple[str, int]] = set()
+        self._caught_up = False
         self._lock = threading.Lock()
 
     def add(self, batch: list[tuple[Outcome, Request]], **_: object) -> None:
         with self._lock:
-            for _outcome, row in batch:
-                month = datetime.fromtimestamp(row.ts / 1000, UTC).date().replace(day=1)
-                figures = self._waiting[row.tenant_id, month]
-                figures["requests"] += row.kind == "request"
-                figures["unpriced_requests"] += row.spent_usd is None
-                figures["spent_usd"] += row.spent_usd or 0.0
-                figures["saved_usd"] += row.total_saved_usd or 0.0
+            self._waiting |= {(row.tenant_id, Period.MONTH.start(row.ts)) for _outcome, row in batch}
+        self.flush()
+
+    def catch_up(self) -> None:
+        """The first call also makes the copies that a killed worker may have left unmade."""
+        if settings.DASHBOARD.dashboard and not self._caught_up:
+            last_month = Period.MONTH.start(Period.MONTH.start(int(time.time() * 1000)) - 1)
+            recent = Total.objects.filter(level=BY_ACCOUNT, period=Period.MONTH, ts__gte=last_month)
+            found = set(recent.values_list("tenant_id", "ts"))
+            accounts = set(Tenant.objects.values_list("pk", flat=True))
+            with self._lock:
+                self._waiting |= {(tenant, month) for tenant, month in found if tenant in accounts}
+            self._caught_up = True
         self.flush()
 
     def flush(self) -> None:
         with self._lock:
             try:
-                for (tenant, month), figures in list(self._waiting.items()):
-                    _book(tenant, month, figures)
-                    del self._waiting[tenant, month]
+                for tenant, month in list(self._waiting):
+                    if Tenant.objects.filter(pk=tenant).exists():
+                        copy_month(tenant, month)
+                    else:
+                        # A request that was under way when its account was deleted.
+                        sweep(tenant)
+                    self._waiting.remove((tenant, month))
             except Error as error:
-                log.debug("The monthly totals will be written later: %s", error)
+                log.debug("The monthly totals will be copied later: %s", error)
             finally:
                 connection.close()
-
-
-def _book(tenant: str, month: date, figures: dict[str, float]) -> None:
-    if not Tenant.objects.filter(pk=tenant).exists():
-        # A request that was under way when its account was deleted.
-        sweep(tenant)
-        return
-    with transaction.atomic():
-        total, _ = MonthlySpend.objects.get_or_create(tenant_id=tenant, month=month)
-        MonthlySpend.objects.filter(pk=total.pk).update(**{name: F(name) + more for name, more in figures.items()})

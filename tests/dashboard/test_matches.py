@@ -25,18 +25,17 @@ def reports(**filters):
 
 @pytest.mark.parametrize("few", [0, 10_000], ids=["by a mask", "by their ids"])
 def test_a_filter_gives_what_deleting_the_other_requests_would(monkeypatch, few):
-    for module in ("matches", "stats"):
-        monkeypatch.setattr(f"dashboard.reports.{module}.FEW", few)
+    monkeypatch.setattr("dashboard.reports.matches.FEW", few)
     inventory = Inventory(toolbox=TOOLBOX, prompt=Declarations(()), uses=(Use("Bash"),))
     write(
         [
-            replace(each, project=f"p{number % 3}", inventory=inventory if each.kind == "request" else None)
+            replace(each, run=f"p{number % 3}", inventory=inventory if each.kind == "request" else None)
             for number, each in enumerate(traffic())
         ]
     )
-    filtered, whole = reports(project="p1"), reports()
+    filtered, whole = reports(run="p1"), reports()
 
-    Request.objects.exclude(project="p1").delete()
+    Request.objects.exclude(run="p1").delete()
 
-    assert filtered == reports() != whole
+    assert filtered == reports(q="session") != whole
     assert all(filtered.values())

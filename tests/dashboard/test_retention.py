@@ -94,7 +94,7 @@ def test_over_the_size_limit_the_oldest_text_goes_first_and_the_file_shrinks():
         assert Path(connections["metrics"].settings_dict["NAME"]).stat().st_size == stored_bytes() <= full - 300_000
 
 
-def test_when_text_is_not_enough_the_oldest_requests_go():
+def test_when_text_is_not_enough_the_oldest_requests_go_and_that_is_logged_and_shown(caplog):
     write([aged(0), *(outcome(ts=NOW - minutes * 60_000) for minutes in range(1, 600))])
     limit = used_bytes() - 100_000
 
@@ -105,6 +105,10 @@ def test_when_text_is_not_enough_the_oldest_requests_go():
     assert times == [NOW - minutes * 60_000 for minutes in range(len(times))]
     assert not RequestContent.objects.exists()
     assert used_bytes() <= limit
+    assert get("stats")["requests"] == 600
+    assert caplog.text.count("removed early, because the database reached its size limit") == 1
+    kept = get("retention")
+    assert (kept["requests_since"], kept["early"]["limit"], kept["early"]["at"]) == (times[-1] - 59_999, "size", NOW)
 
 
 class Cautious(Archive):

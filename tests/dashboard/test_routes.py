@@ -262,11 +262,11 @@ def test_the_api_documents_itself_from_our_own_origin():
 @pytest.mark.parametrize(
     ("url", "index"),
     [
-        ("stats", "request_eventful"),
-        ("stats", "request_by_own_latency"),
+        ("stats", "total_by_tenant"),
+        ("stats?stop_reason=end_turn", "request_eventful"),
         ("stats?session=session-1&lean=1", "request_by_session"),
-        (f"series?bucket={HOUR}", "request_by_hour"),
-        ("components", "COVERING INDEX component_totals"),
+        (f"series?bucket={HOUR}", "total_by_tenant"),
+        ("components", "total_by_tenant"),
         ("sessions", "request_by_session_key"),
     ],
 )

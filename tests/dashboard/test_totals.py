@@ -17,7 +17,7 @@ PING = RATES.cost(Usage(cache_read=20_000, output_tokens=1))
 
 @pytest.fixture
 def history():
-    pressed = ping(kind="manual_ping", session_id="session-1-0", dollars={"keepalive_saved_usd": 0.05})
+    pressed = ping(kind="manual_ping", session_id="session-1-0")
     late = outcome(kind="model_call", session_id="session-1-1", rates=None, components=(), model_calls=(model_call(),))
     outcomes = [*traffic(), pressed, late, observed(session_id="watched")]
     write(outcomes)
@@ -100,14 +100,14 @@ def test_old_savings_do_not_drift_as_traffic_and_prices_change(history):
 
 def test_pings_are_spend_but_not_traffic():
     credited = outcome(dollars={"keepalive_saved_usd": 0.07}, keepalive_pings=2)
-    write([ping(), ping(), credited, ping(kind="manual_ping", dollars={"keepalive_saved_usd": 0.05})])
+    write([ping(), ping(), credited, ping(kind="manual_ping")])
 
     stats = get("stats")
 
     assert (stats["requests"], stats["cache_read"], stats["cost_usd"]) == (1, USAGE.cache_read, approx(COST))
     assert (stats["keepalive_pings"], stats["keepalive_misses_avoided"]) == (2, 1)
     assert stats["keepalive_net_usd"] == approx(0.07 - 2 * PING)
-    assert stats["manual_pings"] == approx({"count": 1, "ping_usd": PING, "saved_usd": 0.05 - PING})
+    assert stats["manual_pings"] == approx({"count": 1, "ping_usd": PING, "saved_usd": -PING})
     assert stats["spent_usd"] == approx(COST + 3 * PING)
     assert get("requests")["total"] == 4
 

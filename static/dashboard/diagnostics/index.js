@@ -1,4 +1,4 @@
-import { columns, h, linkTo, live, noRequests, panel } from "../kit/index.js";
+import { FOR_A_CHART, columns, h, linkTo, live, noRequests, panel } from "../kit/index.js";
 import { feed } from "../parts/feed.js";
 import { requestTable } from "../parts/requests.js";
 import { cacheOutcomes, prefixSplit, ratios, reasons, safetyCost, waterfall } from "./explanations.js";
@@ -15,10 +15,10 @@ function latestRequests(view) {
 
 export default function diagnostics(view) {
   const figures = live(view, async () => {
-    const [stats, series] = await Promise.all([view.get("stats"), view.get("series", { bucket: "auto" })]);
+    const [stats, series] = await Promise.all([view.get("stats"), view.get("series", FOR_A_CHART)]);
     const isPriced = stats.priced_requests > 0;
     return stats.requests > 0 && [
-      plots(series, isPriced),
+      plots(series, stats),
       columns(isPriced && waterfall(stats), ratios(stats)),
       columns(cacheOutcomes(stats), h(".stack", reasons(stats), prefixSplit(stats))),
       safetyCost(stats),

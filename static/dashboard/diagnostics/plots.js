@@ -3,7 +3,8 @@ import { columnChart, columns, fmt, lineChart, overTime, panel, summed } from ".
 const DOLLARS = { format: fmt.usdExact, tick: fmt.usdShort };
 const COUNTS = { format: fmt.count, tick: fmt.compact };
 
-export function plots(series, isPriced) {
+export function plots(series, stats) {
+  const isPriced = stats.priced_requests > 0;
   const time = overTime(series);
   const figure = (title, summary, ...charts) => panel({ title, summary }, charts.map(([chart, options]) => chart({ label: title, ...time, ...options })));
   // The running total stands still through a quiet bucket.
@@ -18,8 +19,9 @@ export function plots(series, isPriced) {
         { label: "Preset, net", value: summed("preset_saved_usd") },
         { label: "Misses avoided", value: summed("keepalive_saved_usd"), outlined: true },
         { label: "Tools filter", value: summed("decl_filter_usd"), color: 4 },
+        ...stats.savings.filter((row) => row.tokens === null).map((row) => ({ label: row.label, value: summed(row.key), color: 3, outlined: row.basis === "upper_bound" })),
         { label: "Pings", value: (row) => -(row.keepalive_ping_usd ?? 0), color: "bad" },
-        ...(time.rows.some((row) => row.manual_pings?.count) ? [{ label: "Manual pings, net", value: (row) => row.manual_pings?.saved_usd ?? 0, color: 6, outlined: true }] : []),
+        ...(time.rows.some((row) => row.manual_pings?.count) ? [{ label: "Manual pings", value: (row) => row.manual_pings?.saved_usd ?? 0, color: 6 }] : []),
       ] }]),
       figure("Tokens removed", "A token is removed once, and then stays out of every later turn.", [columnChart, { ...COUNTS, series: [
         { label: "Newly removed", value: summed("saved_unique") },

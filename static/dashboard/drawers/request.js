@@ -1,5 +1,6 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
 import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles, viewer } from "../kit/index.js";
+import { layout } from "../kit/layout.js";
 import { CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
 import { gateSummary } from "../parts/gates.js";
 import { isTraffic, requestBadges, whyUnchanged } from "../parts/requests.js";
@@ -65,9 +66,7 @@ const money = (request) => panel({ title: "Money", level: 3 },
     ["Billed by the provider", fmt.usdExact(request.cost_usd)],
     ["Our own LLM cost", fmt.usdExact(request.cg_llm_cost_usd)],
     ["Net after our cost", exactSaving(request.net_saved_usd)],
-    unlessZero("Prefix split", request.cachesplit_saved_usd, exactSaving),
-    unlessZero("Cache strategy (upper bound)", request.keepalive_saved_usd, exactSaving),
-    unlessZero("Tools and skills filter", request.decl_filter_usd, exactSaving),
+    ...layout.lines.map(({ name, label }) => unlessZero(label, request[name], exactSaving)),
     unlessZero("Would have saved (observed only)", request.potential_saved_usd),
     unlessZero("Of the bill, recoveries", request.recovery_usd),
     unlessZero("Of the bill, a rewrite that we forced", request.rewrite_usd),

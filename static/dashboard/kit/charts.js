@@ -157,23 +157,33 @@ export function columnChart({ share, whole, ...options }) {
   });
 }
 
-/** The `rows`, `x` and `title` of a chart over time, from `{bucket_ms, buckets}`. A quiet bucket is just `{ts}`. */
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** What to ask `series` for: buckets that suit a chart, on the viewer's clock. */
+export const FOR_A_CHART = { bucket: "auto", tz: zone && zone !== "Etc/Unknown" ? zone : -new Date().getTimezoneOffset() };
+
+/** The `rows`, `x` and `title` of a chart over time, from `{bucket_ms, buckets}`. A quiet bucket is just `{ts, until}`. */
 export function overTime({ bucket_ms: width, buckets }) {
-  const byTime = new Map(buckets.map((bucket) => [bucket.ts, bucket]));
   const rows = [];
-  for (let ts = buckets[0]?.ts; ts <= buckets.at(-1)?.ts; ts += width) rows.push(byTime.get(ts) ?? { ts });
+  for (const bucket of buckets) {
+    // Where the clocks change, a gap is not a whole number of buckets.
+    const from = rows.at(-1)?.until ?? bucket.ts;
+    const quiet = Math.round((bucket.ts - from) / width);
+    for (let n = 0; n < quiet; n++) rows.push({ ts: from + n * width, until: from + (n + 1) * width });
+    rows.push(bucket);
+  }
   const step = Math.max(width, LABEL_STEPS_MS.find((length) => length * 10 >= rows.length * width) ?? 0);
   const period = (ts, length) => Math.floor((ts - new Date(ts).getTimezoneOffset() * 60e3) / length);
   // The axis names the first bucket of each round period on the viewer's clock.
   function x({ ts }) {
     const starts = (length) => period(ts, length) !== period(ts - width, length);
     if (!starts(step)) return "";
-    // A bucket of a day starts at midnight in UTC, which may be yesterday here.
+    // After the clocks change, a quiet day may start an hour before midnight.
     if (starts(DAY_MS)) return fmt.day(width >= DAY_MS ? ts + DAY_MS / 2 : ts);
     return step < 60e3 ? fmt.clockSeconds(ts) : fmt.clock(ts);
   }
   const moment = width < 60e3 ? fmt.instant : fmt.dateTime;
-  return { rows, x, title: (row) => `${moment(row.ts)} to ${moment(row.ts + width)}` };
+  return { rows, x, title: (row) => `${moment(row.ts)} to ${moment(row.until)}` };
 }
 
 /** A series' `value` for one field of `overTime`'s rows: zero in a quiet bucket, and unknown where the server says so. */

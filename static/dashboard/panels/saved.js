@@ -9,12 +9,12 @@ const LEVERS = {
   tools: ["Tools and skills filter", "tools", "Stops sending the tools and skills that you switched off."],
 };
 
-const link = (tab, text, changes) => (linkTo(tab) ? h("a", { href: linkTo(tab, changes) }, text) : text);
+const link = (tab, text, changes) => (tab && linkTo(tab) ? h("a", { href: linkTo(tab, changes) }, text) : text);
 
-function lever({ key, usd, tokens, basis }, stats) {
-  const [title, tab, meaning] = LEVERS[key];
+function lever({ key, label, description, usd, tokens, basis }, stats) {
+  const [title, tab, meaning] = LEVERS[key] ?? [label, null, description];
   const counted = { cache: " kept warm", preset: ` gross, ${fmt.compact(stats.saved_unique)} unique`, tools: " not sent" }[key];
-  const figures = [`${fmt.compact(tokens)} tokens${counted}`, usd !== null && `against ${fmt.usd(stats.spent_usd)} spent`];
+  const figures = [tokens !== null && `${fmt.compact(tokens)} tokens${counted}`, usd !== null && `against ${fmt.usd(stats.spent_usd)} spent`];
   const idle = key === "preset" ? !tokens && link(tab, "Why nothing was removed") : !usd && !tokens && "Nothing yet";
   return h("li",
     h(".row", h("h3", link(tab, title)), basisBadge(basis)),

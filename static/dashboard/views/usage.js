@@ -1,4 +1,4 @@
-import { badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, overTime, panel, part, remember, saving, select, summed, table, tile, tiles } from "../kit/index.js";
+import { FOR_A_CHART, badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, note, overTime, panel, part, remember, saving, select, summed, table, tile, tiles } from "../kit/index.js";
 import { valueLabel } from "../kit/vocabulary.js";
 
 const sentence = (slug) => fmt.words(slug).replace(/^./, (letter) => letter.toUpperCase());
@@ -32,7 +32,8 @@ function breakdown(view) {
     csv.href = view.csvUrl("breakdown", { dim });
     const answer = await view.get("breakdown", { dim });
     if (!chooser.hasChildNodes()) chooser.append(select("By", answer.dimensions.map((name) => [name, sentence(name)]), dim, choose));
-    return groupTable(answer);
+    const since = answer.requests_since;
+    return [groupTable(answer), since && note(`This needs single requests, so it is complete only from ${fmt.dateTime(since)}.`)];
   });
   function choose(name) {
     dim = name;
@@ -43,7 +44,7 @@ function breakdown(view) {
 }
 
 export default async function usage(view) {
-  const [stats, series] = await Promise.all([view.get("stats"), view.get("series", { bucket: "auto" })]);
+  const [stats, series] = await Promise.all([view.get("stats"), view.get("series", FOR_A_CHART)]);
   if (!stats.requests) return noRequests(view);
   const time = overTime(series);
   const unit = stats.subscription_requests > 0 ? " (API-equivalent)" : "";
@@ -54,7 +55,7 @@ export default async function usage(view) {
       tile(`Saved${unit}`, saving(stats.total_saved_usd), stats.total_saved_pct !== null && `${fmt.percent(stats.total_saved_pct)} of the bill without context-guru`),
       tile("Requests", fmt.count(stats.requests)),
       tile("Sessions", fmt.count(stats.sessions))),
-    panel({ title: "Spent and saved", summary: `${step} Its full height is the bill without context-guru.`, actions: csvLink(view, "series", { bucket: series.bucket_ms }) },
+    panel({ title: "Spent and saved", summary: `${step} Its full height is the bill without context-guru.`, actions: csvLink(view, "series", { ...FOR_A_CHART, bucket: series.bucket_ms }) },
       columnChart({ label: "Spent and saved", ...time, height: 240, format: fmt.usdExact, tick: fmt.usdShort, series: [
         { label: "Spent", value: summed("spent_usd"), color: "muted" },
         { label: "Saved", value: summed("total_saved_usd"), color: "good" },

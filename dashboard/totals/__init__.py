@@ -1,0 +1,1 @@
+"""Totals by period. They are written with the requests, and outlast them."""
