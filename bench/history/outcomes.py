@@ -8,6 +8,7 @@ from bench.simulator.apis.anthropic import listed
 from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import PATHS
 from bench.simulator.replies import Json
+from proxy.cache.misses import SincePrevious, classify, is_hit
 from proxy.cache.terms import binds_thinking
 from proxy.caller import LOCAL_TENANT
 from proxy.outcome import CacheMiss, CacheTtl, Money, Outcome
@@ -16,7 +17,6 @@ from proxy.usage import Usage
 
 AGENTS = {"claude-code": "claude-cli"}
 """The names under which the proxy files these agents' requests."""
-HIT_SHARE = 0.8
 
 
 class Outcomes:
@@ -79,12 +79,13 @@ class Outcomes:
 
 
 def _cache_miss(turn: Turn, usage: Usage, previous: Turn | None, lifetime: int) -> CacheMiss:
-    if not previous or not previous.usage or previous.model != turn.model:
-        return "hit" if usage.cache_read > HIT_SHARE * usage.prompt else "cold_start"
-    if usage.cache_read > HIT_SHARE * min(previous.usage.prompt, usage.prompt):
-        return "hit"
+    if not previous or not previous.usage:
+        return classify(None, hit=is_hit(usage, None))[0]
     # A transcript does not show the tools or the system prompt, so it cannot show that they changed.
-    return "ttl_expiry" if turn.at - previous.at > lifetime else "unknown"
+    since = SincePrevious(
+        idle_seconds=turn.at - previous.at, lifetime=lifetime, model_changed=previous.model != turn.model
+    )
+    return classify(since, hit=is_hit(usage, previous.usage.prompt))[0]
 
 
 def _errors(messages: list[Json]) -> int:

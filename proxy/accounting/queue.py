@@ -19,9 +19,9 @@ from proxy.pricing import Prices
 from proxy.right_of_way import right_of_way
 
 log = logging.getLogger(__name__)
-BEHIND_BYTES, BEHIND_SECONDS = 32 << 20, 10
+BEHIND_BYTES, BEHIND_SECONDS = 16 << 20, 10
 """With this much waiting after a request, or after it has waited this long, its tokens are not counted."""
-MAX_WAITING_BYTES = 64 << 20
+MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
 _STOP_SECONDS = 2
