@@ -21,6 +21,7 @@ _NEEDLESS_KEYS = {
     "observe": ("workers",),
 }
 """Keys that a file may hold but that have nothing to control here."""
+_NEEDLESS_OPTIONS = ("reread.within_file",)
 
 
 class ObserveConfig(Options):
@@ -97,6 +98,7 @@ class Config(Options):
         if name not in known:
             raise ValueError(f"unknown component {name!r}; choose from {', '.join(sorted(known))}")
         block = dict(self.components.get(name, PRESETS[self.preset].settings.get(name)) or {})
+        block = {key: value for key, value in block.items() if f"{name}.{key}" not in _NEEDLESS_OPTIONS}
         if block.get("marker_mode") is False:
             block["marker_mode"] = "off"
         try:

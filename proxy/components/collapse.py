@@ -1,23 +1,22 @@
-from itertools import pairwise
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.components.base import CHARACTERS_PER_TOKEN, Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
-from proxy.components.searchfold import heading_above
-from proxy.components.text.framing import Framed, unframe
-from proxy.components.text.json_excerpt import json_excerpt
-from proxy.components.text.json_text import is_json_shaped, minified
-from proxy.components.text.lines import alarming_lines, span, way_back
+from proxy.components.searchfold import fold, unfold
+from proxy.components.text.cutting import Cut
+from proxy.components.text.framing import unframe
+from proxy.components.text.json_text import is_json_shaped
+from proxy.components.text.lines import way_back
 
 _FEWEST_CHARACTERS = 200
-_NOTE_CHARACTERS = 160
-_ALARMS_AT_EACH_END = 6
-_LONGEST_ALARM = 400
+_MOST_LINES = 100_000
+"""More could not be read before the deadline."""
+_LARGEST_SHARE_KEPT = 0.9
 
 
 class Collapse(Reducer, Offload):
-    """Keeps the start and the end of an oversized output, and the lines between that report a failure."""
+    """Keeps both ends of an oversized output, the name of each file and failing test, and why it failed."""
 
     name = "collapse"
     loses = "The middle of a very long output."
@@ -39,72 +38,39 @@ class Collapse(Reducer, Offload):
         limit = int(self.max_frac * thread.window) if self.max_frac and thread.window else self.max_tokens
         if output.tokens <= limit:
             return Declined("below_max_tokens")
+        # A search is cut all the same, since its note can name every file.
+        if output.call.picks_lines and not output.call.quotes_files:
+            return Declined("lines_were_picked")
         framed, room = unframe(output.text), max(limit * CHARACTERS_PER_TOKEN, _FEWEST_CHARACTERS)
         body = framed.body
         if len(body) <= room:
             return Declined("too_few_lines_and_chars")
+        if body.count("\n") > _MOST_LINES:
+            return Declined("over_max_lines")
         window = min(room, max((self.window_tokens or limit) * CHARACTERS_PER_TOKEN, _FEWEST_CHARACTERS))
-        if is_json_shaped(body) and (document := minified(body)):
-            text, event = json_excerpt(document, window, way_back(output.marker)), "json_excerpt"
-        else:
-            text, event = self._by_lines(framed, output), ""
-            if len(text) > min(len(body) // 2, room):
-                text, event = self._by_characters(framed, output, window), "char_window"
-        return Rewrite(framed.around(text), event) if len(text) < len(body) else Declined("marker_no_win")
-
-    def _by_lines(self, framed: Framed, output: ToolOutput) -> str:
-        lines = framed.body.split("\n")
-        middle = range(self.head_lines, len(lines) - self.tail_lines)
-        if not middle:
-            return framed.body
-        alarms, unshown = ([], 0) if output.call.quotes_files else _alarms(lines, middle)
+        # Folded hits are cut with their paths on, so that none can end up under another file.
+        original_breaks = (output.original or output.text).count("\n")
+        was_folded = output.text.count("\n") != original_breaks and not _was_folded_already(output)
+        whole = unfold(body) if was_folded else body
         # Line numbers would mislead once an earlier component has added or removed lines.
-        renumbered = bool(output.original) and output.original.count("\n") != output.text.count("\n")
-        ending = (
-            f", {unshown} more of them like the failures shown" if unshown else ""
-        ) + f"; {way_back(output.marker)}"
-        kept = lines[: middle.start]
-        for above, below in pairwise([middle.start - 1, *alarms, middle.stop]):
-            if below - above > 1:
-                gap = span("line", framed.first_line + above + 1, framed.first_line + below - 1)
-                kept.append(f"[{f'{below - above - 1} lines' if renumbered else gap} left out{ending}]")
-                kept += heading_above(lines, below, above) if renumbered else []
-                ending = ""
-            kept += [_clipped(lines[below])] if below in middle else []
-        return "\n".join(kept + lines[middle.stop :])
-
-    def _by_characters(self, framed: Framed, output: ToolOutput, room: int) -> str:
-        body, kept = framed.body, max(room - _NOTE_CHARACTERS, _FEWEST_CHARACTERS)
+        first_line = framed.first_line if framed.around(whole).count("\n") == original_breaks else None
         lines = body.split("\n")
-        found = [] if output.call.quotes_files else _alarms(lines, range(len(lines)))[0]
-        alarms = [lines[index] for index in found if len(lines[index]) <= _LONGEST_ALARM]
-        kept = max(kept - sum(map(len, alarms)), _FEWEST_CHARACTERS)
-        ends = self.head_lines + self.tail_lines
-        start = kept * self.head_lines // ends if ends else kept // 2
-        stop = len(body) - (kept - start)
-        # Whole lines, unless that would give up more than half of an end.
-        if (at := body.rfind("\n", start // 2, start + 1)) >= 0:
-            start = at
-        if (at := body.find("\n", stop - 1, (stop + len(body)) // 2)) >= 0:
-            stop = at + 1
-        head, tail = body[:start], body[stop:]
-        alarms = [line for line in alarms if line not in head and line not in tail]
-        gap = span("character", len(framed.opening) + start + 1, len(framed.opening) + stop)
-        note = f"[{gap} left out{' but for the failures below' if alarms else ''}; {way_back(output.marker)}]"
-        return "\n".join([head, note, *alarms, *(["[end of the gap]"] if alarms else []), tail])
+        ends = sum(len(line) + 1 for line in lines[: self.head_lines] + lines[::-1][: self.tail_lines])
+        is_json = is_json_shaped(body)
+        cut = Cut(
+            head_lines=self.head_lines,
+            tail_lines=self.tail_lines,
+            is_search=output.call.quotes_files,
+            way_back=way_back(output.marker),
+        )
+        text = cut.of(whole, window if is_json or ends > min(len(body) // 2, room) else room, first_line)
+        if whole != body and unfold(folded := fold(text)) == text:
+            text = folded
+        if len(text) > len(body) * _LARGEST_SHARE_KEPT or cut.way_back:
+            return Declined("all_outline")
+        return Rewrite(framed.around(text), "json_excerpt" if is_json_shaped(text) and is_json else "")
 
 
-def _alarms(lines: list[str], among: range) -> tuple[list[int], int]:
-    """The first and last distinct lines that report a failure, and how many others there are."""
-    distinct: dict[str, int] = {}
-    for offset in alarming_lines("\n".join(lines[among.start : among.stop])):
-        distinct.setdefault(lines[among.start + offset], among.start + offset)
-    found = list(distinct.values())
-    shown = sorted({*found[:_ALARMS_AT_EACH_END], *found[-_ALARMS_AT_EACH_END:]})
-    return shown, len(found) - len(shown)
-
-
-def _clipped(line: str) -> str:
-    return (
-        line if len(line) <= _LONGEST_ALARM else f"{line[:_LONGEST_ALARM]}… [+{len(line) - _LONGEST_ALARM} characters]"
-    )
+def _was_folded_already(output: ToolOutput) -> bool:
+    """Whether the program itself wrote headings like those of `searchfold`."""
+    return unfold(output.original) != output.original

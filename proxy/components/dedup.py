@@ -3,6 +3,7 @@ from pydantic import NonNegativeInt
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
 from proxy.components.searchfold import unfold
 from proxy.components.text.framing import unframe
+from proxy.components.text.pointers import earlier_call, is_same_result, part_of_output
 from proxy.components.text.terminal import without_escapes
 
 _LARGEST_FRAME = 5000
@@ -22,9 +23,12 @@ class Dedup(Reducer, Offload):
         if estimate_tokens(framed.body) < self.min_tokens:
             return Declined("below_min_tokens")
         for earlier in reversed(thread.outputs):
+            if is_same_result(earlier, output):
+                continue
             if _holds(earlier.text, framed.body) or (_holds(earlier.original, framed.body) and _sent_whole(earlier)):
-                kind = "error output" if output.is_error else "output"
-                pointer = f"[Same {kind} as the earlier {earlier.call.label or 'call'}] {output.marker}".rstrip()
+                kind, outputs = "error output" if output.is_error else "output", thread.outputs
+                source = part_of_output(earlier, outputs) + earlier_call(earlier, output.call, outputs)
+                pointer = f"[Same {kind} as {source}] {output.marker}".rstrip()
                 return Rewrite(framed.around(pointer)) if len(pointer) < len(framed.body) else Declined("marker_no_win")
         return Declined("no_earlier_identical_output")
 

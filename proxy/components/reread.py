@@ -1,21 +1,22 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.calls import Source
+from proxy.components.calls import Call, Source
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines, is_alarming, span
 from proxy.components.text.numbering import file_lines
-from proxy.components.text.overlap import SHORTEST_OVERLAP, Overlap, overlaps, repeats
+from proxy.components.text.overlap import SHORTEST_OVERLAP, Overlap, overlaps
+from proxy.components.text.pointers import earlier_call, is_same_result, part_of_output
+from proxy.components.text.sections import Sections
 
 _POINTER = "same as "
 _ASKED_AGAIN_WITHIN = 2
 _LONGEST_QUOTE = 40
-_SHORTEST_REPEAT = 8
-
-Pointer = tuple[range, str]
+_MOST_LINES_SKIPPED = 10
+_WRITING_ARGUMENTS = frozenset({"content", "file_text", "new_string", "newString", "new_str", "edits"})
 
 
 class Reread(Reducer, Offload):
@@ -31,8 +32,6 @@ class Reread(Reducer, Offload):
     """Smaller runs stay."""
     min_saved_tokens: NonNegativeInt = 105
     """An output is left alone unless more than this is saved."""
-    within_file: bool = True
-    """Also point to 8 or more lines higher up in the same numbered read."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
         if output.tokens < self.min_tokens:
@@ -44,15 +43,17 @@ class Reread(Reducer, Offload):
             return Declined("asked_again")
         if has_too_many_lines(output.text):
             return Declined("over_max_lines")
+        outputs = thread.outputs
+        sources = [text for text in (*thread.inputs, *outputs) if text.tokens >= self.min_tokens]
+        if is_read:
+            if not (_writes(output.call) or any(_has_read(earlier, output.call) for earlier in outputs)):
+                return Declined("first_read")
+            sources = [text for text in sources if _same_file(text.call, output.call)]
         framed = unframe(output.text)
         lines = framed.body.split("\n")
-        contents, numbers = file_lines(lines) if output.call.numbers_lines else (lines, [0] * len(lines))
-        pointers = list(self._to_earlier_texts(contents, numbers, output, thread))
-        if is_read and self.within_file:
-            pointers += self._to_lines_above(contents, numbers, pointers)
         kept: list[str] = []
         done, marker = 0, output.marker
-        for run, pointer in sorted(pointers, key=lambda found: found[0].start):
+        for run, pointer in self._pointers(lines, output, sources, outputs):
             kept += [*lines[done : run.start], f"{pointer} {marker}".rstrip()]
             done, marker = run.stop, ""
         if not done:
@@ -62,28 +63,80 @@ class Reread(Reducer, Offload):
             return Declined("marker_no_win")
         return Rewrite(text)
 
-    def _to_earlier_texts(
-        self, contents: list[str], numbers: list[int], output: ToolOutput, thread: ThreadView
-    ) -> Iterator[Pointer]:
-        sources = [text for text in (*thread.inputs, *thread.outputs) if text.tokens >= self.min_tokens]
-        is_report = not (output.call.source is Source.FILE_READ or output.call.quotes_files)
-        for overlap in overlaps(contents, sources, self.min_lines):
+    def _pointers(
+        self, lines: list[str], output: ToolOutput, sources: list[ToolOutput], outputs: Sequence[ToolOutput]
+    ) -> Iterator[tuple[slice, str]]:
+        call = output.call
+        contents, numbers = file_lines(lines) if call.numbers_lines else (lines, [0] * len(lines))
+        is_read = call.source is Source.FILE_READ
+        found = list(overlaps(contents, sources, self.min_lines))
+        if found and not is_read:
+            found = list(overlaps(_without_outline(contents, call), sources, self.min_lines))
+        for whole in found:
+            if not (overlap := _findable(whole, contents)) or is_same_result(overlap.source, output):
+                continue
             run = slice(overlap.start, overlap.stop)
             shared = "\n".join(contents[run])
-            if estimate_tokens(shared) < self.min_tokens or (is_report and is_alarming(shared)):
+            if estimate_tokens(shared) < self.min_tokens or (
+                not (is_read or call.quotes_files) and is_alarming(shared)
+            ):
                 continue
-            if len(pointer := _pointer(overlap, contents[run], numbers[run], output)) < len(shared):
-                yield range(overlap.start, overlap.stop), pointer
+            source = _source(overlap.source, call, outputs)
+            if source and len(pointer := _pointer(overlap, source, contents[run], numbers[run])) < len(shared):
+                yield run, pointer
 
-    def _to_lines_above(self, contents: list[str], numbers: list[int], pointers: list[Pointer]) -> list[Pointer]:
-        gone = {index for run, _ in pointers for index in run}
-        shown = [bool(number) and index not in gone for index, number in enumerate(numbers)]
-        found = []
-        for run, source in repeats(contents, shown, max(self.min_lines, _SHORTEST_REPEAT)):
-            these, those = (span("line", numbers[at], numbers[at + len(run) - 1]) for at in (run.start, source))
-            if estimate_tokens("\n".join(contents[run.start : run.stop])) >= self.min_tokens:
-                found.append((run, f"[{these}: {_POINTER}{those} above]"))
-        return found
+
+def _writes(call: Call) -> bool:
+    """An editor answers with the lines around its change, which is no reading of the file."""
+    return not _WRITING_ARGUMENTS.isdisjoint(call.input)
+
+
+def _has_read(earlier: ToolOutput, call: Call) -> bool:
+    is_read = earlier.call.source is Source.FILE_READ and not _writes(earlier.call)
+    return is_read and not earlier.is_error and _same_file(earlier.call, call)
+
+
+def _same_file(one: Call, other: Call) -> bool:
+    """One path may be relative. Of a command that prints several files, only a repeat counts."""
+    if not (one.path and other.path):
+        return one.input == other.input or bool(one.command and one.command == other.command)
+    shorter, longer = sorted((f"/{call.path.removeprefix('./').lstrip('/')}" for call in (one, other)), key=len)
+    return longer.endswith(shorter)
+
+
+def _without_outline(lines: list[str], call: Call) -> list[str]:
+    """Headings and the notes of a cut match no line, so they stay, and what follows a pointer is under its own."""
+    sections = Sections(lines, is_search=call.quotes_files)
+    stays = (
+        index in sections.outline or sections.is_heading(index) or (line.startswith("[") and " left out" in line)
+        for index, line in enumerate(lines)
+    )
+    return [f"{line}\n" if stay else line for line, stay in zip(lines, stays, strict=True)]
+
+
+def _findable(overlap: Overlap, lines: list[str]) -> Overlap | None:
+    """In a source without line numbers, a run must open with words that stand there only once."""
+    if overlap.source_number:
+        return overlap
+    for start in range(overlap.start, min(overlap.start + _MOST_LINES_SKIPPED, overlap.stop)):
+        if (quote := _quote(lines[start])) and overlap.source.text.count(quote) == 1:
+            return overlap._replace(start=start)
+    return None
+
+
+def _quote(line: str) -> str:
+    return line.strip()[:_LONGEST_QUOTE] if any(map(str.isalnum, line)) else ""
+
+
+def _source(text: ToolOutput, call: Call, outputs: Sequence[ToolOutput]) -> str:
+    """Empty for an argument that lies too deep to be named, or whose call is not answered yet."""
+    if any(text.place == output.place for output in outputs):
+        return part_of_output(text, outputs) + earlier_call(text, call, outputs)
+    key = next((key for key, value in text.call.input.items() if value == text.text), "")
+    if key and text.call == call:
+        return f"the {key} of this call"
+    is_answered = any(output.call.id == text.call.id and output.place > text.place for output in outputs)
+    return f"the {key} of {earlier_call(text, call, outputs)}" if key and is_answered else ""
 
 
 def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:
@@ -94,12 +147,9 @@ def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:
     )
 
 
-def _pointer(overlap: Overlap, contents: list[str], numbers: list[int], output: ToolOutput) -> str:
-    count, call, first = len(contents), overlap.source.call, overlap.source_number
+def _pointer(overlap: Overlap, source: str, contents: list[str], numbers: list[int]) -> str:
+    count, first = len(contents), overlap.source_number
     these = span("line", numbers[0], numbers[-1]) if numbers[0] and numbers[-1] else f"{count} lines"
     those = f"{span('line', first, first + count - 1)} of " if first and first != numbers[0] else ""
-    same_file = call.path and call.path == output.call.path and not call.command
-    source = f"{call.name} of this file" if same_file else call.label or "call"
-    # The thread may hold several versions of the file; the opening words tell which is meant.
-    opening = next((line.strip() for line in contents if any(map(str.isalnum, line))), "")
-    return f"[{these}: {_POINTER}{those}the earlier {source}, from `{opening[:_LONGEST_QUOTE]}`]"
+    opening = next(filter(None, map(_quote, contents)), "")
+    return f"[{these}: {_POINTER}{those}{source}, from `{opening}`]"

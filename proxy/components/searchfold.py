@@ -49,30 +49,20 @@ class SearchFold(Reducer):
             return Declined("no_path_shape")
         if has_too_many_lines(output.text):
             return Declined("over_max_lines")
-        lines = text.split("\n")
-        files = list(_fold_files(lines))
-        folded = "\n".join(_fold_directories(files))
+        folded = fold(text)
         if len(folded) < len(text):
             return Rewrite(folded) if unfold(folded) == text else Declined("content_would_change")
-        has_paths = any(_file_of(line) or _directory_of(line) for line in lines)
+        has_paths = any(_file_of(line) or _directory_of(line) for line in text.split("\n"))
         return Declined("no_repeated_prefix" if has_paths else "no_path_shape")
+
+
+def fold(text: str) -> str:
+    """Only to be used if `unfold` gives the text back."""
+    return "\n".join(_fold_directories(list(_fold_files(text.split("\n")))))
 
 
 def unfold(text: str) -> str:
     return "\n".join(_unfold_files(list(_unfold_directories(text.split("\n")))))
-
-
-def heading_above(lines: list[str], index: int, floor: int) -> list[str]:
-    """The heading, if any after line `floor`, that a folded line needs when the lines before it are cut."""
-    if index >= len(lines):
-        return []
-    indented = lines[index].startswith(_INDENT)
-    for at in range(index, floor, -1):
-        line = lines[at]
-        if not (line.startswith(_INDENT) if indented else _ROW.match(line) or line in _BREAKS):
-            heading = _DIRECTORY_HEADING if indented else _FILE_HEADING
-            return [line] if at < index and heading.fullmatch(line) else []
-    return []
 
 
 def _file_of(line: str) -> str:

@@ -10,7 +10,9 @@ _ALARM = re.compile(
     r"error(?![\w/-]|\.\w)|errors\b(?![/.])|err!|exception\b|fail(?:ed|ure|ures|ing|s)?\b|fatal\b|panic(?::|ked)"
     r"|traceback|segmentation fault|undefined (?:reference|symbol)|cannot |can't |could not |unable to |not found"
     r"|no such file|denied\b|refused\b|killed\b|aborted\b|timed out|out of memory|no space left|conflict\b"
-    r"|exit(?:ed with)? (?:code|status)|\*\*\* |✗|✖|✘"
+    r"|exit(?:ed with)? (?:code|status)|\*\*\* |✗|✖|✘|✕|❌|not ok\b"
+    r"|fehler|fehlgeschlagen|erreur|échec|échou|errore\b|fallit[oa]|fall[oó]\b|erro\b|falh[ao]|fout\b|mislukt|błąd"
+    r"|chyba|hata\b|hiba\b|virhe|fel:|feil:|fejl|eroare|ошибк|сбой|помилк|σφάλμα|lỗi|错误|錯誤|失败|失敗|エラー|오류|실패"
 )
 _DIFF = re.compile(r"^(?:diff --git |@@ -\d+(?:,\d+)? \+\d)", re.MULTILINE)
 
@@ -27,14 +29,18 @@ def is_alarming(line: str) -> bool:
     return _ALARM.search(line.lower()) is not None
 
 
-def alarming_lines(text: str) -> Iterator[int]:
-    """The index of each line that may report a failure."""
+def alarms(text: str) -> Iterator[tuple[int, str]]:
+    """The index of each line that may report a failure, and the word that suggests it."""
     text, index, at = text.lower(), 0, 0
     while found := _ALARM.search(text, at):
         index += text.count("\n", at, found.start())
-        yield index
+        yield index, found[0]
         if (at := text.find("\n", found.start())) < 0:
             return
+
+
+def alarming_lines(text: str) -> Iterator[int]:
+    return (index for index, _ in alarms(text))
 
 
 def holds_diff(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the runs of lines that a new text shares with earlier ones, or with itself."""
+"""Finds the runs of lines that a new text shares with earlier ones."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -58,30 +58,6 @@ def overlaps(lines: list[str], sources: Sequence[ToolOutput], shortest: int) -> 
         if best.stop - best.start >= shortest:
             free = best.stop
             yield best
-
-
-def repeats(lines: list[str], shown: Sequence[bool], shortest: int) -> Iterator[tuple[range, int]]:
-    """Runs of shown lines that repeat earlier ones, with where those start. What is pointed to always stays shown."""
-    windows = list(map(hash, zip(*(lines[offset:] for offset in range(shortest)), strict=False)))
-    if len(set(windows)) == len(windows):
-        return
-    visible, first, at = list(shown), dict[int, int](), 0
-    while at < len(windows):
-        source, length = first.setdefault(windows[at], at), 0
-        while (
-            source + length < at
-            and at + length < len(lines)
-            and visible[source + length]
-            and visible[at + length]
-            and lines[source + length] == lines[at + length]
-        ):
-            length += 1
-        if length < shortest:
-            at += 1
-            continue
-        yield range(at, at + length), source
-        visible[at : at + length] = [False] * length
-        at += length
 
 
 def _grown(hashes: list[int], at: int, free: int, source: ToolOutput, index: _Index, shingle: int) -> Overlap:

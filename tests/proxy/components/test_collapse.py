@@ -5,7 +5,7 @@ import pytest
 from proxy.components.collapse import Collapse
 from proxy.components.searchfold import SearchFold
 from tests.support.history import MARKER, History, log
-from tests.support.reducing import REMINDER, answer, bash, reduced
+from tests.support.reducing import REMINDER, bash, reduced
 
 WAY_BACK = f"the source is intact, context_guru_expand returns it all: {MARKER}"
 
@@ -34,7 +34,7 @@ def test_each_side_of_a_kept_failure_has_its_own_gap():
 
 
 def test_failures_beyond_a_dozen_are_counted():
-    assert "348 more of them like the failures shown" in reduced(Collapse(), log(400, "error:"))
+    assert "[lines 27-374 left out, 348 of which may report a failure; " in reduced(Collapse(), log(400, "error:"))
 
 
 def test_the_word_error_in_search_hits_is_no_failure():
@@ -44,19 +44,25 @@ def test_the_word_error_in_search_hits_is_no_failure():
 def test_folded_hits_after_the_gap_keep_their_own_file():
     hits = "\n".join(f"src/shop/{name}.py:{n}:{'value ' * 9}" for name in ("cart", "tax") for n in range(1, 200))
     lines = reduced(Collapse(), reduced(SearchFold(), hits), bash("rg value"), original=hits).split("\n")
-    assert lines[20].startswith("[360 lines left out") and lines[21] == "src/shop/tax.py:"
+    assert lines[:2] == ["src/shop/cart.py:", f"1:{'value ' * 9}"]
+    assert lines[21:24] == [
+        f"[lines 21-378 left out; by file: src/shop/cart.py (179), src/shop/tax.py (179); {WAY_BACK}]",
+        "src/shop/tax.py:",
+        f"180:{'value ' * 9}",
+    ]
 
 
-def test_one_long_line_is_cut_by_characters_to_the_limit():
-    result = answer(Collapse(max_tokens=500), "a" * 9000 + "z" * 9000)
-    assert result.event == "char_window" and len(result.text) <= 2000
-    assert result.text == f"{'a' * 920}\n[characters 921-17080 left out; {WAY_BACK}]\n{'z' * 920}"
+def test_one_long_line_is_cut_in_its_middle():
+    text = reduced(Collapse(max_tokens=500), "a" * 9000 + "z" * 9000)
+    assert text == f"{'a' * 1000}[16000 characters left out; {WAY_BACK}]{'z' * 1000}"
 
 
 def test_long_lines_that_are_kept_stay_whole():
-    text = log(30, "word " * 200)
-    assert [line[:11] for line in reduced(Collapse(), text).split("\n") if line not in text.split("\n")] == [
-        "[characters"
+    lines = log(30, "word " * 200).split("\n")
+    assert reduced(Collapse(), "\n".join(lines)).split("\n") == [
+        *lines[:3],
+        f"[lines 4-27 left out; {WAY_BACK}]",
+        *lines[27:],
     ]
 
 
@@ -72,6 +78,11 @@ def test_json_still_parses_and_keeps_a_failure(value):
     text = reduced(Collapse(), json.dumps(value, indent=1))
     assert type(json.loads(text)) is type(value) and '"failed"' in text
     assert text.count(MARKER) == 1 and len(text) < 8000
+
+
+@pytest.mark.parametrize("command", ["./job | grep step", "npm publish --dry-run"])
+def test_lines_that_the_agent_picked_are_the_answer(command):
+    assert reduced(Collapse(), log(400), bash(command)) == "lines_were_picked"
 
 
 def test_a_share_of_the_window_wins_when_the_window_is_known():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from proxy.components.gutter import Gutter
 from proxy.components.reread import Reread
+from proxy.config import Config
 from tests.support.history import MARKER, History, log
 from tests.support.reducing import REMINDER, bash, numbered, read, reduced, source
 
@@ -34,13 +35,61 @@ def test_lines_are_found_whatever_their_gutter(gutter):
     earlier = numbered(FILE, gutter=gutter)
     thread = having_read(earlier, reduced(Gutter(), earlier, read()))
     assert reduced(Reread(), "\n".join(FILE), bash("cat app.py"), thread) == (
-        f"[100 lines: same as lines 1-100 of the earlier Read /src/app.py, {FROM} {MARKER}"
+        f"[100 lines: same as lines 1-100 of the earlier Read of /src/app.py, {FROM} {MARKER}"
     )
 
 
-def test_a_file_that_the_model_wrote_is_in_view():
-    thread = History().step("ok", tool="Write", arguments={"file_path": "/src/app.py", "content": "\n".join(FILE)})
-    assert "same as the earlier Write of this file" in reduced(Reread(), numbered(FILE), read(), thread)
+def test_lines_that_the_model_wrote_are_named_by_their_argument():
+    write = {"file_path": "/src/app.py", "content": "\n".join(FILE)}
+    thread = having_read("1\tpass").step("ok", tool="Write", arguments=write)
+    assert "same as the content of the earlier Write of this file" in reduced(Reread(), numbered(FILE), read(), thread)
+
+
+def test_an_editor_that_echoes_its_text_points_to_its_own_call():
+    thread = History().step("", tool="Write", arguments={"file_path": "/src/app.py", "content": "\n".join(FILE)})
+    call = thread.outputs.pop().call
+    assert "same as the content of this call" in reduced(Reread(), numbered(FILE), call, thread)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Read", {"file_path": "/src/old_app.py"}),
+        ("Bash", {"command": "./generate"}),
+        ("Write", {"file_path": "/src/app.py", "content": "\n".join(FILE)}),
+    ],
+)
+def test_a_first_read_is_whole_whatever_is_in_view(tool, arguments):
+    thread = History().step(numbered(FILE), tool=tool, arguments=arguments)
+    assert reduced(Reread(), numbered(FILE * 2), read(), thread) == "first_read"
+
+
+@pytest.mark.parametrize(("name", "which"), [("total", "2nd-last"), ("price", "last")])
+def test_a_pointer_says_which_read_of_the_file_it_means(name, which):
+    thread = having_read(numbered(FILE))
+    thread.step(numbered(source(100, "price")), tool="Read", arguments={"file_path": "/src/app.py", "offset": 1})
+    text = reduced(Reread(), numbered(source(100, name)), read(), thread)
+    assert text.startswith(f"[lines 1-100: same as the {which} Read of this file before this call, ")
+
+
+def test_a_pointer_into_a_text_without_numbers_opens_with_words_that_stand_there_once():
+    thread = History().step(f"begin\n{log(20, 'one')}\nbegin\n{log(20, 'two')}")
+    text = reduced(Reread(), f"new\nbegin\n{log(20, 'two')}", thread=thread)
+    assert text.startswith("new\nbegin\n[20 lines: same as the earlier Bash `job 1`, from `two 1 finished")
+
+
+def test_a_pointer_never_takes_the_header_of_a_diff():
+    parts = [f"diff --git a/{name} b/{name}\n@@ -0,0 +1,20 @@\n{log(20, '+' + name)}" for name in ("a.py", "b.py")]
+    diff = "\n".join(parts)
+    lines = reduced(Reread(), f"{diff}\n+new", bash("git diff"), History().step(diff)).split("\n")
+    assert [line[:18] for line in lines] == [
+        *("diff --git a/a.py ", "@@ -0,0 +1,20 @@", "[20 lines: same as"),
+        *("diff --git a/b.py ", "@@ -0,0 +1,20 @@", "[20 lines: same as", "+new"),
+    ]
+
+
+def test_a_configuration_that_sets_within_file_still_loads():
+    assert Config(pipeline=["reread"], components={"reread": {"within_file": False}}).steps[0] == Reread()
 
 
 def test_lines_that_were_swept_or_reindented_are_sent_whole():
@@ -69,15 +118,3 @@ def test_following_the_pointers_gives_the_file_back(pieces):
         spans = re.findall(r"lines (\d+)-(\d+)", line)
         rebuilt += FILE[int(spans[-1][0]) - 1 : int(spans[-1][1])] if spans else [line.partition("\t")[2]]
     assert rebuilt == lines
-
-
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(1, 25)), max_size=12))
-def test_a_block_that_a_file_repeats_points_to_lines_that_are_shown(blocks):
-    lines = [line for start, length in [(0, 40), *blocks, (5, 30)] for line in FILE[start : start + length]]
-    text = reduced(Reread(), numbered(lines), read(), History())
-    shown = dict(re.findall(r"^(\d+)\t(.*)$", text, re.MULTILINE))
-    restored = dict(shown)
-    for start, stop, first in re.findall(r"^\[lines (\d+)-(\d+): same as lines (\d+)-\d+ above\]", text, re.MULTILINE):
-        restored |= {str(int(start) + at): shown[str(int(first) + at)] for at in range(int(stop) - int(start) + 1)}
-    assert [restored[str(number)] for number in range(1, len(lines) + 1)] == lines
-    assert len(shown) < len(lines)
