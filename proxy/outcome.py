@@ -10,7 +10,7 @@ from proxy.usage import Charge, Rates, Usage
 
 Kind = Literal["request", "ping", "manual_ping", "model_call"]
 """Only `request` is traffic. `model_call` carries calls that a component finished after its request had ended."""
-Accounting = Literal["complete", "partial", "missing"]
+Accounting = Literal["complete", "estimated", "partial", "missing"]
 CacheMiss = Literal["hit", "cold_start", "ttl_expiry", "prefix_change", "unknown"]
 CacheMissDetail = Literal["", "tools_changed", "system_changed", "attribution_block", "history_changed", "revision"]
 """What changed, for a `prefix_change`. `revision` is our own doing. `attribution_block` is Claude Code's first system

@@ -9,6 +9,7 @@ from proxy.accounting import reasons
 from proxy.accounting.baseline import Bill, reach_by_usage, reach_of, settle, unread_rate
 from proxy.accounting.compaction import Delay, compaction_limit, room_before_compaction
 from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
+from proxy.accounting.estimate import with_estimate
 from proxy.accounting.inventory import Weigher
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
@@ -95,7 +96,7 @@ class Accountant:
         return replace(outcome, inventory=self._weigher.inventory(shaped, outcome.agent, report.exchange.replies))
 
     def cost_only(self, report: Report) -> Outcome:
-        """Counts no token, and so claims no saving. What the usage shows that we added to the bill is still charged."""
+        """Counts no prompt, so claims no saving. What the usage shows that we added to the bill is still charged."""
         prepared, replies, outcome = report.exchange.prepared, report.exchange.replies, self._reported(report)
         if report.status >= 300 or not (shaped := prepared.shaped) or not replies or not (first := replies[0].usage):
             return outcome
@@ -133,7 +134,6 @@ class Accountant:
             expands_missing=sum(bool(call.marker) and not call.found for call in calls),
             expands_malformed=sum(not call.marker for call in calls),
             reverts=sum(run.reverted for run in prepared.runs.values()),
-            usage=sum((reply.total for reply in replies), Usage()),
             uncompressed_reason=reasons.uncompressed(prepared),
             cg_latency_ms=report.cg_latency_ms,
             upstream_ms=report.upstream_ms,
@@ -152,7 +152,9 @@ class Accountant:
 
     def _billed(self, outcome: Outcome, report: Report) -> Outcome:
         """The cost, with no saving claimed."""
-        prepared, replies = report.exchange.prepared, report.exchange.replies
+        prepared = report.exchange.prepared
+        replies = [with_estimate(reply, prepared) for reply in report.exchange.replies]
+        outcome = replace(outcome, usage=sum((reply.total for reply in replies), Usage()))
         if not (billed := [reply for reply in replies if reply.usage]):
             rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
             return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
@@ -163,8 +165,11 @@ class Accountant:
         if not charges[0]:
             return replace(outcome, token_accounting="partial")
         charge = sum(filter(None, charges[1:]), charges[0])
-        known = report.whole and charge.complete and all(charges) and len(billed) == len(replies)
-        return replace(outcome, money=Money.of(charge), token_accounting="complete" if known else "partial")
+        known = charge.complete and all(charges) and len(billed) == len(replies)
+        if known and any(reply.unreported is not None for reply in replies):
+            return replace(outcome, money=Money.of(charge), token_accounting="estimated")
+        whole = known and report.whole
+        return replace(outcome, money=Money.of(charge), token_accounting="complete" if whole else "partial")
 
     def _with_savings(self, outcome: Outcome, report: Report, shaped: Shaped) -> Outcome:
         prepared, replies = report.exchange.prepared, report.exchange.replies

@@ -32,6 +32,7 @@ export const REASONS = {
 
 export const ACCOUNTING = {
   complete: ["Complete", "The provider reported its usage, and the model has a price."],
+  estimated: ["Estimated", "The stream ended before the provider reported its usage, so what was relayed was counted here."],
   partial: ["Partial", "Some usage, or the model's price, is missing. The cost is unknown."],
   missing: ["Missing", "The provider reported no usage. The cost is unknown."],
 };

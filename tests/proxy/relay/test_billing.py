@@ -9,8 +9,8 @@ from pytest import approx
 from bench.simulator.ratecard import card
 from proxy.dialects import sse
 from proxy.usage import Usage
-from tests.support.agent import HTTP
-from tests.support.provider import refuse
+from tests.support.agent import DIALECTS, HTTP, Agent, prose
+from tests.support.provider import Pause, refuse
 
 EVENTS = {"content-type": "text/event-stream"}
 
@@ -69,6 +69,21 @@ def test_a_request_that_is_wrong_anyway_gets_its_own_error_and_the_next_is_still
     assert caller.chat().json() == {"error": "too long"}
     caller.chat()
     assert caller.rows(2)[1]["cost_usd"] == approx(provider.bill)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_cancelled_stream_is_estimated_from_what_was_relayed(product, provider, dialect):
+    agent = Agent(provider, product.url, dialect)
+    agent.extra_headers["x-context-guru-session"] = agent.session
+    agent.turn()
+    agent.answer("ok")
+    provider.override(Pause(b"zzz"))
+    with agent.open(prose(600) + " zzz") as response:
+        next(line for line in response.iter_lines() if "zzz" in line)
+    row, charge = product.rows(agent.session, 2)[1], provider.charges[-1]
+    assert row["token_accounting"] == "estimated"
+    assert row["output_tokens"] == approx(charge.usage.output_tokens, rel=0.3)
+    assert row["baseline_cost_usd"] == row["cost_usd"] == approx(charge.usd, rel=0.3)
 
 
 def response(status, **more):

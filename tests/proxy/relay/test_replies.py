@@ -105,14 +105,14 @@ def test_the_client_has_the_first_delta_while_the_provider_pauses(either, provid
         assert agent.keep(early + b"".join(chunks))
 
 
-def test_a_client_that_hangs_up_closes_the_upstream_and_leaves_a_partial_row(either, provider):
+def test_a_client_that_hangs_up_closes_the_upstream_and_leaves_an_estimated_row(either, provider):
     agent = agent_for(provider, either)
     provider.override(pause := Pause(b"Hello"))
     with agent.open("Hello") as response:
         next(chunk for chunk in response.iter_bytes() if b"Hello" in chunk)
     wait_until(pause.hung_up.is_set)
     (row,) = either.rows(agent.session)
-    assert (row["token_accounting"], row["cache_write"]) == ("partial", provider.usage.cache_write)
+    assert (row["token_accounting"], row["cache_write"]) == ("estimated", provider.usage.cache_write)
     assert row["cost_usd"] == row["baseline_cost_usd"] > 0
 
 
@@ -123,7 +123,7 @@ def test_a_stream_that_the_upstream_breaks_off_ends_in_an_error_event(either, pr
     *earlier, last = agent.post("Hello").content.strip().split(b"\n\n")
     assert b"Hello" in earlier[-1]
     assert b'"error"' in last
-    assert either.rows(agent.session)[0]["token_accounting"] == ("partial" if dialect == "anthropic" else "missing")
+    assert either.rows(agent.session)[0]["token_accounting"] == "estimated"
 
 
 @pytest.mark.parametrize("kind", ["text/event-stream", "application/json"])
