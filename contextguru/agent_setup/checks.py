@@ -15,8 +15,10 @@ from contextguru.agent_setup.client import Client, Declined
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import Installation, installations
 from contextguru.agent_setup.locate import leads_to
+from contextguru.agent_setup.network import NO_PROXY, company_proxy, exempt_hosts, is_intercepted, loopback_host
 from contextguru.agent_setup.printing import plural, usd
 from contextguru.agent_setup.registry import Registry
+from contextguru.agent_setup.service import service_for
 from contextguru.json_files import Json
 from proxy.errors import GuruError
 
@@ -61,7 +63,7 @@ class Examination:
             self._failure = error
 
     def findings(self, *, ask_upstreams: bool) -> list[Finding]:
-        found = [self._proxy(), *self._settings(), *self._routing()]
+        found = [self._proxy(), *self._settings(), *self._routing(), *self._company_proxy()]
         if self.in_force:
             found += [*self._options(), *(self._upstreams() if ask_upstreams else ()), *self._prices(), self._saving()]
         return found
@@ -84,6 +86,9 @@ class Examination:
         for each in self._installed:
             if each.hook and not Path(program := shlex.split(each.hook)[0]).exists():
                 yield Finding("settings", "problem", f"The hook runs {program}, which is gone.", _again(each))
+            elif each.has_service and not service_for(each.settings).file.exists():
+                message = "The service that keeps the proxy running for `claude --bare` is gone."
+                yield Finding("settings", "warning", message, _again(each))
 
     def _routing(self) -> Iterator[Finding]:
         setting, exported = self._layers.variable(BASE_URL), os.environ.get(BASE_URL, "")
@@ -108,6 +113,23 @@ class Examination:
             where = f"{setting.source} sends it elsewhere" if setting.value else f"nothing sets {BASE_URL}"
             message = f"A plain `claude` in this folder is not routed here: {where}."
             yield Finding("routing", "warning" if self.week.get("requests") else "problem", message, _START)
+
+    def _company_proxy(self) -> Iterator[Finding]:
+        environ = self._layers.environ()
+        url, variable = environ.get(BASE_URL, ""), company_proxy(environ)
+        if not (variable and self.client and leads_to(url, self.client.url) and (host := loopback_host(url))):
+            return
+        files = sorted({self._layers.variable(name).source for name in NO_PROXY} - {"", SHELL})
+        hidden = set(exempt_hosts(os.environ, "NO_PROXY")) - set(exempt_hosts(environ, "NO_PROXY"))
+        if is_intercepted(environ, url):
+            message = f"{variable} takes Claude Code's key and prompts to your company's proxy, in clear text."
+            fix = f"Add {host} to NO_PROXY and no_proxy in {' and '.join(files) or SHELL}"
+            yield Finding("company_proxy", "problem", message, fix)
+        elif hidden and (own := next((each for each in self._installed if "NO_PROXY" in each.env), None)):
+            message = f"NO_PROXY in {own.settings} lacks {', '.join(sorted(hidden))}, which your shell has."
+            yield Finding("company_proxy", "warning", message, _again(own))
+        else:
+            yield Finding("company_proxy", "ok", f"Loopback is exempt from {variable}.")
 
     def _options(self) -> Iterator[Finding]:
         assert self.client

@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextguru.json_files import Json, read_object
+from contextguru.agent_setup.network import NO_PROXY, is_intercepted
+from contextguru.json_files import Json, parse_object, read_bytes
 from proxy.errors import BadOption
 
 BASE_URL, HEADERS, TOOL_SEARCH = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ENABLE_TOOL_SEARCH"
@@ -16,22 +18,57 @@ SIDE_EFFECTS = (
     "Behind any custom base URL, Claude Code has no Remote Control, and may need [1m] after the model's name "
     "for the 1M window."
 )
-_OTHER_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_OTHER_CLOUDS = tuple(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY"))
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
-MANAGED_FILE = Path(_MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code"), "managed-settings.json")
+MANAGED_FOLDER = Path(_MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code"))
+SOURCES = ("local", "project", "user")
+"""As --setting-sources names them, the strongest first."""
 
 
-def project_file() -> Path:
-    return Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd(), ".claude", "settings.local.json")
+def _project() -> Path:
+    return Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())
+
+
+def _repository(folder: Path) -> Path:
+    """The main checkout, also from a linked work tree. A repository in the home folder does not count."""
+    root = next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+    with suppress(OSError, ValueError):
+        own = root / (root / ".git").read_text().removeprefix("gitdir:").strip()
+        common = (own / (own / "commondir").read_text().strip()).resolve()
+        root = common.parent if common.name == ".git" else common
+    return folder if root.resolve() == Path.home().resolve() else root
+
+
+def local_files() -> list[Path]:
+    """The repository's beats the folder's own."""
+    folders = dict.fromkeys([_repository(_project()), _project()])
+    return [folder / ".claude" / "settings.local.json" for folder in folders]
 
 
 def user_file() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser().absolute() / "settings.json"
 
 
-def settings_files() -> list[Path]:
+def server_settings_file() -> Path:
+    """Claude Code's copy of what its organisation's server last sent."""
+    return user_file().with_name("remote-settings.json")
+
+
+def _state_file() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser().absolute() / ".claude.json"
+
+
+def managed_files() -> list[Path]:
+    """The strongest first. They beat every flag."""
+    parts = sorted(MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json"), reverse=True)
+    return [server_settings_file(), *parts, MANAGED_FOLDER / "managed-settings.json"]
+
+
+def settings_files(sources: Container[str] = SOURCES) -> list[Path]:
     """The strongest first."""
-    return list(dict.fromkeys([MANAGED_FILE, project_file(), project_file().with_name("settings.json"), user_file()]))
+    files = {"local": local_files(), "project": [_project() / ".claude" / "settings.json"], "user": [user_file()]}
+    chosen = (path for source in SOURCES if source in sources for path in files[source])
+    return list(dict.fromkeys([*managed_files(), *chosen, _state_file()]))
 
 
 def checked(settings: Json, name: object) -> Json:
@@ -50,14 +87,16 @@ class Setting:
 class Layers:
     """Any settings file beats an exported variable."""
 
-    def __init__(self, files: Iterable[Path]) -> None:
+    def __init__(self, files: Iterable[Path], read: Callable[[Path], bytes | None] = read_bytes) -> None:
         self.documents: dict[str, Json] = {}
         self.faults: list[str] = []
         for path in files:
             try:
-                self.documents[str(path)] = checked(read_object(path), path)
+                self.documents[str(path)] = checked(parse_object(read(path), path), path)
             except BadOption as error:
-                self.faults.append(str(error))
+                # Those two are Claude Code's own, and nothing for the user to mend.
+                if path not in (_state_file(), server_settings_file()):
+                    self.faults.append(str(error))
 
     def variable(self, name: str) -> Setting:
         for source, settings in (*self.documents.items(), (SHELL, {"env": os.environ})):
@@ -65,14 +104,34 @@ class Layers:
                 return Setting(str(settings["env"][name]), source)
         return Setting()
 
+    def environ(self) -> dict[str, str]:
+        """The variables that Claude Code ends up with."""
+        names = {*os.environ, *(name for settings in self.documents.values() for name in settings.get("env", {}))}
+        return {name: self.variable(name).value for name in names}
+
+    def is_managed(self, name: str) -> bool:
+        return Path(self.variable(name).source) in managed_files()
+
+    def refuse_a_managed_interception(self, ours: dict[str, str], url: str) -> None:
+        """A NO_PROXY in managed settings beats the one that we set."""
+        managed = [name for name in NO_PROXY if self.is_managed(name)]
+        if is_intercepted(self.environ() | {name: ours[name] for name in ours.keys() - managed}, url):
+            raise BadOption(
+                "Claude Code would send its key to your company's proxy in clear text; "
+                f"have 127.0.0.1 added to {managed[0]} in {self.variable(managed[0]).source}"
+            )
+
+    def goes_to_anthropic(self) -> bool:
+        gateway = self.variable(BASE_URL).value
+        return not gateway or f"{gateway}/".startswith("https://api.anthropic.com/")
+
     def other_cloud(self) -> str:
         """The switch, if any, that makes Claude Code ignore the base URL."""
         return next((name for name in _OTHER_CLOUDS if self.variable(name).value.lower() in ("1", "true", "yes")), "")
 
     def loses_tool_search(self) -> bool:
         """Whether a custom base URL would turn it off. A gateway of the user's own may not take it."""
-        gateway = self.variable(BASE_URL).value
-        return not self.variable(TOOL_SEARCH).value and (not gateway or gateway.startswith("https://api.anthropic.com"))
+        return not self.variable(TOOL_SEARCH).value and self.goes_to_anthropic()
 
 
 def side_effects(layers: Layers) -> list[str]:

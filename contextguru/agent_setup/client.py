@@ -105,7 +105,9 @@ def _over_https(url: SplitResult, method: str, body: str, headers: dict[str, str
     from http.client import HTTPException, HTTPSConnection
     from urllib.request import getproxies, proxy_bypass
 
-    tunnel = "" if proxy_bypass(url.netloc) else getproxies().get("https", "")
+    from contextguru.agent_setup.network import loopback_host
+
+    tunnel = "" if loopback_host(url.geturl()) or proxy_bypass(url.netloc) else getproxies().get("https", "")
     with closing(
         HTTPSConnection(urlsplit(tunnel).netloc.rpartition("@")[2] or url.netloc, timeout=timeout)
     ) as connection:

@@ -13,8 +13,10 @@ import psutil
 from filelock import FileLock
 
 from contextguru.adapt.choices import with_choices, with_remembered
+from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import Client
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
+from contextguru.agent_setup.network import NETWORK_VARIABLES, has_password, network_of
 from contextguru.agent_setup.registry import (
     OPTION_VARIABLES,
     SECRET_VARIABLES,
@@ -44,10 +46,13 @@ class CannotStart(GuruError):
 class Daemon:
     """The proxy that some option variables describe. Secrets come from this process's environment."""
 
-    def __init__(self, variables: Mapping[str, str]) -> None:
+    def __init__(self, variables: Mapping[str, str], agent_environ: Mapping[str, str] | None = None) -> None:
+        """It reaches the provider as an agent with that environment would: by default, Claude Code in this folder."""
+        self.network = network_of(Layers(settings_files()).environ() if agent_environ is None else agent_environ)
         self.variables = {name: value for name, value in variables.items() if name not in SECRET_VARIABLES}
-        withheld = (OPTION_VARIABLES - SECRET_VARIABLES) | SERVICE_VARIABLES
-        self._environ = {name: value for name, value in os.environ.items() if name not in withheld} | self.variables
+        withheld = (OPTION_VARIABLES - SECRET_VARIABLES) | SERVICE_VARIABLES | {*NETWORK_VARIABLES}
+        self._environ = {name: value for name, value in os.environ.items() if name not in withheld}
+        self._environ |= self.network | self.variables
         self.options = from_environment(ProxyOptions, self._environ)
         self._server = from_environment(ServerOptions, self._environ)
         config = read_yaml(Config, self.options.config) if self.options.config else Config()
@@ -83,6 +88,11 @@ class Daemon:
         except GuruError:
             return False
         return (in_force["preset"], in_force["cache_strategy"]) == (self.config.preset, self.config.cache.strategy)
+
+    def needs_a_secret(self) -> bool:
+        """Whether only a process that was started from the user's shell can start it."""
+        unused = set() if self._server.server_keys else {"ANTHROPIC_API_KEY", "OPENAI_API_KEY"}
+        return has_password(self.network) or any(map(self._environ.get, SECRET_VARIABLES - unused))
 
     def log_of(self, url: str) -> Path:
         return self.registry.folder / f"{url.rpartition(':')[2]}.log"

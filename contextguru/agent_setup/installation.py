@@ -10,7 +10,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, checked, project_file, user_file
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, checked, local_files, user_file
+from contextguru.agent_setup.network import loopback_exemption
 from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
 from proxy.errors import BadOption, GuruError
 
@@ -49,6 +50,11 @@ class Installation:
     written: str = ""
     """A digest of the file as it was left."""
     made_folder: bool = False
+    has_service: bool = False
+    service_folders: list[str] = field(default_factory=list)
+    """Those that were made for the service's file."""
+    network: dict[str, str] = field(default_factory=dict)
+    """The company proxy and certificates of the latest session, which the service has no shell to learn from."""
 
     @classmethod
     def load(cls, settings: Path) -> Self | None:
@@ -79,14 +85,17 @@ class Installation:
             backup_of(self.settings).unlink(missing_ok=True)
         else:
             replace_file(backup_of(self.settings), original)
-        record = {name: value for name, value in asdict(self).items() if name != "settings"}
-        replace_file(record_of(self.settings), encoded(record))
+        self.write_record()
         try:
             replace_file(self.settings, content)
         except GuruError:
             if not earlier:
                 uninstall(self.settings)
             raise
+
+    def write_record(self) -> None:
+        record = {name: value for name, value in asdict(self).items() if name != "settings"}
+        replace_file(record_of(self.settings), encoded(record))
 
     def _added_to(self, settings: Json) -> Json:
         own_headers = settings.setdefault("env", {}).get(HEADERS)
@@ -105,7 +114,14 @@ class Installation:
 
 def installations() -> list[Installation]:
     """Those that apply here, the strongest first."""
-    return [found for path in (project_file(), user_file()) if (found := Installation.load(path))]
+    return [found for path in (*local_files(), user_file()) if (found := Installation.load(path))]
+
+
+def file_to_change(*, everywhere: bool) -> Path:
+    """For a project, the file that has an installation already, or else the one that has the last word."""
+    if everywhere:
+        return user_file()
+    return next((path for path in local_files() if record_of(path).parent.exists()), local_files()[0])
 
 
 def without_us(path: Path) -> bytes | None:
@@ -165,6 +181,7 @@ def _restore_env(env: Json, original: Json, ours: dict[str, str] | None) -> None
         # The record was deleted, but a dead URL must still go.
         url = env.get("CONTEXT_GURU_URL")
         ours = {"CONTEXT_GURU_URL": url, BASE_URL: f"{url}/anthropic", HEADERS: PING_HEADER} if url else {}
+        ours |= loopback_exemption({name: str(value) for name, value in original.items()}, str(url))
     for name, value in ours.items():
         if env.get(name) == value:
             _restore(env, original, name)

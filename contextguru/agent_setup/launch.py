@@ -14,6 +14,7 @@ from contextguru.agent_setup.locate import leads_to
 from contextguru.agent_setup.offer import can_ask, offer, replay_newest
 from contextguru.agent_setup.printing import say
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
+from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, from_environment, variable_of
 from proxy.errors import BadOption
@@ -26,7 +27,7 @@ _HELP = {
     "ANTHROPIC_UPSTREAM": "default: the gateway that the agent uses now, or Anthropic",
     "OPENAI_UPSTREAM": "default: the gateway that the agent uses now, or OpenAI",
     "LISTEN_ADDR": "default: the first free port from 8787 up, on loopback",
-    "IDLE_EXIT": "the proxy stops after this long without a request; default: 24h",
+    "IDLE_EXIT": "the proxy stops after this long without a request; default: 24h, or 30d after `install`",
     "DATA_DIR": "where the databases and your choices are kept",
 }
 
@@ -44,23 +45,26 @@ class Launched:
 def add_launch_flags(parser: Parser) -> None:
     parser.epilog = "Every other option of context-guru-proxy is taken too."
     parser.add_argument("--url", help="use this hosted proxy, with your token in CONTEXT_GURU_TOKEN, and start none")
+    parser.add_argument(
+        CONSENT_FLAG, action="store_true", help="go on though Claude Code will skip your organisation's server settings"
+    )
     add_flags(parser, helps=_HELP)
 
 
-def launch(flags: argparse.Namespace, gateways: Mapping[str, str]) -> Launched:
+def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ: Mapping[str, str]) -> Launched:
     """`gateways` are the base URLs that the agent uses now, by provider."""
     given = variables_from(flags)
     if flags.url:
         return _use_hosted(Client(proxy_url(flags.url)), given, gateways)
 
     variables = proxy_variables(given, gateways)
-    data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables)
+    data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables, agent_environ)
     chosen, findings = {name: given[name] for name in _CHOICES if name in given}, None
     if not {*_CHOICES, "CONFIG"} & set(variables):
         chosen, findings = _offer_on_first_use(data_dir, daemon)
     if "CONFIG" not in variables:
         # Naming both keeps a restart the same, whatever is remembered by then.
-        daemon = _daemon(variables | _choices_of(daemon) | chosen)
+        daemon = _daemon(variables | _choices_of(daemon) | chosen, agent_environ)
     earlier = daemon.registry.running()
     entry, in_force = daemon.reuse_or_start(), _choices_of(daemon)
     if findings or (chosen and "CONFIG" not in variables):
@@ -112,10 +116,11 @@ def _use_hosted(client: Client, given: Mapping[str, str], gateways: Mapping[str,
     return Launched(client, f"preset {in_force['preset']}, cache strategy {in_force['cache_strategy']}")
 
 
-def _daemon(variables: Mapping[str, str]) -> Daemon:
+def _daemon(variables: Mapping[str, str], agent_environ: Mapping[str, str]) -> Daemon:
     """PRESET itself would beat a later choice on the dashboard."""
     renamed = () if "CONFIG" in variables else _CHOICES
-    return Daemon({f"STARTING_{name}" if name in renamed else name: value for name, value in variables.items()})
+    named = {f"STARTING_{name}" if name in renamed else name: value for name, value in variables.items()}
+    return Daemon(named, agent_environ)
 
 
 def _absolute_paths(variables: Mapping[str, str]) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import Self, get_args
 import psutil
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from contextguru.agent_setup.network import way_out
 from contextguru.json_files import encoded, read_bytes, replace_file
 from contextguru.options import GROUPS, LogOptions, ServerOptions, from_environment, variable_of
 from proxy.errors import GuruError
@@ -32,8 +33,8 @@ _NOT_IN_FINGERPRINT |= {"starting_preset", "starting_cache_strategy"}
 
 
 def fingerprint(environ: Mapping[str, str]) -> str:
-    """Differs between proxies whose version, options or option files do."""
-    digest = hashlib.sha256(version("context-guru").encode())
+    """Differs between proxies whose version, options, option files or company proxy do."""
+    digest = hashlib.sha256(repr((version("context-guru"), way_out(environ))).encode())
     for model in GROUPS.values():
         if model is LogOptions:
             continue

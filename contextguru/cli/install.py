@@ -7,18 +7,24 @@ from contextguru.agent_setup import claude_settings
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, TOOL_SEARCH, Layers
 from contextguru.agent_setup.client import TOKEN_HEADER, header_lines
 from contextguru.agent_setup.command_lines import hook_command, shell_command
-from contextguru.agent_setup.installation import Installation, backup_of, without_us
+from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.installation import Installation, backup_of, file_to_change, without_us
 from contextguru.agent_setup.launch import Launched, add_launch_flags, launch
+from contextguru.agent_setup.network import is_intercepted, loopback_exemption
+from contextguru.agent_setup.server_settings import ask_before_switching_off
+from contextguru.agent_setup.service import service_for
 from contextguru.cli.flags import Parser
-from contextguru.json_files import parse_object
 from proxy.errors import BadOption
+
+_IDLE_EXIT = "30d"
+"""Where there is no service, a session without hooks depends on the proxy's being there still."""
 
 
 def main(arguments: list[str]) -> None:
     parser = Parser(
         prog="context-guru install",
         usage="%(prog)s [--global] [options]",
-        description="Points Claude Code at the proxy for this project, with a hook that starts the proxy on demand. "
+        description="Points Claude Code at the proxy for this project, with a hook and a service that keep it running. "
         "It backs the settings up, and writes no key. `context-guru uninstall` undoes it.",
         allow_abbrev=False,
     )
@@ -26,10 +32,14 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--no-status-line", action="store_true", help="add none; one of your own is always kept")
     add_launch_flags(parser)
     flags = parser.parse_flags(arguments)
-    path = claude_settings.user_file() if flags.everywhere else claude_settings.project_file()
-    layers = _users_own_settings(path, everywhere=flags.everywhere)
+    path = file_to_change(everywhere=flags.everywhere)
+    layers, earlier = _users_own_settings(everywhere=flags.everywhere), Installation.load(path)
+    if not flags.without_server_settings:
+        ask_before_switching_off(layers)
+    if not flags.url and not os.environ.get("IDLE_EXIT"):
+        vars(flags).setdefault("IDLE_EXIT", _IDLE_EXIT)
 
-    launched = launch(flags, {"anthropic": layers.variable(BASE_URL).value})
+    launched = launch(flags, {"anthropic": layers.variable(BASE_URL).value}, layers.environ())
     url, daemon = launched.client.url, launched.daemon
     installation = Installation(settings=path, url=url, env=_variables(launched, layers, path))
     installation.upstream = layers.variable(BASE_URL).value
@@ -40,34 +50,58 @@ def main(arguments: list[str]) -> None:
     has_own_line = any("statusLine" in settings for settings in layers.documents.values())
     if not flags.no_status_line and not has_own_line:
         installation.status_line = shell_command("statusline")
+    installation.service_folders = earlier.service_folders if earlier else []
     installation.write()
     if daemon:
         daemon.registry.reserve(path, url, daemon.fingerprint)
+    service = _see_to_the_service(installation, daemon)
 
     print(f"Claude Code now goes through {url} ({launched.description}).")
     print(f"  Changed    {path}")
     print(f"  Backup     {backup_of(path) if backup_of(path).exists() else 'none needed: the file is new'}")
+    print(f"  Service    {service}")
     print(f"  Dashboard  {url}/dashboard/")
     print(f"  Undo       context-guru uninstall{' --global' * flags.everywhere}")
     print("It takes effect in the next session.", *claude_settings.side_effects(layers), sep="\n")
-    now = Layers(claude_settings.settings_files()).variable(BASE_URL)
-    if now.value != installation.base_url:
-        print(f"Warning: {now.source} sets its own {BASE_URL}, which wins in this project.")
+    now = Layers(claude_settings.settings_files())
+    if (in_force := now.variable(BASE_URL)).value != installation.base_url:
+        print(f"Warning: {in_force.source} sets its own {BASE_URL}, which wins in this project.")
+    elif is_intercepted(now.environ(), url):
+        print("Warning: this project sets its own NO_PROXY, without 127.0.0.1. Add that, or prompts will be stopped.")
 
 
-def _users_own_settings(path: Path, *, everywhere: bool) -> Layers:
-    files = [claude_settings.MANAGED_FILE, path] if everywhere else claude_settings.settings_files()
-    layers = Layers([])
-    for file in files:
-        try:
-            layers.documents[str(file)] = claude_settings.checked(parse_object(without_us(file), file), file)
-        except BadOption as error:
-            raise BadOption(f"{error}. Nothing was changed: mend it, and install again") from None
+def _users_own_settings(*, everywhere: bool) -> Layers:
+    layers = Layers(claude_settings.settings_files(["user"] if everywhere else claude_settings.SOURCES), without_us)
+    if layers.faults:
+        raise BadOption(f"{layers.faults[0]}. Nothing was changed: mend it, and install again")
     if switch := layers.other_cloud():
         raise BadOption(f"{switch} is set, so Claude Code would go round the proxy. Nothing was changed")
-    if layers.variable(BASE_URL).source == str(claude_settings.MANAGED_FILE):
-        raise BadOption(f"{claude_settings.MANAGED_FILE} sets {BASE_URL}, and beats your settings. Nothing was changed")
+    if layers.is_managed(BASE_URL):
+        source = layers.variable(BASE_URL).source
+        raise BadOption(f"{source} sets {BASE_URL}, and beats your settings. Nothing was changed")
     return layers
+
+
+def _see_to_the_service(installation: Installation, daemon: Daemon | None) -> str:
+    """Returns what to tell the user."""
+    service, hook_only = (
+        service_for(installation.settings),
+        "after a reboot, `claude --bare` needs a plain `claude` first",
+    )
+    if not daemon or daemon.needs_a_secret() or not service.has_manager():
+        service.remove(installation.service_folders)
+        if not daemon:
+            return "none needed"
+        reason = "it would need a secret from your shell" if daemon.needs_a_secret() else "no service manager answers"
+        return f"none, since {reason}; {hook_only}"
+    installation.service_folders += service.missing_folders()
+    installation.has_service, installation.network = True, daemon.network
+    installation.write_record()
+    if service.add():
+        return str(service.file)
+    installation.has_service = False
+    installation.write_record()
+    return f"none, since the service manager refused it; {hook_only}"
 
 
 def _variables(launched: Launched, layers: Layers, path: Path) -> dict[str, str]:
@@ -79,6 +113,9 @@ def _variables(launched: Launched, layers: Layers, path: Path) -> dict[str, str]
             f'`export {HEADERS}="{TOKEN_HEADER}: ${variable}"` to your shell\'s profile, and install again'
         )
     env = {BASE_URL: f"{client.url}/anthropic", "CONTEXT_GURU_URL": client.url}
+    # Even with no company proxy today: one may be exported in the shell of any later session.
+    env |= loopback_exemption(layers.environ(), client.url)
+    layers.refuse_a_managed_interception(env, client.url)
     if layers.loses_tool_search():
         env[TOOL_SEARCH] = "true"
     # Headers that are set elsewhere may hold a key: they are neither copied nor shadowed.

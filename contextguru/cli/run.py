@@ -42,7 +42,9 @@ def main(arguments: list[str]) -> None:
         sys.exit(_NOT_FOUND)
 
     with closing(agent_for(command[0], command[1:])) as agent:
-        launched = launch(flags, agent.gateways())
+        if not flags.without_server_settings:
+            agent.ask_for_consent()
+        launched = launch(flags, agent.gateways(), agent.variables())
         client, run_id, since = launched.client, secrets.token_hex(8), launched.client.get("adapt")["now_ms"]
         headers = {"x-context-guru-run": run_id, "x-context-guru-ping": "1"}
         agent.environ["CONTEXT_GURU_URL"] = client.url

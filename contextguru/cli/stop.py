@@ -9,7 +9,7 @@ from contextguru.cli.flags import Parser
 def main(arguments: list[str]) -> None:
     parser = Parser(
         prog="context-guru stop",
-        description="Stops the proxies that `run` and `install` started. One that is needed again is started again.",
+        description="Stops the proxies that `run` and `install` started. An installed one is started again.",
     )
     add_data_dir(parser)
     entries = [entry for entry in Registry(data_dir(parser.parse_flags(arguments))).running() if entry.on_demand]

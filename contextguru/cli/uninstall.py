@@ -4,8 +4,9 @@ from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
 from contextguru.agent_setup.daemon import stop
-from contextguru.agent_setup.installation import Installation, backup_of, installations, uninstall
+from contextguru.agent_setup.installation import Installation, backup_of, file_to_change, installations, uninstall
 from contextguru.agent_setup.registry import Registry
+from contextguru.agent_setup.service import service_for
 from contextguru.cli.flags import Parser
 from proxy.errors import BadOption
 
@@ -24,7 +25,7 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_argument("--global", dest="everywhere", action="store_true", help="undo `install --global`")
     flags = parser.parse_flags(arguments)
-    path = claude_settings.user_file() if flags.everywhere else claude_settings.project_file()
+    path = file_to_change(everywhere=flags.everywhere)
     installation = Installation.load(path)
     try:
         undone = uninstall(path)
@@ -32,6 +33,7 @@ def main(arguments: list[str]) -> None:
         backup = f", or copy {backup_of(path)} over it" if backup_of(path).exists() else ""
         raise BadOption(f"{error}. It was left alone: mend it{backup}, and uninstall again") from None
 
+    service_for(path).remove(installation.service_folders if installation else ())
     if undone:
         print(f"Restored {path}." if path.exists() else f"Removed {path}, which `install` had made.")
         if installation and installation.variables:

@@ -25,6 +25,8 @@ def ask(env):
     headers |= {"x-api-key": "sk-ant-stand-in", "content-type": "application/json", "anthropic-version": "2023-06-01"}
     headers |= {"user-agent": "claude-cli/2", "x-claude-code-session-id": env.get("SESSION", f"session-{os.getpid()}")}
     body = json.dumps(QUESTION | {"model": env.get("MODEL", QUESTION["model"])}).encode()
+    # Company proxies are read from there.
+    os.environ.update(env)
     with urllib.request.urlopen(
         urllib.request.Request(f"{env['ANTHROPIC_BASE_URL']}/v1/messages", body, headers)
     ) as reply:

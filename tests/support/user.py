@@ -23,6 +23,7 @@ class User:
         for name in ("agent", "claude"):
             (home / "bin" / name).write_text(f"#!{sys.executable}\n{Path(stand_in_agent.__file__).read_text()}")
             (home / "bin" / name).chmod(0o755)
+        self.service_manager("exit 1")
         self.env = {
             "PATH": os.pathsep.join([str(home / "bin"), str(BIN), os.environ["PATH"]]),
             "HOME": str(home),
@@ -30,6 +31,12 @@ class User:
             "ANTHROPIC_UPSTREAM": upstream,
             "OPENAI_UPSTREAM": NO_UPSTREAM,
         }
+
+    def service_manager(self, script):
+        """Stand-ins, so that no test reaches the real one."""
+        for name in ("systemctl", "launchctl"):
+            (self.home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+            (self.home / "bin" / name).chmod(0o755)
 
     def start(self, *command, env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options

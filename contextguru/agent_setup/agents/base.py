@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS
+from contextguru.agent_setup.network import company_proxy, loopback_exemption
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,26 @@ class Agent:
         openai = self.environ.get("OPENAI_BASE_URL") or self.environ.get("OPENAI_API_BASE", "")
         return {"anthropic": self.environ.get(BASE_URL, ""), "openai": openai}
 
+    def variables(self) -> dict[str, str]:
+        """Its environment, once it has read its own files."""
+        return self.environ
+
+    def ask_for_consent(self) -> None:
+        """Raises if the proxy would switch off something that the user must agree to lose."""
+
     def notes(self) -> list[str]:
         return []
 
     def point_at(self, route: Route) -> None:
-        self.environ |= {BASE_URL: route.anthropic, "OPENAI_BASE_URL": route.openai}
+        self.environ |= {BASE_URL: route.anthropic, "OPENAI_BASE_URL": route.openai} | self.exemption(route)
         if "OPENAI_API_BASE" in self.environ:
             self.environ["OPENAI_API_BASE"] = route.openai
         for name in (HEADERS, "OPENAI_CUSTOM_HEADERS"):
             self.environ[name] = route.header_lines(self.environ.get(name, ""))
+
+    def exemption(self, route: Route) -> dict[str, str]:
+        """Without it, the key and the prompt would go to a company's proxy in clear text."""
+        return loopback_exemption(self.variables(), route.url) if company_proxy(self.variables()) else {}
 
     def close(self) -> None:
         """The child has ended."""
@@ -62,7 +74,9 @@ class Agent:
         words = self.own_arguments()
         spaced = {index: words[index + 1] for index, word in enumerate(words[:-1]) if word in flags}
         joined = {index: word.partition("=")[2] for index, word in enumerate(words) if word.split("=")[0] in flags}
-        return [value for _, value in sorted((joined | spaced).items())]
+        # A one-letter flag may touch its value, as in -pwork.
+        touching = {index: word[2:] for index, word in enumerate(words) if word[:2] in flags and word[2:]}
+        return [value for _, value in sorted((touching | joined | spaced).items())]
 
     def add_last(self, *words: str) -> None:
         """The last of a repeated flag wins."""

@@ -8,14 +8,16 @@ from contextguru.agent_setup.agents.base import Agent, Route
 from contextguru.agent_setup.claude_settings import (
     BASE_URL,
     HEADERS,
-    MANAGED_FILE,
     SHELL,
+    SOURCES,
     TOOL_SEARCH,
     Layers,
     checked,
+    managed_files,
     settings_files,
     side_effects,
 )
+from contextguru.agent_setup.server_settings import ask_before_switching_off
 from contextguru.json_files import Json, encoded, parse_object, read_object, replace_file
 from proxy.errors import BadOption
 
@@ -28,19 +30,28 @@ class ClaudeCode(Agent):
 
     def __init__(self, arguments: Sequence[str]) -> None:
         super().__init__(arguments)
-        self._layers = layers = Layers(settings_files())
+        *_, sources = [",".join(SOURCES), *self.values_of("--setting-sources")]
+        self._layers = layers = Layers(settings_files(sources.replace(",", " ").split()))
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._flag_settings = self._given_settings()
-        managed = {str(MANAGED_FILE): layers.documents.get(str(MANAGED_FILE), {})}
+        managed = {str(path): layers.documents.get(str(path), {}) for path in managed_files()}
         layers.documents = managed | {_FLAG: self._flag_settings} | layers.documents
         self.warnings += [f"{fault}; it was left alone, and any gateway in it is not used." for fault in layers.faults]
-        if layers.variable(BASE_URL).source == str(MANAGED_FILE):
-            self.warnings.append(f"{MANAGED_FILE} sets {BASE_URL}, so Claude Code will go round the proxy.")
+        if layers.is_managed(BASE_URL):
+            self.warnings.append(
+                f"{layers.variable(BASE_URL).source} sets {BASE_URL}, so Claude Code will go round the proxy."
+            )
         if switch := layers.other_cloud():
             self.warnings.append(f"{switch} is set, so Claude Code will go round the proxy.")
 
     def gateways(self) -> dict[str, str]:
         return {"anthropic": self._layers.variable(BASE_URL).value}
+
+    def variables(self) -> dict[str, str]:
+        return self._layers.environ()
+
+    def ask_for_consent(self) -> None:
+        ask_before_switching_off(self._layers)
 
     def notes(self) -> list[str]:
         return side_effects(self._layers)
@@ -50,6 +61,8 @@ class ClaudeCode(Agent):
         ours["CONTEXT_GURU_URL"] = route.url
         if self._layers.loses_tool_search():
             ours[TOOL_SEARCH] = "true"
+        ours |= self.exemption(route)
+        self._layers.refuse_a_managed_interception(ours, route.url)
         self.environ |= ours
         if any(self._layers.variable(name).source not in ("", SHELL) for name in ours):
             # Only this flag beats a settings file. It gets a private file, since the headers may hold a token.

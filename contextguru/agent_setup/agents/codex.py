@@ -1,43 +1,20 @@
-"""Codex."""
+"""Codex. Only its provider's address is changed, so its credential and its sessions stay its own."""
 
 import json
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 from contextguru.agent_setup.agents.base import Agent, Route
+from contextguru.agent_setup.agents.codex_config import dotenv_network, managed_config, read_config, table
 from contextguru.agent_setup.client import TOKEN_HEADER
-from contextguru.json_files import Json, read_bytes
+from contextguru.agent_setup.network import NO_PROXY, company_proxy, is_intercepted, loopback_exemption
 from proxy.errors import BadOption
 
-
-def _merged(weaker: Json, stronger: Json) -> Json:
-    both = (key for key, value in stronger.items() if isinstance(value, dict) and isinstance(weaker.get(key), dict))
-    return weaker | stronger | {key: _merged(weaker[key], stronger[key]) for key in both}
-
-
-def _table(document: Json, *path: str) -> Json:
-    for key in path:
-        document = document[key] if isinstance(document.get(key), dict) else {}
-    return document
-
-
-def _read(path: Path) -> Json:
-    try:
-        return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise BadOption(f"{path} is not valid TOML ({error}); it was left alone") from None
-
-
-def _override(text: str) -> Json:
-    """As in Codex, a value that is not TOML is a string."""
-    key, _, value = text.partition("=")
-    for written in (value, json.dumps(value)):
-        try:
-            return tomllib.loads(f"{key}={written}")
-        except ValueError:
-            continue
-    return {}
+_BUILT_IN, _OURS = "openai", "context-guru"
+_STAND_ALONE = (
+    f"-c model_provider={_OURS} -c model_providers.{_OURS}.name=OpenAI "
+    f"-c model_providers.{_OURS}.requires_openai_auth=true"
+)
 
 
 class Codex(Agent):
@@ -46,45 +23,71 @@ class Codex(Agent):
     def __init__(self, arguments: Sequence[str]) -> None:
         super().__init__(arguments)
         self._home = Path(self.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-        config = _read(self._home / "config.toml")
-        *_, profile = [config.get("profile"), *self.values_of("-p", "--profile")]
-        if profile:
-            config = _merged(config, _table(config, "profiles", profile) | _read(self._home / f"{profile}.config.toml"))
-        for text in self.values_of("-c", "--config"):
-            config = _merged(config, _override(text))
-        self._provider = str(config.get("model_provider", "openai"))
-        own = _table(config, "model_providers", self._provider).get("base_url")
-        self._gateway = str(own or config.get("openai_base_url") or super().gateways()["openai"])
-        if self._provider != "openai" and not (self._gateway or _table(config, "model_providers", self._provider)):
-            # Its requests, and its key, would go to OpenAI.
-            raise BadOption(
-                f"{self._home / 'config.toml'}: model_provider is {self._provider!r}, but no [model_providers] table "
-                "has that name; add one, or put the provider's address in OPENAI_BASE_URL"
-            )
+        *_, profile = ["", *self.values_of("-p", "--profile")]
+        config = read_config(self._home, profile, self.values_of("-c", "--config"))
+        self._provider = str(config.get("model_provider", _BUILT_IN))
+        own = table(config, "model_providers", self._provider)
+        self._is_ours = self._provider == _OURS and "base_url" not in own
+        if self._is_ours:
+            self._provider = _BUILT_IN
+        self._gateway = str(
+            config.get("openai_base_url", "") if self._provider == _BUILT_IN else own.get("base_url", "")
+        )
+        self._obstacle = ""
+        managed = managed_config()
+        if {"--oss", "--remote", "--cloud"} & {word.partition("=")[0] for word in self.own_arguments()}:
+            self._obstacle = "Its flags choose a local model or another machine"
+        elif self._provider != _BUILT_IN and (not own or "aws" in own or "." in self._provider):
+            self._obstacle = f"The address of its model_provider {self._provider!r} cannot be changed"
+        elif "base_url" in table(managed, "model_providers", self._provider) or (
+            self._provider == _BUILT_IN and "openai_base_url" in managed
+        ):
+            self._obstacle = "Its managed_config.toml sets the provider's address"
 
     def gateways(self) -> dict[str, str]:
-        return {"openai": self._gateway}
+        return {} if self._obstacle else {"openai": self._gateway}
+
+    def variables(self) -> dict[str, str]:
+        return self.environ | dotenv_network(self._home, self.environ)
 
     def point_at(self, route: Route) -> None:
-        key_only = "OPENAI_API_KEY" in self.environ and not (self._home / "auth.json").exists()
-        if self._provider == "openai" and not key_only and TOKEN_HEADER not in route.headers:
-            # `codex resume` lists one provider's sessions, so the built-in one stays. It takes no further headers.
-            self._set("openai_base_url", route.openai)
+        if self._obstacle:
+            self.warnings.append(f"{self._obstacle}, so Codex will go round the proxy.")
             return
-        table = f"model_providers.{self._provider}"
-        if self._provider == "openai":
-            table = "model_providers.context-guru"
-            self._set("model_provider", "context-guru")
-            self._set(f"{table}.name", "context-guru")
-            self._set(
-                *((f"{table}.env_key", "OPENAI_API_KEY") if key_only else (f"{table}.requires_openai_auth", True))
+        self._exempt(route)
+        if self._provider != _BUILT_IN:
+            self._point_provider(self._provider, route)
+        elif self._is_ours or TOKEN_HEADER in route.headers:
+            # The built-in provider takes no further headers, so a token needs this one, which logs in as that does.
+            self._set("model_provider", _OURS)
+            self._set(f"model_providers.{_OURS}.name", _OURS)
+            self._set(f"model_providers.{_OURS}.requires_openai_auth", True)
+            self._point_provider(_OURS, route)
+            self.warnings.append(f"To resume this session in plain Codex, add: {_STAND_ALONE}")
+        else:
+            self._set("openai_base_url", route.openai)
+
+    def _exempt(self, route: Route) -> None:
+        exemption = self.exemption(route)
+        if exemption.get("NO_PROXY") == "*":
+            # Codex does not match an IP address with *. The commands that it runs mostly read the lower-case one.
+            exemption["NO_PROXY"] = f"*,{loopback_exemption({}, route.url)['NO_PROXY']}"
+        self.environ |= exemption
+        in_force = self.variables()
+        read_by_codex = "" if in_force.get("NO_PROXY") == "*" else in_force.get("NO_PROXY", "")
+        if is_intercepted(in_force | dict.fromkeys(NO_PROXY, read_by_codex), route.url):
+            raise BadOption(
+                f"Codex would send its key to {company_proxy(in_force)} in clear text; "
+                f"add 127.0.0.1 to NO_PROXY in {self._home / '.env'}"
             )
-        self._set(f"{table}.base_url", route.openai)
+
+    def _point_provider(self, name: str, route: Route) -> None:
+        self._set(f"model_providers.{name}.base_url", route.openai)
         for header, value in route.headers.items():
             # By way of a variable, because `ps` shows arguments.
             variable = header.removeprefix("x-").replace("-", "_").upper()
             self.environ[variable] = value
-            self._set(f"{table}.env_http_headers.{header}", variable)
+            self._set(f"model_providers.{name}.env_http_headers.{header}", variable)
         self.sends_headers = True
 
     def _set(self, key: str, value: object) -> None:

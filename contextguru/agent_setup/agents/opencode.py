@@ -34,14 +34,16 @@ class Opencode(Agent):
 
     def gateways(self) -> dict[str, str]:
         exported = super().gateways()
-        return {dialect: self._base_url(name) or exported[dialect] for dialect, name in self._providers.items()}
+        own = {dialect: self._base_url(name) or exported[dialect] for dialect, name in self._providers.items()}
+        # Its Anthropic base URL holds the /v1 that an upstream is given with each request.
+        return own | {"anthropic": own["anthropic"].rstrip("/").removesuffix("/v1")}
 
     def point_at(self, route: Route) -> None:
         urls = {"anthropic": f"{route.anthropic}/v1", "openai": route.openai}
         for dialect, name in self._providers.items():
             options = self._inline.setdefault("provider", {}).setdefault(name, {}).setdefault("options", {})
             options |= {"baseURL": urls[dialect], "headers": options.get("headers", {}) | dict(route.headers)}
-        self.environ[_INLINE] = json.dumps(self._inline)
+        self.environ |= {_INLINE: json.dumps(self._inline)} | self.exemption(route)
 
     def _files(self) -> list[Path]:
         """The strongest first."""

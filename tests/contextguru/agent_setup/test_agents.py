@@ -4,9 +4,8 @@ import tomllib
 
 import pytest
 
-from contextguru.agent_setup.agents import agent_for
+from contextguru.agent_setup.agents import agent_for, codex_config
 from contextguru.agent_setup.agents.base import Route
-from proxy.errors import BadOption
 
 ROUTE = Route("http://127.0.0.1:8787", {"x-context-guru-run": "abc"})
 HOSTED = Route("https://guru.example", {"x-context-guru-token": "cg_live_secret"})
@@ -66,16 +65,64 @@ def test_codex_keeps_its_own_provider_and_that_providers_address_is_the_gateway(
     assert (codex.arguments[-2:], codex.environ["CONTEXT_GURU_TOKEN"]) == (["--", "task"], "cg_live_secret")
 
 
-def test_a_codex_provider_whose_address_is_unknown_is_not_taken_for_openai(home):
-    write(home / ".codex/config.toml", 'model_provider="Corp"\n[model_providers.corp]\nbase_url="http://gw/v1"')
-    with pytest.raises(BadOption, match="model_provider is 'Corp'"):
-        agent_for("codex", [])
+@pytest.fixture(autouse=True)
+def system_folder(home, monkeypatch):
+    monkeypatch.setattr(codex_config, "SYSTEM_FOLDER", home / "etc")
 
 
-def test_codex_with_a_login_stays_on_the_built_in_provider(home):
-    codex = agent_for("codex", [])
+@pytest.mark.parametrize(
+    ("files", "arguments", "gateway"),
+    [
+        ({}, [], ""),
+        ({"etc/config.toml": 'openai_base_url="http://system/v4"'}, [], "http://system/v4"),
+        ({"etc/config.toml": 'openai_base_url="a"', ".codex/config.toml": 'openai_base_url="b"'}, [], "b"),
+        ({".codex/config.toml": 'openai_base_url="b"', ".codex/w.config.toml": 'openai_base_url="c"'}, ["-pw"], "c"),
+        ({".codex/w.config.toml": 'openai_base_url="c"'}, ["--profile=w", "-copenai_base_url=d"], "d"),
+        ({"etc/config.toml": 'model_providers.x.base_url="e"', ".codex/config.toml": 'model_provider="x"'}, [], "e"),
+        ({".codex/config.toml": 'openai_base_url="b"\nmodel_provider="x"\nmodel_providers.x.name="x"'}, [], ""),
+        ({"project/.codex/config.toml": 'openai_base_url="f"'}, [], ""),
+    ],
+)
+def test_the_gateway_is_where_codex_itself_would_go(home, files, arguments, gateway):
+    os.environ["OPENAI_BASE_URL"] = "http://meant-for-another-program/v1"
+    for name, text in files.items():
+        write(home / name, text)
+    assert agent_for("codex", arguments).gateways() == {"openai": gateway}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "arguments"),
+    [
+        (".codex/config.toml", 'model_provider="Corp"\nmodel_providers.corp.base_url="http://gw/v1"', []),
+        (".codex/config.toml", 'model_provider="ollama"', []),
+        (".codex/config.toml", "", ["--oss"]),
+        ("etc/managed_config.toml", 'openai_base_url="http://gw/v1"', []),
+    ],
+)
+def test_a_codex_whose_address_we_cannot_change_is_left_as_it_is(home, name, text, arguments):
+    write(home / name, text)
+    codex = agent_for("codex", arguments)
     codex.point_at(ROUTE)
-    assert overrides(codex) == {"openai_base_url": ROUTE.openai}
+    assert (codex.arguments, codex.gateways()) == (arguments, {})
+    assert "go round the proxy" in codex.warnings[0]
+
+
+def test_codex_keeps_its_provider_and_login_though_a_key_is_exported_and_there_is_no_auth_file(home):
+    os.environ["OPENAI_API_KEY"] = "sk-for-another-program"
+    write(home / ".codex/config.toml", 'cli_auth_credentials_store="keyring"')
+    local, hosted = agent_for("codex", []), agent_for("codex", [])
+    local.point_at(ROUTE), hosted.point_at(HOSTED)
+    assert (overrides(local), local.environ) == ({"openai_base_url": ROUTE.openai}, os.environ)
+    (resumed := agent_for("codex", ["resume", "--config", "model_provider='context-guru'"])).point_at(ROUTE)
+    for codex in (hosted, resumed):
+        assert overrides(codex)["model_provider"] == "context-guru"
+        provider = overrides(codex)["model_providers"]["context-guru"]
+        assert (provider["requires_openai_auth"], provider.get("env_key")) == (True, None)
+
+
+def test_opencodes_anthropic_gateway_is_not_given_a_second_v1(home):
+    write(home / "project/opencode.json", '{"provider": {"anthropic": {"options": {"baseURL": "http://gw/a/v1/"}}}}')
+    assert agent_for("opencode", []).gateways()["anthropic"] == "http://gw/a"
 
 
 def test_opencode_is_read_with_its_comments_and_routed_by_a_variable(home):

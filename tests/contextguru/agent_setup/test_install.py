@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from contextguru.agent_setup.claude_settings import project_file
+from contextguru.agent_setup.claude_settings import local_files
 from contextguru.agent_setup.command_lines import hook_command, shell_command
 from contextguru.agent_setup.installation import Installation, backup_of, record_of, uninstall
 from contextguru.cli.install import main
@@ -67,7 +67,7 @@ def test_a_global_installation_keeps_tool_search_reports_old_options_and_stops_i
 
 @pytest.mark.parametrize(("content", "cause"), [(b'{"env": {,}}', "line 1, column 10"), (b'{"env": []}', '"env"')])
 def test_settings_that_cannot_be_parsed_are_left_alone(home, content, cause):
-    (path := project_file()).parent.mkdir()
+    (path := local_files()[0]).parent.mkdir()
     path.write_bytes(content)
     before = sorted(home.rglob("*"))
     with pytest.raises(BadOption, match=f"settings.local.json.*{cause}.*Nothing was changed"):

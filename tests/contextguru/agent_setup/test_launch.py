@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from contextguru.agent_setup.claude_settings import project_file
+from contextguru.agent_setup.claude_settings import local_files
 from contextguru.agent_setup.installation import Installation
 from contextguru.agent_setup.launch import proxy_variables
 from proxy.errors import BadOption
@@ -23,7 +23,7 @@ def test_the_agents_gateway_is_the_upstream_unless_one_is_named(home):
 
 
 def test_an_installed_proxy_is_not_taken_for_the_gateway(home):
-    Installation(settings=project_file(), url="http://127.0.0.1:8787", upstream=GATEWAY).write()
+    Installation(settings=local_files()[0], url="http://127.0.0.1:8787", upstream=GATEWAY).write()
     assert proxy_variables({}, {"anthropic": "http://localhost:8787/anthropic"})["ANTHROPIC_UPSTREAM"] == GATEWAY
 
 
