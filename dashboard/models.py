@@ -82,6 +82,7 @@ class Request(models.Model):
     cache_read_usd = usd_field()
     cache_write_usd = usd_field()
     output_usd = usd_field()
+    fees_usd = usd_field("The part of the bill that is not for tokens, such as web searches.")
     marker_usd = usd_field()
     expand_tool_usd = usd_field()
     recovery_usd = usd_field()

@@ -57,6 +57,8 @@ class Money(Savings):
     """Each run of a model that was billed, at its own rates. If empty, all was billed at `rates`."""
     cost_usd: float
     """What the provider billed, hidden rounds and fees included."""
+    fees_usd: float = 0.0
+    """The part of that which is not for tokens."""
     baseline_cost_usd: float
     """What the client's own messages would have cost."""
     marker_usd: float = 0.0
@@ -71,7 +73,13 @@ class Money(Savings):
     @classmethod
     def of(cls, charge: Charge) -> "Money":
         """The cost, with no saving claimed."""
-        return cls(rates=charge.rates, passes=charge.passes, cost_usd=charge.usd, baseline_cost_usd=charge.usd)
+        return cls(
+            rates=charge.rates,
+            passes=charge.passes,
+            cost_usd=charge.usd,
+            fees_usd=charge.fees_usd,
+            baseline_cost_usd=charge.usd,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

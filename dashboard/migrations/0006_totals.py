@@ -100,6 +100,7 @@ class Migration(migrations.Migration):
                 ("cache_read_usd", models.FloatField(null=True)),
                 ("cache_write_usd", models.FloatField(null=True)),
                 ("output_usd", models.FloatField(null=True)),
+                ("fees_usd", models.FloatField(null=True)),
                 ("cache_saved_usd", models.FloatField(null=True)),
                 ("marker_usd", models.FloatField(null=True)),
                 ("expand_tool_usd", models.FloatField(null=True)),
@@ -162,6 +163,13 @@ class Migration(migrations.Migration):
             model_name="request",
             name="keepalive_saved_usd",
             field=models.FloatField(blank=True, null=True),
+        ),
+        migrations.AddField(
+            model_name="request",
+            name="fees_usd",
+            field=models.FloatField(
+                blank=True, help_text="The part of the bill that is not for tokens, such as web searches.", null=True
+            ),
         ),
         migrations.AddIndex(
             model_name="sessionday",

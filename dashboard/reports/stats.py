@@ -26,6 +26,8 @@ class TierCosts(Report):
     cache_read_usd: float
     cache_write_usd: float
     output_usd: float
+    fees_usd: float
+    """Such as web searches."""
     addressable_usd: float
     """The input side, which is all that context-guru can lower."""
     total_usd: float
@@ -165,7 +167,7 @@ def stats(selection: Selection) -> Stats:
         cache_hit_pct=percent(total.cache_read, total.fresh_input + total.cache_read + total.cache_write),
         self_removed_usd=self_removed,
         total_reduced_usd=None if saved is None else saved + self_removed,
-        addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd),
+        addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd - tiers.fees_usd),
         prefix_change_requests=cache_miss.get("prefix_change", 0),
         savings=explanations.savings(total, kept_warm_tokens=found.get("kept_warm_tokens", 0)),
         denominators=explanations.denominators(total),
@@ -196,11 +198,12 @@ def _p95s(selection: Selection) -> dict[str, float]:
 
 
 def _tier_costs(found: Sums) -> TierCosts:
-    tiers = {name: found.get(name, 0.0) for name in ("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd")}
+    names = ("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "fees_usd")
+    tiers = {name: found.get(name, 0.0) for name in names}
     total, billed = sum(tiers.values()), found.get("billed_usd", 0.0)
     return TierCosts(
         **tiers,
-        addressable_usd=total - tiers["output_usd"],
+        addressable_usd=total - tiers["output_usd"] - tiers["fees_usd"],
         total_usd=total,
         stored_usd=billed,
         drift_pct=percent(total - billed, billed),

@@ -38,7 +38,7 @@ ACTIVITY = TOTALS | Query(
 """The fields of `Activity`."""
 KEPT = ACTIVITY | Query(
     {
-        **sums("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "cache_saved_usd"),
+        **sums("fresh_usd", "cache_read_usd", "cache_write_usd", "output_usd", "fees_usd", "cache_saved_usd"),
         **sums("marker_usd", "expand_tool_usd", "recovery_usd", "frozen_read_usd", "frozen_write_risk_usd"),
         **sums("replay_projected_tokens"),
         "subscription_requests": count_of(subscription=True),

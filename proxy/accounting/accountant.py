@@ -225,6 +225,7 @@ class Accountant:
             cost=billed.cost_usd,
             rounds_cost=sum(rates.cost(usage) for usage, rates in rounds if usage and rates),
             passes=billed.passes,
+            fees=billed.fees_usd,
             rates=billed.rates,
             baseline_rates=billed.rates,
         )

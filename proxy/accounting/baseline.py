@@ -93,6 +93,7 @@ class Bill:
     rounds_cost: float
     """Without the provider's other passes, which the client would have paid for as well."""
     passes: tuple[tuple[Usage, Rates], ...]
+    fees: float
     rates: Rates
     baseline_rates: Rates
     """Those of the client's larger prompt, which may be past a long-context threshold."""
@@ -135,6 +136,7 @@ def settle(
         rates=bill.rates,
         passes=bill.passes,
         cost_usd=bill.cost,
+        fees_usd=bill.fees,
         baseline_cost_usd=baseline,
         decl_filter_usd=filtered,
         declaration_rate=bill.scale * (read if reach.messages > PREAMBLE else unread),

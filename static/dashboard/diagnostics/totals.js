@@ -37,7 +37,7 @@ export function totals(stats) {
       tile("Input side", usd(tiers.addressable_usd), "All that a proxy can reduce"),
       tile("Saved, of the input side", fmt.percent(stats.addressable_saved_pct)),
       tile("Output side", usd(tiers.output_usd)),
-      tile("Both, against the bill", usd(tiers.total_usd), `${usd(tiers.stored_usd)} was billed${drifts ? `: ${fmt.percent(tiers.drift_pct)} apart` : ""}`, drifts && "warning")),
+      tile(tiers.fees_usd ? "With fees, against the bill" : "Both, against the bill", usd(tiers.total_usd), `${usd(tiers.stored_usd)} was billed${drifts ? `: ${fmt.percent(tiers.drift_pct)} apart` : ""}`, drifts && "warning")),
     group("Tokens billed",
       tile("Fresh input", fmt.count(stats.fresh_input), usd(tiers.fresh_usd)),
       tile("Cache reads", fmt.count(stats.cache_read), usd(tiers.cache_read_usd)),

@@ -68,6 +68,7 @@ const money = (request) => panel({ title: "Money", level: 3 },
     ["Net after our cost", exactSaving(request.net_saved_usd)],
     ...layout.lines.map(({ name, label }) => unlessZero(label, request[name], exactSaving)),
     unlessZero("Would have saved (observed only)", request.potential_saved_usd),
+    unlessZero("Of the bill, search fees", request.fees_usd),
     unlessZero("Of the bill, recoveries", request.recovery_usd),
     unlessZero("Of the bill, a rewrite that we forced", request.rewrite_usd),
     ["Accounting", request.token_accounting]));

@@ -64,11 +64,12 @@ export default async function usage(view) {
     columns(
       panel({ title: "Requests", summary: step },
         columnChart({ label: "Requests", ...time, whole: true, format: fmt.count, tick: fmt.compact, series: [{ label: "Requests", value: summed("requests"), color: 2 }] })),
-      panel({ title: "What the provider billed for", summary: "By kind of token. A proxy can reduce all but the output." }, barList([
+      panel({ title: "What the provider billed for", summary: "By kind of token. A proxy can reduce only the input." }, barList([
         ["Cache reads", "cache_read", "cache_read_usd", 2],
         ["Cache writes", "cache_write", "cache_write_usd", 3],
         ["Fresh input", "fresh_input", "fresh_usd", 4],
         ["Output", "output_tokens", "output_usd", "muted"],
-      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: `${fmt.compact(stats[tokens])} tokens` })), stats.tier_costs.total_usd))),
+        ...(stats.tier_costs.fees_usd ? [["Searches", null, "fees_usd", "muted"]] : []),
+      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: tokens ? `${fmt.compact(stats[tokens])} tokens` : "a fee for each" })), stats.tier_costs.total_usd))),
   ];
 }

@@ -104,7 +104,9 @@ def test_a_search_is_in_the_bill_and_in_the_baseline(product, provider):
     provider.override(answers(finished(response(""))))
     caller.send("POST", "responses", ASK | {"input": [{"role": "user", "content": caller.session}]})
     (row,) = caller.rows()
-    assert (row["cost_usd"], row["baseline_cost_usd"]) == approx((BILL, BILL))
+    assert (row["cost_usd"], row["baseline_cost_usd"], row["fees_usd"]) == approx((BILL, BILL, 0.01))
+    tiers = product.get("/api/stats", session=caller.session)["tier_costs"]
+    assert (tiers["fees_usd"], tiers["total_usd"]) == approx((0.01, BILL))
 
 
 @pytest.mark.parametrize("stream", [False, True])
