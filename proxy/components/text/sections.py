@@ -31,8 +31,7 @@ _PATH = re.compile(
 _HIT = re.compile(r"((?:[A-Za-z]:)?[^\s:][^:]{0,400}+)(:\d++:|:)")
 _LOCATION = re.compile(r"((?:[A-Za-z]:)?[^\s:(]{1,400}\.[A-Za-z]\w{0,9})(?::\d++:|\(\d++,\d++\):)")
 _NAMES_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]|file$")
-_CONTEXT = re.compile(r"\.[A-Za-z]\w*+-\d++-")
-"""In `a.py-7-key: value`, what stands before the colon is no file."""
+_CONTEXT = re.compile(r"((?:[A-Za-z]:)?[^\s:]{1,400}?\.[A-Za-z]\w{0,9})-\d++-")
 _ROW = re.compile(r"\d++[:-]")
 _HEADING = re.compile(
     r"""
@@ -130,7 +129,7 @@ class Sections:
                 self.quoted.add(index)
             elif _CHANGED_FILE.match(line):
                 self.outline.add(index)
-            elif _PATH.fullmatch(line.removesuffix(":")):
+            elif _PATH.fullmatch(line.removesuffix(":")) and not (is_search and _CONTEXT.match(line)):
                 paths.append(index)
                 under_path = is_search
             elif is_search and (path := _file_of_hit(line)):
@@ -151,10 +150,12 @@ def _opens_file(below: list[str]) -> bool:
 
 
 def _file_of_hit(line: str) -> str:
+    if context := _CONTEXT.match(line):
+        return context[1]
     if not (hit := _HIT.match(line)):
         return ""
     path, is_numbered = hit[1], hit[2] != ":"
     if _NAMES_A_FILE.search(path):
         is_plain = " " not in path and not _ROW.match(path)
-        return path if (is_numbered or is_plain) and not _CONTEXT.search(path) else ""
+        return path if is_numbered or is_plain else ""
     return path if is_numbered and path.isidentifier() else ""

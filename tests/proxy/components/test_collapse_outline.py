@@ -74,7 +74,16 @@ def test_a_failure_after_a_diff_is_kept():
     assert "FAILED tests/test_a.py::test_sum" in cut(text, "git diff; pytest")
 
 
-@pytest.mark.parametrize("hit", ["{name}:{n}:error {n}", "{name}:raise error {n}", r"C:\My Work\{name}:{n}:error"])
+@pytest.mark.parametrize(
+    "hit",
+    [
+        "{name}:{n}:error {n}",
+        "{name}:raise error {n}",
+        "{name}-{n}-",
+        "{name}-{n}-key: 1",
+        r"C:\My Work\{name}:{n}:error",
+    ],
+)
 def test_a_search_names_every_file_with_its_count(hit):
     text = "\n".join(hit.format(name=name, n=n) for name in NAMES for n in range(1, 21))
     (note,) = [line for line in cut(text, "rg error") if NOTE.fullmatch(line)]
