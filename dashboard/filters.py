@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from dashboard.access import Viewer
 from dashboard.models import Request
+from dashboard.projects import require_projects
 
 MAX_TIME_MS = 253_402_300_800_000
 """The year 10000."""
@@ -155,5 +156,7 @@ class Filters(_Dimensions):
 
     def select(self, viewer: Viewer) -> Selection:
         values = {name: value for name in DIMENSIONS if (value := getattr(self, name))}
+        if "project" in values:
+            require_projects(viewer)
         tenant = viewer.tenant_in_view(values.pop("tenant", ""))
         return Selection(tenant=tenant, since=self.since or None, until=self.until or None, values=values)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from channels.consumer import AsyncConsumer
@@ -40,6 +40,13 @@ _HEADERS = [
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),
 ]
+
+
+class _View(NamedTuple):
+    """What a reader may see."""
+
+    tenant: str | None
+    reads_content: bool
 
 
 def _group(tenant: str | None) -> str:
@@ -89,26 +96,27 @@ class Events(AsyncConsumer):
             if request.method != "GET":
                 raise HttpError(405, "only GET is allowed")
             last_id = _last_event_id(request)
-            selection = await _in_thread(lambda: self._selection(request))
+            view = await _in_thread(lambda: self._view(request))
         except HttpError as refusal:
             await self._refuse(refusal)
             return
         async with asyncio.TaskGroup() as group:
-            feeding = group.create_task(self._feed(request, selection, last_id))
+            feeding = group.create_task(self._feed(request, view, last_id))
             leaving = group.create_task(_disconnect(receive))
             feeding.add_done_callback(lambda _: leaving.cancel())
             leaving.add_done_callback(lambda _: feeding.cancel())
 
-    def _selection(self, request: HttpRequest) -> Selection:
-        return Selection(tenant=self.auth(request).tenant_in_view(request.GET.get("tenant", "")))
+    def _view(self, request: HttpRequest) -> _View:
+        viewer = self.auth(request)
+        return _View(viewer.tenant_in_view(request.GET.get("tenant", "")), viewer.reads_content)
 
     async def _refuse(self, refusal: HttpError) -> None:
         headers = [(b"content-type", b"application/json")]
         await self.base_send({"type": "http.response.start", "status": refusal.status_code, "headers": headers})
         await self.base_send({"type": "http.response.body", "body": msgspec.json.encode({"error": str(refusal)})})
 
-    async def _feed(self, request: HttpRequest, selection: Selection, last_id: int | None) -> None:
-        layer, group = get_channel_layer(), _group(selection.tenant)
+    async def _feed(self, request: HttpRequest, view: _View, last_id: int | None) -> None:
+        layer, group = get_channel_layer(), _group(view.tenant)
         assert layer is not None
         channel, clock = await layer.new_channel(), asyncio.get_running_loop().time
         try:
@@ -121,7 +129,7 @@ class Events(AsyncConsumer):
         Events.readers += 1
         try:
             await self.base_send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-            replayed = {} if last_id is None else await _events(selection, Q(id__gt=last_id), limit=REPLAY)
+            replayed = {} if last_id is None else await _events(view, Q(id__gt=last_id), limit=REPLAY)
             sent = await self._send(b": connected\n\n" + b"".join(replayed.values()))
             keepalive_at = clock() + self.keepalive_s
             while sent < self.max_bytes:
@@ -130,10 +138,10 @@ class Events(AsyncConsumer):
                     async with asyncio.timeout_at(keepalive_at):
                         ids = set((await layer.receive(channel))["ids"]) - replayed.keys()
                 if ids:
-                    sent += await self._send(b"".join((await _events(selection, Q(id__in=ids))).values()))
+                    sent += await self._send(b"".join((await _events(view, Q(id__in=ids))).values()))
                 if clock() >= keepalive_at:
                     # The viewer may have been signed out or demoted since.
-                    if await _in_thread(lambda: self._selection(request)) != selection:
+                    if await _in_thread(lambda: self._view(request)) != view:
                         break
                     await layer.group_add(group, channel)
                     sent += await self._send(b": keepalive\n\n")
@@ -175,12 +183,15 @@ async def _in_thread(work: Callable[[], T]) -> T:
     return result
 
 
-async def _events(selection: Selection, wanted: Q, *, limit: int | None = None) -> dict[int, bytes]:
+async def _events(view: _View, wanted: Q, *, limit: int | None = None) -> dict[int, bytes]:
     """By row id, oldest first; with a limit, the newest."""
 
+    def shown(row: RequestRow) -> str:
+        return (row if view.reads_content else row.model_copy(update={"project": ""})).model_dump_json()
+
     def read() -> dict[int, bytes]:
-        rows = list(selection.rows().filter(wanted).order_by("-id")[:limit])
-        events = {row.id: RequestRow.model_validate(row).model_dump_json() for row in reversed(rows)}
+        rows = list(Selection(tenant=view.tenant).rows().filter(wanted).order_by("-id")[:limit])
+        events = {row.id: shown(RequestRow.model_validate(row)) for row in reversed(rows)}
         return {row_id: f"event: request\nid: {row_id}\ndata: {data}\n\n".encode() for row_id, data in events.items()}
 
     return await _in_thread(read)

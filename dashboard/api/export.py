@@ -9,15 +9,19 @@ from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from pydantic import BaseModel
 
+from dashboard import projects
+from dashboard.access import Viewer
 from proxy.right_of_way import right_of_way
 
 Format = Literal["json", "csv"]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def csv_response(name: str, schema: type[BaseModel], pages: Iterable[Sequence[object]]) -> StreamingHttpResponse:
+def csv_response(
+    viewer: Viewer, name: str, schema: type[BaseModel], pages: Iterable[Sequence[object]]
+) -> StreamingHttpResponse:
     """One column for each field of the schema, read from each row by attribute. `pages` may query as it goes."""
-    chunks = _chunks(schema, pages)
+    chunks = _chunks(schema, pages, blank=() if viewer.reads_content else projects.FIELDS)
 
     async def stream() -> AsyncIterator[bytes]:
         # Django would gather a synchronous iterator whole before it sent a byte.
@@ -30,7 +34,7 @@ def csv_response(name: str, schema: type[BaseModel], pages: Iterable[Sequence[ob
     )
 
 
-def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]]) -> Iterator[bytes]:
+def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]], *, blank: Sequence[str]) -> Iterator[bytes]:
     fields = [name for name, field in schema.model_fields.items() if not field.exclude]
     # A subclass's own fields name the row, so they go first.
     own = [name for name in fields if name in schema.__annotations__]
@@ -38,7 +42,10 @@ def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]]) -> Itera
     yield _encode([columns])
     for page in pages:
         if page:
-            yield _encode([_cell(getattr(row, name)) for name in columns] for row in right_of_way.giving(page))
+            yield _encode(
+                ["" if name in blank else _cell(getattr(row, name)) for name in columns]
+                for row in right_of_way.giving(page)
+            )
 
 
 def _encode(rows: Iterable[Iterable[object]]) -> bytes:

@@ -10,6 +10,7 @@ from dashboard.access import Scope, ViewerRequest
 from dashboard.api.export import Format, csv_response
 from dashboard.database import snapshot
 from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
+from dashboard.projects import require_projects
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
 from dashboard.reports.components import Component, Components, components
 from dashboard.reports.facets import facets
@@ -45,7 +46,7 @@ class SeriesQuery(Filters):
 def get_series(request: ViewerRequest, query: Query[SeriesQuery]) -> Series | StreamingHttpResponse:
     """Totals over time."""
     found = series(query.select(request.auth), query.bucket, zone_of(query.tz))
-    return csv_response("series", Bucket, [found.buckets]) if query.format == "csv" else found
+    return csv_response(request.auth, "series", Bucket, [found.buckets]) if query.format == "csv" else found
 
 
 @router.get("/breakdown", auth=Scope.TENANT, response=Breakdown)
@@ -53,8 +54,10 @@ def get_breakdown(
     request: ViewerRequest, filters: Query[Filters], dim: Text = "model", format: Format = "json"
 ) -> Breakdown | StreamingHttpResponse:
     """Totals by one property of the request."""
+    if dim == "project":
+        require_projects(request.auth)
     found = breakdown(filters.select(request.auth), dim)
-    return csv_response(f"by-{found.dim}", Group, [found.groups]) if format == "csv" else found
+    return csv_response(request.auth, f"by-{found.dim}", Group, [found.groups]) if format == "csv" else found
 
 
 @router.get("/components", auth=Scope.TENANT, response=Components)
@@ -63,7 +66,7 @@ def get_components(
 ) -> Components | StreamingHttpResponse:
     """What each component that ran saved and cost."""
     found = components(filters.select(request.auth))
-    return csv_response("components", Component, [found.components]) if format == "csv" else found
+    return csv_response(request.auth, "components", Component, [found.components]) if format == "csv" else found
 
 
 @router.get("/facets", auth=Scope.TENANT, response=dict[str, list[str]])

@@ -12,8 +12,10 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.parser import Parser
 from ninja.renderers import BaseRenderer
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
+from dashboard.access import Viewer
+from dashboard.projects import without_projects
 from dashboard.redaction import short
 from proxy.errors import Refused
 
@@ -37,6 +39,8 @@ class _Renderer(BaseRenderer):
     media_type = "application/json"
 
     def render(self, request: HttpRequest, data: object, *, response_status: int) -> bytes:
+        if not (isinstance(viewer := getattr(request, "auth", None), Viewer) and viewer.reads_content):
+            data = without_projects(to_jsonable_python(data, inf_nan_mode="null"))
         return to_json(data, inf_nan_mode="null")
 
 

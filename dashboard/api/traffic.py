@@ -35,7 +35,7 @@ def list_requests(request: ViewerRequest, query: Query[RequestsQuery]) -> Reques
     """Requests and pings, newest first. CSV has every page."""
     selection = query.select(request.auth)
     if query.format == "csv":
-        return csv_response("requests", RequestRow, all_requests(selection))
+        return csv_response(request.auth, "requests", RequestRow, all_requests(selection))
     return request_page(selection, limit=query.limit, before=query.before)
 
 
@@ -59,7 +59,7 @@ def list_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Sessio
     selection, now_ms, descending = query.select(request.auth), int(Clock().now() * 1000), query.dir == "desc"
     if query.format == "csv":
         pages = all_sessions(selection, order=query.sort, descending=descending, now_ms=now_ms)
-        return csv_response("sessions", Session, pages)
+        return csv_response(request.auth, "sessions", Session, pages)
     page = slice(query.offset, query.offset + query.limit)
     return session_page(selection, order=query.sort, descending=descending, page=page, now_ms=now_ms)
 

@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -6,6 +7,7 @@ from dashboard.access import Scope
 from dashboard.api.root import api
 from dashboard.capture.writer import write
 from dashboard.live import Events
+from dashboard.reports.server import queues
 from tests.support.api import STRANGER, configure, fetch, get, get_csv, signed_in
 from tests.support.outcomes import change, model_call, outcome, ping
 
@@ -52,6 +54,24 @@ def test_an_untrusted_address_gets_every_figure_and_no_text():
     assert get(f"requests/{row.id}", STRANGER)["request"]["extractions"][0]["cost_usd"] > 0
     assert get("sessions/shared/transcript", STRANGER)["state"] == "not_permitted"
     assert get("capture", STRANGER)["capture"]["db_path"] == ""
+
+
+def test_an_untrusted_address_learns_no_project_name_from_any_route(monkeypatch):
+    monkeypatch.setitem(queues, "accounting", lambda: {"bytes": 0})
+    row = private("local", "text")
+    write([outcome(project=row.project, ts=int(time.time() * 1000))])
+    paths = {url(path, row) for path, each in OPERATIONS if "GET" in each.methods}
+
+    def naming(extra):
+        return {path for path in paths if b"local-project" in fetch(path, **extra).content}
+
+    assert naming({}) >= {"requests", f"requests/{row.id}", "sessions", "facets", "keepalive/sessions"}
+    assert naming(STRANGER) == set()
+    for table in ("requests", "sessions"):
+        assert ["local-project" in str(get_csv(table, extra)) for extra in ({}, STRANGER)] == [True, False]
+    for path, query in (("stats", {"project": "a guess"}), ("breakdown", {"dim": "project", "format": "csv"})):
+        assert [fetch(path, query, **extra).status_code for extra in ({}, STRANGER)] == [200, 403]
+    assert get("requests", STRANGER, q="local-project")["total"] == 0
 
 
 @pytest.mark.parametrize(

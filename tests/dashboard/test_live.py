@@ -62,6 +62,18 @@ async def test_each_reader_gets_its_own_tenants_rows_without_text(record, settin
 
 
 @committed
+async def test_only_a_reader_of_content_is_told_the_project(record, settings):
+    async def project(**headers):
+        async with Reader(**headers) as reader:
+            [row] = await record(outcome(project="heron"))
+            return (await reader.until(f"id: {row.id}\n"))[0]["project"]
+
+    assert await project() == ""
+    signed_in(settings, "")
+    assert await project(x_account="boss") == "heron"
+
+
+@committed
 async def test_a_reader_resumes_after_its_last_event(record, monkeypatch):
     monkeypatch.setattr("dashboard.live.REPLAY", 3)
     ids = [row.id for row in await record(*[outcome()] * 6)]

@@ -14,6 +14,10 @@ class Command(migrate.Command):
         super().add_arguments(parser)  # type: ignore[arg-type]
         parser.set_defaults(database=None)
 
+    def get_check_kwargs(self, options: dict[str, Any]) -> dict[str, Any]:
+        """No database is asked before `ready_to_migrate`, which says plainly why one cannot be reached."""
+        return {}
+
     def handle(self, *args: Any, database: str | None, **options: Any) -> None:
         with ready_to_migrate():
             for alias in [database] if database else connections:

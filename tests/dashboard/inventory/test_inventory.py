@@ -161,10 +161,12 @@ def test_last_use_looks_past_the_range(rig):
 
 
 def test_what_the_user_removed_is_in_the_reduced_total_only(rig):
+    rig.stamp = {"project": "heron"}
     rig.session()
     rig.session(bash(), tools=NOTES)
     stats, (wiki,) = get("stats"), get("tools")["self_removed"]
     assert (wiki["name"], wiki["sessions"], wiki["requests"]) == ("wiki", 1, 2)
+    assert (wiki["project"], get("tools", STRANGER)["self_removed"][0]["project"]) == ("heron", "")
     assert stats["self_removed_usd"] == wiki["usd"] > 0
     assert stats["total_saved_usd"] == stats["net_saved_usd"]
     assert stats["total_reduced_usd"] == pytest.approx(stats["total_saved_usd"] + wiki["usd"])
@@ -199,7 +201,9 @@ def test_the_prompt_is_parted_by_heading_and_owner(rig):
     ]
     assert found["tokens"] == sum(each["tokens"] for each in found["owners"])
     assert found["text_rows"] == found["rows"]
-    assert "a1a1" not in str(found)
+    # Longer than any run of it that the random session id holds by chance.
+    assert "a1" * 7 not in str(found)
+    assert "a1a1" not in str(found["regions"])
     assert "My own question" not in str(found)
 
 
