@@ -159,6 +159,8 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
         ("- {match: x, in: 1}", "mapping"),
         ("models: [{match: x, in: 1, note: 2026-13-45}]", "month"),
         ("models: [", "line 1"),
+        ("", "no prices"),
+        ("# to do\nmodels:", "no prices"),
     ],
 )
 def test_a_bad_file_is_refused_in_a_line_that_names_the_cause(load, text, cause):
