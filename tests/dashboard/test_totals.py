@@ -5,9 +5,13 @@ from dataclasses import replace
 import pytest
 from pytest import approx
 
+from bench.holdout.sessions import sessions_of
+from contextguru.monitoring.stored_series import StoredSeries
 from dashboard.capture.writer import write
+from dashboard.filters import Selection
+from proxy.savings import LINES
 from proxy.usage import Usage
-from tests.support.api import get, metrics_db
+from tests.support.api import get, get_csv, metrics_db
 from tests.support.outcomes import RATES, USAGE, model_call, now_ms, observed, outcome, ping, traffic
 
 pytestmark = metrics_db
@@ -218,3 +222,23 @@ def test_an_empty_dashboard_reads_zero():
     assert not any(ratio["available"] for ratio in stats["denominators"])
     assert get("series")["buckets"] == get("sessions")["sessions"] == get("breakdown")["groups"] == []
     assert get("spend/explain")["top_rewrites"] == get("components")["components"] == get("facets")["model"] == []
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_each_line_of_saving_is_in_every_sum(line):
+    write([outcome(dollars={line: 0.25}, experiment="e", arm="treatment")])
+
+    stats = get("stats")
+    [session] = sessions_of(Selection(tenant=None), "e")
+    scraped = {each.name: each.samples for each in StoredSeries().read().families}
+
+    saved = [
+        stats["total_saved_usd"],
+        total(stats["savings"], "usd"),
+        -total([step for step in stats["waterfall"] if not step["total"]], "delta_usd"),
+        *(float(get_csv(route)[0]["total_saved_usd"]) for route in ("requests", "sessions", "series", "breakdown")),
+        session.without_usd - session.spent_usd,
+        scraped["cg_saved_usd"][0].value,
+        sum(sample.value for sample in scraped["cg_saving_line_usd"]),
+    ]
+    assert saved == approx([0.25] * 10)
