@@ -32,11 +32,11 @@ class Importer:
 
     def add(self, conversation: Conversation) -> None:
         self.totals.without_usage += sum(not turn.usage and not turn.copied for turn in conversation.turns)
-        recorded = self._outcomes.of(conversation)
+        recorded = list(self._outcomes.of(conversation))
         outcomes = [self._declared.added_to(outcome, conversation, turn) for turn, outcome in recorded]
         for start in range(0, len(outcomes), BATCH):
             batch = outcomes[start : start + BATCH]
-            known = write_imported(batch)
+            known = write_imported(batch, [turn.digest for turn, _ in recorded[start : start + BATCH]])
             self.totals.already_imported += known.count("imported")
             self.totals.already_proxied += known.count("proxied")
             for outcome in (each for each, how in zip(batch, known, strict=True) if not how):

@@ -88,7 +88,8 @@ def _retention_warnings(totals: "Imported") -> Iterator[str]:
     if totals.past_retention:
         yield (
             f"the dashboard keeps {options.dashboard_retention / 86400:g} days, so the proxy will remove "
-            f"{counted(totals.past_retention, 'imported request')}. To keep them, run it with --dashboard-retention 0."
+            f"{counted(totals.past_retention, 'imported request')}. Their cost stays in the totals. "
+            "To keep them, run it with --dashboard-retention 0."
         )
     if 0 < options.dashboard_max_bytes < stored_bytes():
         yield (

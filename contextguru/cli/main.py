@@ -13,6 +13,7 @@ PLAIN_COMMANDS = {
     "import": "contextguru.cli.importing",
     "presets": "contextguru.cli.presets",
     "replay": "contextguru.cli.replay",
+    "report": "contextguru.cli.report",
     "serve": "contextguru.cli.serve",
     "strategies": "contextguru.cli.strategies",
 }
@@ -27,6 +28,7 @@ Start
   demo           the dashboard, on simulated traffic
 See
   status         routing, health and savings
+  report         what you spent, by day, month or session
   doctor         what is wrong, and the fix
   insights       findings, ranked by money
   dashboard      open the dashboard

@@ -59,12 +59,12 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
     return rows
 
 
-def write_imported(outcomes: Sequence[Outcome]) -> list[once.Known]:
+def write_imported(outcomes: Sequence[Outcome], digests: Sequence[str] = ()) -> list[once.Known]:
     """Writes those that were never counted. Says for each how it had been, if it had."""
     with transaction.atomic(using=metrics_connection().alias):
         # Before looking, so that two imports at once do not both add a request.
         lock_totals()
-        known = once.already_counted(outcomes)
+        known = once.already_counted(outcomes, digests)
         write([outcome for outcome, how in zip(outcomes, known, strict=True) if not how])
     return known
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain, compress
 from typing import Any, Literal
 
 from django.db.models import Q
@@ -46,24 +47,43 @@ def record_of(row: Any) -> dict[str, Any]:
     }
 
 
-def already_counted(outcomes: Sequence[Outcome]) -> list[Known]:
-    """For each request from a transcript. One that repeats an earlier one of these counts as imported."""
-    records = [_record_for(outcome) for outcome in outcomes]
-    replies, proxied = defaultdict(list), defaultdict(list)
-    for stored in _among("reply_key", {each.reply_key for each in records}, Q()):
-        replies[stored.reply_key].append(stored)
-    by_usage = {each.session_key for each, outcome in zip(records, outcomes, strict=True) if _lacks_ids(outcome)}
-    for stored in _among("session_key", by_usage, Q(imported=False)):
+def already_counted(outcomes: Sequence[Outcome], digests: Sequence[str] = ()) -> list[Known]:
+    """For each request from a transcript. One that repeats an earlier one of these counts as imported.
+
+    `digests` are the ids that were made for them, under which an import that had no usable id has stored them.
+    """
+    records, digests = [_record_for(outcome) for outcome in outcomes], digests or [""] * len(outcomes)
+    keys = [(record.reply_key, stable_key(digest)) for record, digest in zip(records, digests, strict=True)]
+    replies = {
+        (stored.reply_key, stored.prompt_tokens): stored
+        for stored in _among("reply_key", {key for pair in keys for key in pair}, _alike(records))
+    }
+    # What one request matches exactly is not also taken for another that is merely near it.
+    exact = {(key, record.prompt_tokens) for pair, record in zip(keys, records, strict=True) for key in pair}
+    spare, proxied = defaultdict(list), defaultdict(list)
+    for key in replies.keys() - exact:
+        spare[key[0]].append(replies[key])
+    idless = [_lacks_ids(each) or each.response_id == digest for each, digest in zip(outcomes, digests, strict=True)]
+    for stored in _among("session_key", {each.session_key for each in compress(records, idless)}, Q(imported=False)):
         proxied[stored.session_key].append(stored)
     found: list[Known] = []
-    for outcome, record in zip(outcomes, records, strict=True):
-        twin = next((each for each in replies[record.reply_key] if _same_reply(each, record)), None)
-        if twin is None and _lacks_ids(outcome):
-            twin = next((each for each in proxied[record.session_key] if _same_turn(each, record)), None)
+    for record, pair, by_usage in zip(records, keys, idless, strict=True):
+        twins = chain(
+            filter(None, (replies.get((key, record.prompt_tokens)) for key in pair)),
+            (each for each in spare[record.reply_key] if _same_reply(each, record)),
+            (each for each in proxied[record.session_key] if by_usage and _same_turn(each, record)),
+        )
+        twin = next(twins, None)
         found.append("" if twin is None else "imported" if twin.imported else "proxied")
-        if twin is None:
-            replies[record.reply_key].append(record)
+        replies.setdefault((record.reply_key, record.prompt_tokens), twin or record)
     return found
+
+
+def _alike(records: Sequence[Counted]) -> Q:
+    """Narrows the look-up where a gateway gave one id to thousands of replies."""
+    times = [record.ts for record in records] or [0]
+    near = Q(ts__gt=min(times) - LONGEST_REPLY_MS, ts__lt=max(times) + LONGEST_REPLY_MS)
+    return near | Q(prompt_tokens__in={record.prompt_tokens for record in records})
 
 
 def imported_early(rows: Iterable[Request]) -> list[int]:
@@ -112,7 +132,7 @@ def _among(column: str, keys: set[int], condition: Q) -> Iterable[Counted]:
 
 
 def _lacks_ids(row: Request | Outcome) -> bool:
-    """Codex records no reply ids, so its requests are known by their usage or, after a hidden round, their time."""
+    """Codex may record no reply id. Then a request is known by its usage or, after a hidden round, its time."""
     return row.provider != "anthropic"
 
 
@@ -121,7 +141,8 @@ def _same_reply(stored: Counted, new: Counted) -> bool:
     apart = abs(stored.ts - new.ts)
     if stored.imported:
         return stored.prompt_tokens == new.prompt_tokens or apart == 0
-    return stored.prompt_tokens == new.prompt_tokens or apart < LONGEST_REPLY_MS
+    longest = LONGEST_REPLY_MS if stored.session_key == new.session_key else SAME_START_MS
+    return stored.prompt_tokens == new.prompt_tokens or apart < longest
 
 
 def _same_turn(proxied: Counted, new: Counted) -> bool:

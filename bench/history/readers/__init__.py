@@ -129,12 +129,14 @@ class History:
             if line is None:
                 self.skipped["oversized_lines"] += 1
                 continue
-            with self._skipped_if_broken(path, number):
+            try:
                 record = _parsed(line)
                 if nested_record(record):
                     self._nested[path].add(number)
                 else:
                     (codex if "payload" in record else claude_code).add(record)
+            except (Unknown, *MALFORMED) as error:
+                self._skip(path, number, error)
             yield from claude_code.take_finished() + codex.take_finished()
         for transcript in (claude_code, codex):
             transcript.finish()
@@ -146,19 +148,18 @@ class History:
         with _text(file, path.name.lower()) as text:
             for number, line in _lines(text):
                 if line and number in numbers:
-                    with self._skipped_if_broken(path, number):
+                    try:
                         transcript.add(nested_record(_parsed(line)))
+                    except MALFORMED as error:
+                        self._skip(path, number, error)
                     yield from transcript.take_finished()
         transcript.finish()
         yield from transcript.take_finished()
 
-    @contextmanager
-    def _skipped_if_broken(self, path: Path, number: int) -> Iterator[None]:
-        try:
-            yield
-        except Unknown:
+    def _skip(self, path: Path, number: int, error: Exception) -> None:
+        if isinstance(error, Unknown):
             self.skipped["unknown_records"] += 1
-        except MALFORMED as error:
+        else:
             self.skipped["broken_lines"] += 1
             self.first_broken_line = self.first_broken_line or f"{path}, line {number}: {_cause(error)}"
 

@@ -23,7 +23,7 @@ from bench.history.readers.preambles import Preambles
 from bench.history.readers.usage import recorded_usage
 from bench.simulator.apis.anthropic import listed, unmarked
 from bench.simulator.replies import Json
-from proxy.usage import Billed
+from proxy.usage import Billed, Usage
 
 KNOWN = frozenset(
     "agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route api-request-shape "  # noqa: SIM905
@@ -95,6 +95,7 @@ class Reply:
 
     turn: Turn
     request: str
+    total: Usage = field(default_factory=Usage)
     stopped: bool = False
     lines: set[str] = field(default_factory=set)
     blocks: set[int] = field(default_factory=set)
@@ -131,7 +132,7 @@ class Thread:
         if reply.turn is self.conversation.turns[-1] and all(block["type"] != "tool_result" for block in self.waiting):
             return None if self.waiting else reply
         # A tool may finish while the reply that called it is still being written. A new request has a longer prompt.
-        known = reply.turn.billed.total.prompt
+        known = reply.total.prompt
         same_request = bool(line.request) and not reply.stopped
         return reply if same_request or prompt == known or not (prompt and known) else None
 
@@ -146,11 +147,8 @@ class Thread:
         self._replies[message.id] = Reply(turn, line.request)
         return self._replies[message.id]
 
-    def extend(self, reply: Reply, line: Record, message: Message, blocks: list[Json], billed: Billed) -> None:
+    def extend(self, reply: Reply, line: Record, message: Message, blocks: list[Json], prompt: int) -> None:
         turn = reply.turn
-        # Each line of a reply repeats its usage, and the output count is only final on the last.
-        if billed.usage and billed.total.output_tokens >= turn.billed.total.output_tokens:
-            turn.billed, self.compacted = billed, False
         # The replies that a compaction keeps are written again, with their usage set to zero.
         turn.copied = self.compacted and message.usage is not None
         written = {hash(str(block)): block for block in blocks}
@@ -160,7 +158,6 @@ class Thread:
         reply.blocks.update(written)
         reply.lines.update(filter(None, [line.uuid]))
         reply.stopped = bool(message.stop_reason)
-        prompt = billed.total.prompt
         turn.digest = turn.digest or digest("claude", turn.id, prompt, line.uuid or line.timestamp)
         alike = filter(None, (*written, line.request_id, line.request_ref, bool(ANTHROPICS_ID.fullmatch(turn.id))))
         turn.signs |= {hash((turn.id, prompt, each)) for each in alike}
@@ -194,6 +191,7 @@ class ClaudeCodeTranscript(Transcript):
         self._models: dict[str | None, str] = {}
         """The model of each call that Claude Code made for itself, by the records that lead up to its answer."""
         self._repository = self._latest = ""
+        self._last_usage: tuple[Json | None, Billed, Usage] = None, Billed(), Usage()
 
     def add(self, record: Json) -> None:
         if record.get("type") not in KNOWN:
@@ -272,14 +270,21 @@ class ClaudeCodeTranscript(Transcript):
 
     def _add_reply(self, thread: Thread, line: Record, message: Message, blocks: list[Json]) -> Thread:
         message.id = message.id or line.request_id or line.uuid or f"{self.name}:{line.timestamp}"
-        billed, at = recorded_usage("anthropic", message.usage), seconds(line.timestamp)
-        if not (reply := thread.continued(line, message, billed.total.prompt)):
+        if message.usage != self._last_usage[0]:  # Most lines repeat it, and it is slow to read.
+            billed = recorded_usage("anthropic", message.usage)
+            self._last_usage = message.usage, billed, billed.total
+        _, billed, total = self._last_usage
+        at = seconds(line.timestamp)
+        if not (reply := thread.continued(line, message, total.prompt)):
             if thread.size > LARGEST_CONVERSATION:
                 self.skipped["cut_conversations"] += 1
                 self._close(thread.conversation.subagent)
                 thread = self._thread(line)
             reply = thread.begin_reply(line, message, at, self._preambles.current(line.agent_id))
-        thread.extend(reply, line, message, blocks, billed)
+        # Each line of a reply repeats its usage, and the output count is only final on the last.
+        if billed.usage and total.output_tokens >= reply.total.output_tokens:
+            reply.turn.billed, reply.total, thread.compacted = billed, total, False
+        thread.extend(reply, line, message, blocks, total.prompt)
         return thread
 
     def _rewound(self, thread: Thread, line: Record, blocks: list[Json]) -> Thread:

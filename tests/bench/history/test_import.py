@@ -7,12 +7,16 @@ import pytest
 
 from bench.history.importer import Importer
 from bench.history.readers import History
+from dashboard.capture.writer import write
+from dashboard.inventory.models import Carried, ToolUse
 from dashboard.models import Request
+from proxy.caller import LOCAL_TENANT
+from proxy.outcome import Outcome
 from proxy.pricing import Prices
 from proxy.usage import Usage
 from tests.support.agent import Agent
 from tests.support.product import Product
-from tests.support.transcripts import SOME_USAGE, ClaudeCodeLog, CodexLog, write_lines
+from tests.support.transcripts import SOME_USAGE, START, ClaudeCodeLog, CodexLog, write_lines
 
 database = pytest.mark.django_db(databases=["metrics"])
 
@@ -65,6 +69,65 @@ def test_a_model_with_no_price_is_stored_as_unpriced(tmp_path):
     log.assistant("m1", model="x-5.4-mini")
     assert imported(write_lines(tmp_path / "t.jsonl", log.records)).unpriced == {"x-5.4-mini": 1}
     assert Request.objects.get().cost_usd is None
+
+
+@database
+def test_requests_that_share_a_reply_id_are_each_stored_once_whenever_they_are_imported(tmp_path):
+    log = ClaudeCodeLog()
+    for count, size in enumerate((100, 100, 200, 300), 1):
+        log.at += count % 2
+        log.user("Go on")
+        log.assistant("x", f"Reply {count}", Usage(size))
+        assert imported(write_lines(tmp_path / "t.jsonl", log.records)).added == 1
+    Request.objects.all().delete()
+    assert imported(tmp_path).added == 0
+
+
+@database
+def test_what_release_0_1_0_imported_is_not_added_again(tmp_path):
+    codex, claude = CodexLog(), ClaudeCodeLog()
+    codex.say("assistant", "Hi")
+    codex.add("token_usage_record", {"response_id": "resp_1", "usage": {"input_tokens": 500}})
+    codex.usage(Usage(500))
+    claude.assistant("m1", usage=Usage(100))
+    advisor = {"type": "advisor_message", "model": "claude-opus-5", "input_tokens": 9000}
+    claude.records[-1]["message"]["usage"]["iterations"] = [advisor]
+    # That release made its own ids for Codex, and saw no advisor.
+    stored = {"codex_19baf59fa32a4280b732d554b4625760": 500, "m1": 100}
+    common = {"ts": START * 1000, "tenant_id": LOCAL_TENANT, "imported": True}
+    write([Outcome(**common, response_id=name, usage=Usage(size)) for name, size in stored.items()])
+    Request.objects.all().delete()
+    totals = imported(
+        write_lines(tmp_path / "a.jsonl", codex.records), write_lines(tmp_path / "b.jsonl", claude.records)
+    )
+    assert (totals.added, totals.already_imported) == (0, 2)
+
+
+@database
+def test_a_compaction_with_no_reply_id_is_known_by_its_usage_once_proxied(tmp_path):
+    log = ClaudeCodeLog(isSidechain=True, agentId="model-calls")
+    for size in (7000, 8000):
+        log.add("attachment", attachment={"type": "model_call", "came": {"usage": {"input_tokens": size}}})
+    write([Outcome(ts=START * 1000, tenant_id=LOCAL_TENANT, session_id="s1", response_id="m1", usage=Usage(7000))])
+    totals = imported(write_lines(tmp_path / "calls.jsonl.record", log.records))
+    assert (totals.added, totals.already_proxied) == (1, 1)
+
+
+@database
+def test_recorded_tool_schemas_and_skills_fill_the_inventory(tmp_path):
+    log = ClaudeCodeLog()
+    log.user("Hello")
+    listing = "The following skills are available for use with the Skill tool:\n\n- deploy: Ships the site.\n"
+    rendered = [{"content": f"<system-reminder>\n{listing}</system-reminder>"}]
+    log.add("attachment", attachment={"type": "skill_listing"}, rendered=rendered)
+    tools = [{"name": name, "description": "Does it.", "input_schema": {}} for name in ("Skill", "mcp__db__query")]
+    log.add("api-request-shape", shapeHash="h", shape={"system": "Be brief.", "tools": tools})
+    log.assistant("m1", {"type": "tool_use", "id": "c", "name": "Skill", "input": {"skill": "deploy"}})
+    imported(write_lines(tmp_path / "t.jsonl", log.records))
+    carried = Carried.objects.get()
+    assert {"Skill", "mcp__db__query", "deploy"} <= {entry.name for entry in carried.toolbox.read_entries()}
+    assert carried.rate == pytest.approx(0.2e-6)
+    assert list(ToolUse.objects.values_list("name", "skill")) == [("Skill", "deploy")]
 
 
 def test_the_command_adds_only_what_the_proxy_has_not_seen_and_warns_of_retention(provider, tmp_path):
