@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -22,13 +23,21 @@ def stored_by(release, provider):
     return service, json.loads(gzip.decompress((release / "expected.json.gz").read_bytes()))
 
 
+def restored_from(release, provider):
+    service, expected = stored_by(release, provider)
+    shutil.rmtree(service.data_dir)
+    assert service.run("context-guru", "restore", release / "backup").stderr == ""
+    return service, expected
+
+
 def test_there_is_a_release_to_open():
     assert RELEASES
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_an_account_its_history_and_its_running_threads_survive_an_upgrade(release, provider):
-    service, expected = stored_by(release, provider)
+@pytest.mark.parametrize("opened", [stored_by, restored_from])
+def test_an_account_its_history_and_its_running_threads_survive_an_upgrade(release, opened, provider):
+    service, expected = opened(release, provider)
     with service:
         http = service.sign_in(EMAIL)
         stats = http.get("/api/stats").json()

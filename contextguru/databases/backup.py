@@ -1,6 +1,9 @@
 """A backup: Django's dump of each database, which either kind of database can load, and the secret key."""
 
-import json
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -11,13 +14,34 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.core.serializers.base import DeserializationError
 from django.db import DatabaseError, connections, router, transaction
+from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
+from pydantic import BaseModel
 
 from dashboard.database import snapshot
 from proxy.errors import GuruError
 
 _MANIFEST, _KEY = "backup.json", "secret-key"
 _MADE_BY_MIGRATIONS = ["contenttypes.ContentType", "auth.Permission"]
+
+
+class Manifest(BaseModel):
+    version: str
+    rows: dict[str, int]
+    migrations: list[tuple[str, str]] = [
+        ("admin", "0003_logentry_add_action_flag_choices"),
+        ("auth", "0012_alter_user_first_name_max_length"),
+        ("coldstore", "0001_initial"),
+        ("contenttypes", "0002_remove_content_type_name"),
+        ("dashboard", "0004_experiment_index"),
+        ("harness", "0001_initial"),
+        ("inventory", "0002_sessions"),
+        ("proxy", "0002_pings"),
+        ("strategies", "0001_strategies"),
+        ("tenants", "0001_accounts"),
+        ("toolfilter", "0001_initial"),
+    ]
+    """The last of each app. These are 0.1.0's, whose backups name none."""
 
 
 def _models(alias: str) -> list[type[Model]]:
@@ -32,7 +56,7 @@ def _rows(alias: str) -> int:
 def back_up(directory: Path) -> dict[str, int]:
     """Safe while the server runs. Returns the rows of each database."""
     rows = {}
-    with _reporting("back up"):
+    with reporting("back up"):
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(directory.iterdir()):
             raise GuruError(f"{directory} is not empty; name a new directory")
@@ -48,35 +72,61 @@ def back_up(directory: Path) -> dict[str, int]:
                     how = {"format": "jsonl", "use_base_manager": True, "natural_foreign": True, "verbosity": 0}
                     call_command("dumpdata", *labels, database=alias, output=str(dump), **how)
         # Last, so that a backup that broke off is never taken for a whole one.
-        manifest = {"version": version("context-guru"), "rows": rows}
+        manifest = Manifest(
+            version=version("context-guru"), rows=rows, migrations=MigrationLoader(None).graph.leaf_nodes()
+        )
         (directory / _MANIFEST).touch(0o600)
-        (directory / _MANIFEST).write_text(json.dumps(manifest))
+        (directory / _MANIFEST).write_text(manifest.model_dump_json())
     return rows
+
+
+def read_manifest(directory: Path) -> Manifest:
+    try:
+        return Manifest.model_validate_json((directory / _MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        raise GuruError(f"{directory} is not a whole backup: its {_MANIFEST} cannot be read") from None
 
 
 def restore(directory: Path) -> dict[str, int]:
     """Into empty databases: all of them, or on any fault none."""
-    try:
-        manifest = json.loads((directory / _MANIFEST).read_bytes())
-        rows: dict[str, int] = manifest["rows"]
-    except (OSError, ValueError, KeyError, TypeError):
-        raise GuruError(f"{directory} is not a whole backup: its {_MANIFEST} cannot be read") from None
-    if manifest["version"] != version("context-guru"):
-        raise GuruError(f"this backup was made by version {manifest['version']}; restore with that, then upgrade")
-    with _reporting("restore"), ExitStack() as all_or_none:
+    manifest, graph = read_manifest(directory), MigrationLoader(None).graph
+    if not set(manifest.migrations) <= graph.nodes.keys():
+        raise GuruError(f"this backup was made by a later version, {manifest.version}; upgrade first")
+    with reporting("restore"), ExitStack() as all_or_none:
         if used := [alias for alias in connections if _rows(alias)]:
             raise GuruError(f"the {used[0]} database is not empty; restore into a new data directory or database")
         key = (directory / _KEY).read_text()
-        for alias, expected in rows.items():
+        if set(manifest.migrations) != set(graph.leaf_nodes()):
+            directory = all_or_none.enter_context(_upgraded(directory))
+            manifest = read_manifest(directory)
+        for alias, expected in manifest.rows.items():
             all_or_none.enter_context(transaction.atomic(using=alias))
             if expected:
                 call_command("loaddata", str(directory.absolute() / f"{alias}.jsonl.gz"), database=alias, verbosity=0)
-            if (found := _rows(alias)) != expected:
-                raise GuruError(f"{alias}.jsonl.gz has {found} of its {expected} rows; nothing was restored")
+            require_whole(alias, _rows(alias), expected)
         if settings.DATA_DIR:
             (settings.DATA_DIR / _KEY).touch(0o600)
             (settings.DATA_DIR / _KEY).write_text(key)
-    return rows
+    return manifest.rows
+
+
+def require_whole(alias: str, found: int, expected: int) -> None:
+    if found != expected:
+        raise GuruError(f"{alias}.jsonl.gz has {found} of its {expected} rows; nothing was restored")
+
+
+@contextmanager
+def _upgraded(directory: Path) -> Iterator[Path]:
+    """A copy in today's schema. Another process makes it, since it needs three databases of its own."""
+    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
+        apart = dict.fromkeys(("DATABASE_URL", "DASHBOARD_DB", "CONTROL_DB", "UPSTREAMS"), "")
+        apart |= {"DATA_DIR": scratch, "DASHBOARD": "true", "DJANGO_SETTINGS_MODULE": "contextguru.settings.commands"}
+        copy = Path(scratch, "backup")
+        command = [sys.executable, "-P", "-m", f"{__package__}.upgrade_backup", str(directory), str(copy)]
+        done = subprocess.run(command, env=os.environ | apart, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise GuruError(done.stderr.strip().rpartition("\n")[2].removeprefix("context-guru: "))
+        yield copy
 
 
 def describe(rows: dict[str, int]) -> str:
@@ -84,7 +134,7 @@ def describe(rows: dict[str, int]) -> str:
 
 
 @contextmanager
-def _reporting(verb: str) -> Iterator[None]:
+def reporting(verb: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, CommandError, DatabaseError, DeserializationError) as error:

@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib import admin
 from django.db.models import Q, QuerySet
@@ -52,7 +52,7 @@ class Kind(_Choice):
 
 class _Newest(Records):
     ordering = ("-id",)
-    sortable_by: tuple[str, ...] = ("id",)
+    sortable_by: ClassVar[Any] = ("id",)
     show_full_result_count = False
 
 
@@ -117,7 +117,7 @@ class RequestAdmin(_Newest):
         "saved",
     )
     list_filter = (Period, Result, Kind)
-    search_fields: tuple[str, ...] = ("=session_id", "model")
+    search_fields: ClassVar[Any] = ("=session_id", "model")
     search_help_text = "By model, or a whole session id."
     sortable_by = ("id", "time")
     inlines = (RunInline, ContentInline)

@@ -54,6 +54,7 @@ def main():
         service.start()
         stats = person.http.get("/api/stats").json()
         service.stop()
+        service.run("context-guru", "backup", folder.absolute() / "backup").check_returncode()
         for name in DATABASES:
             with closing(sqlite3.connect(service.data_dir / f"{name}.db")) as database:
                 database.execute("VACUUM INTO ?", [str(copy := service.home / f"{name}.copy")])

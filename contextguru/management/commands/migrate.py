@@ -14,7 +14,7 @@ class Command(migrate.Command):
         super().add_arguments(parser)  # type: ignore[arg-type]
         parser.set_defaults(database=None)
 
-    def get_check_kwargs(self, options: dict[str, Any]) -> dict[str, Any]:
+    def get_check_kwargs(self, options: dict[str, Any]) -> dict[Any, Any]:
         """No database is asked before `ready_to_migrate`, which says plainly why one cannot be reached."""
         return {}
 
