@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from dashboard import projects
 from dashboard.access import Viewer
+from dashboard.spreadsheets import as_text
 from proxy.right_of_way import right_of_way
 
 Format = Literal["json", "csv"]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
 def csv_response(
@@ -59,6 +59,4 @@ def _cell(value: Any) -> object:
         return value
     if isinstance(value, BaseModel | dict):
         value = [f"{key}={each}" for key, each in dict(value).items()]
-    text: str = "; ".join(value) if isinstance(value, list) else value
-    # A spreadsheet reads what follows an apostrophe as text.
-    return f"'{text}" if text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS) else text
+    return as_text("; ".join(value) if isinstance(value, list) else value)
