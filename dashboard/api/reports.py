@@ -26,11 +26,16 @@ router.add_decorator(snapshot())
 
 
 @router.get("/stats", auth=Scope.TENANT, response=Stats | LeanStats)
-def get_stats(request: ViewerRequest, filters: Query[Filters], lean: bool = False) -> LeanStats:
-    """The Overview's figures. With `lean` and a session or a range, only the plain totals."""
+def get_stats(
+    request: ViewerRequest, filters: Query[Filters], lean: bool = False, diagnostics: bool = True
+) -> LeanStats:
+    """The Overview's figures. With `lean` and a session or a range, only the plain totals.
+
+    Without `diagnostics`, the figures that always read single requests are null.
+    """
     selection = filters.select(request.auth)
     narrow = "session" in selection.values or selection.since or selection.until
-    return lean_stats(selection) if lean and narrow else stats(selection)
+    return lean_stats(selection) if lean and narrow else stats(selection, diagnostics=diagnostics)
 
 
 class SeriesQuery(Filters):

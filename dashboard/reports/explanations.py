@@ -130,7 +130,7 @@ def denominators(total: Activity) -> list[Denominator]:
     ]
 
 
-def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd: float) -> list[Step]:
+def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd: float | None) -> list[Step]:
     """From the baseline down to the net cost; then from the net saving up to the total."""
     saved = total.total_saved_usd or 0.0
     steps = [
@@ -144,9 +144,9 @@ def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd:
         ("keepalive_ping", total.keepalive_ping_usd, False),
         ("manual_ping", total.manual_ping_usd, False),
         ("total_saved", saved, True),
-        ("self_removed", -self_removed_usd, False),
-        ("total_reduced", saved + self_removed_usd, True),
     ]
+    if self_removed_usd is not None:
+        steps += [("self_removed", -self_removed_usd, False), ("total_reduced", saved + self_removed_usd, True)]
     return [
         # `or` turns -0.0 into 0.0.
         Step(key=key, label=_STEPS[key][0], delta_usd=usd or 0.0, total=is_total, description=_STEPS[key][1])

@@ -95,7 +95,7 @@ class Stats(LeanStats):
     expand_tool_usd: float = 0.0
     recovery_usd: float = 0.0
     rewrite_usd: float = 0.0
-    self_removed_usd: float
+    self_removed_usd: float | None
     """Modelled, and the user's own doing: part of `total_reduced_usd` only."""
     total_reduced_usd: float | None
     addressable_saved_pct: float | None
@@ -112,9 +112,9 @@ class Stats(LeanStats):
     prefix_change_after_mutation: int = 0
     prefix_change_cost_usd: float = 0.0
     """Of those that followed a request which we changed. A correlation, so it is taken off nothing."""
-    cg_latency_ms_p95: float
+    cg_latency_ms_p95: float | None = None
     """Of the newest 5,000 requests that are still stored."""
-    upstream_ms_p95: float
+    upstream_ms_p95: float | None = None
 
     accounting: dict[str, int]
     cache_miss: dict[str, int]
@@ -134,10 +134,11 @@ def lean_stats(selection: Selection) -> LeanStats:
     )
 
 
-def stats(selection: Selection) -> Stats:
+def stats(selection: Selection, *, diagnostics: bool = True) -> Stats:
     source = Source(selection)
     found = source.total(KEPT)
-    total, tiers, self_removed = Activity(**found), _tier_costs(found), self_removed_usd(Matches(selection))
+    total, tiers = Activity(**found), _tier_costs(found)
+    self_removed = self_removed_usd(Matches(selection)) if diagnostics else None
     safety = _safety_cost(total, found)
     accounting, cache_miss, uncompressed = _reasons(source, selection)
     uncompressed.pop("", None)
@@ -146,7 +147,7 @@ def stats(selection: Selection) -> Stats:
     saved = total.total_saved_usd
     return Stats(
         **found,
-        **_p95s(selection),
+        **(_p95s(selection) if diagnostics else {}),
         sessions=source.sessions(),
         accounting=accounting,
         cache_miss=cache_miss,
@@ -166,7 +167,7 @@ def stats(selection: Selection) -> Stats:
         passthroughs=sum(uncompressed.values()),
         cache_hit_pct=percent(total.cache_read, total.fresh_input + total.cache_read + total.cache_write),
         self_removed_usd=self_removed,
-        total_reduced_usd=None if saved is None else saved + self_removed,
+        total_reduced_usd=None if saved is None or self_removed is None else saved + self_removed,
         addressable_saved_pct=percent(saved, (total.without_usd or 0.0) - tiers.output_usd - tiers.fees_usd),
         prefix_change_requests=cache_miss.get("prefix_change", 0),
         savings=explanations.savings(total, kept_warm_tokens=found.get("kept_warm_tokens", 0)),

@@ -77,7 +77,7 @@ def test_a_live_window_refreshes_by_itself_and_a_past_one_does_not(visit, busy):
     page = dashboard.page
     page.clock.install()
     dashboard.open()
-    with page.expect_request("**/api/stats"):
+    with page.expect_request("**/api/stats?*"):
         page.clock.fast_forward(10_000)
     dashboard.open("#overview?to=4000000000000")
     dashboard.asked.clear()

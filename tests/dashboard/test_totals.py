@@ -242,3 +242,12 @@ def test_each_line_of_saving_is_in_every_sum(line):
         sum(sample.value for sample in scraped["cg_saving_line_usd"]),
     ]
     assert saved == approx([0.25] * 10)
+
+
+def test_stats_without_diagnostics_lack_only_those(history):
+    quick, full = get("stats", diagnostics=0), get("stats")
+
+    lacking = {name for name in full if quick[name] != full[name]}
+
+    assert lacking == {"self_removed_usd", "total_reduced_usd", "cg_latency_ms_p95", "upstream_ms_p95", "waterfall"}
+    assert quick["waterfall"] == full["waterfall"][:-2]

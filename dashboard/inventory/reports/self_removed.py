@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.db.models import Count, Sum
+from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
 
 from dashboard.inventory.models import Carried, Catalogue, Entry
 from dashboard.inventory.survey import Key, key_of
@@ -29,21 +29,31 @@ class SelfRemoved(Report):
 
 
 def self_removed_usd(matches: Matches) -> float:
-    return sum(each.usd or 0.0 for each in self_removed(matches)[0])
+    """Nothing was dropped where there was only ever one catalogue, so those are not read."""
+    alike = _toolboxes(matches).filter(**{name: OuterRef(name) for name in ("tenant_id", "agent", "project")})
+    changed = _toolboxes(matches).filter(Exists(alike.exclude(id=OuterRef("id"))))
+    return sum(each.usd or 0.0 for history in _histories(changed) for each in _dropped_in(history, matches))
 
 
 def self_removed(matches: Matches) -> tuple[list[SelfRemoved], int]:
     """Also says how many declarations stopped being sent because of the filter, and so are not among them."""
-    # Servers and skills are often set up for one project, and a sub-agent gets only some of them.
-    settings = defaultdict(list)
-    for catalogue in Catalogue.objects.filter(matches.selection.of_tenant, part="toolbox", main_thread=True):
-        settings[catalogue.tenant_id, catalogue.agent, catalogue.project].append(catalogue)
     found, credited = list[SelfRemoved](), set[Key]()
-    for history in settings.values():
-        history.sort(key=lambda catalogue: catalogue.last_ts)
+    for history in _histories(_toolboxes(matches)):
         found += _dropped_in(history, matches)
         credited |= {key_of(entry) for entry in history[-1].read_entries() if entry.filtered}
     return sorted(found, key=lambda each: (-each.reads, each.name)), len(credited)
+
+
+def _toolboxes(matches: Matches) -> QuerySet[Catalogue]:
+    return Catalogue.objects.filter(matches.selection.of_tenant, part="toolbox", main_thread=True)
+
+
+def _histories(toolboxes: QuerySet[Catalogue]) -> list[list[Catalogue]]:
+    """Servers and skills are often set up for one project, and a sub-agent gets only some of them."""
+    settings = defaultdict(list)
+    for catalogue in toolboxes:
+        settings[catalogue.tenant_id, catalogue.agent, catalogue.project].append(catalogue)
+    return [sorted(history, key=lambda catalogue: catalogue.last_ts) for history in settings.values()]
 
 
 def _dropped_in(history: list[Catalogue], matches: Matches) -> Iterator[SelfRemoved]:

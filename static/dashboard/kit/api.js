@@ -72,6 +72,11 @@ export class View {
     return this.#answers.get(url);
   }
 
+  /** `stats`, without the diagnostics that make it slow for many accounts. */
+  totals() {
+    return this.get("stats", { diagnostics: 0 });
+  }
+
   /** Where the whole filtered set is, as a file. */
   csvUrl(path, params = {}) {
     return apiUrl(path, { ...this.scope, ...params, format: "csv" });

@@ -61,7 +61,7 @@ export default function holdout(view) {
   return live(view, async () => {
     const report = await view.get("holdout", { experiment: view.params.experiment });
     const { experiment, experiments } = report;
-    if (!experiment) return (await view.get("stats")).requests > 0 && invitation();
+    if (!experiment) return (await view.totals()).requests > 0 && invitation();
     const name = (each) => `${each.preset}, ${rate(each.holdout).replace(/[.,]0%/, "%")} left alone, since ${fmt.day(each.first_ts)}`;
     const choice = experiments.length > 1 && select("Experiment", experiments.map((each) => [each.id, `${each.preset}, ${fmt.dateTime(each.first_ts)}`]), experiment.id, (id) => change({ experiment: id }));
     return panel({ title: "What the holdout measured", summary: `Preset ${name(experiment)}`, actions: choice },

@@ -74,7 +74,7 @@ export default function saved(view) {
   }
 
   return live(view, async () => {
-    const stats = await view.get("stats");
+    const stats = await view.totals();
     // The holdout's own panel reports a failure.
     view.get("holdout").then(showHoldout, () => {});
     const title = "What context-guru saved";

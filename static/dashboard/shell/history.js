@@ -5,16 +5,15 @@ import { fill, h } from "../kit/dom.js";
 import { dateTime } from "../kit/format.js";
 
 /** The report that says whether a tab's totals could answer under its filters. */
-const FROM_TOTALS = { overview: "stats", usage: "stats", components: "components" };
+const FROM_TOTALS = { overview: (view) => view.totals(), usage: (view) => view.totals(), components: (view) => view.get("components") };
 const RECENT_MS = 7 * 86_400_000;
 
 async function notices(view) {
-  const route = FROM_TOTALS[view.tab.id];
-  const [kept, report] = await Promise.all([view.get("retention"), route && view.get(route)]);
+  const [kept, report] = await Promise.all([view.get("retention"), FROM_TOTALS[view.tab.id]?.(view)]);
   const { requests_since: since } = report ?? kept;
-  const what = route ? "These filters need single requests, which are" : "This page needs single requests, which are";
+  const why = report ? "These filters need single requests, and older ones have been removed. The unfiltered totals still hold them." : "Older requests have been removed. They are still in the totals on the Overview.";
   return [
-    since && notice("info", h("strong", `Complete from ${dateTime(since)}. `), `${what} removed in time. The totals on the Overview keep everything.`),
+    since && notice("info", h("strong", `Complete from ${dateTime(since)}. `), why),
     kept.early && Date.now() - kept.early.at < RECENT_MS && notice("warning", h("strong", "Requests are removed early. "), `On ${dateTime(kept.early.at)}, ${kept.early.reason}. No total changed.`),
   ];
 }

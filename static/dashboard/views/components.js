@@ -63,7 +63,7 @@ const observedTable = (rows) => panel({ title: "Observed only", summary: "What e
 export default async function components(view) {
   const { components: steps, potential } = await view.get("components");
   if (!steps.length && !potential.length) {
-    const { requests } = await view.get("stats");
+    const { requests } = await view.totals();
     return requests ? empty("No step ran on these requests", "Their preset was ", h("code", "off"), ", or they were bypassed or imported.") : noRequests(view);
   }
   const earners = steps.filter((step) => step.saved_unique > 0);

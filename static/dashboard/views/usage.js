@@ -44,7 +44,7 @@ function breakdown(view) {
 }
 
 export default async function usage(view) {
-  const [stats, series] = await Promise.all([view.get("stats"), view.get("series", FOR_A_CHART)]);
+  const [stats, series] = await Promise.all([view.totals(), view.get("series", FOR_A_CHART)]);
   if (!stats.requests) return noRequests(view);
   const time = overTime(series);
   const unit = stats.subscription_requests > 0 ? " (API-equivalent)" : "";
