@@ -46,8 +46,8 @@ class TotalsCheck:
                 self._with_copies.add((conversation.session, conversation.subagent))
             elif turn.usage:
                 total, charge = turn.billed.total, charge_for(self._prices, turn)
-                used = Used(turn.at, conversation.subagent, total.prompt + total.output_tokens, charge and charge.usd)
-                self._used[conversation.session].append(used)
+                tokens, usd = total.prompt + total.output_tokens, charge.usd if charge else None
+                self._used[conversation.session].append(Used(turn.at, conversation.subagent, tokens, usd))
 
     def compare(self, totals: Iterable[OwnTotal]) -> list[Comparison]:
         """A fork's totals include what it inherited, so a thread that holds copies is left out."""

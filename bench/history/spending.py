@@ -86,7 +86,7 @@ def rows_of(spending: Iterable[Spent], view: View, by: By | None, repositories: 
         times = {"started": group.first.first_ts, "ended": group.last_ts}
         names = group.first._asdict() | {"date": key, "month": key}
         names |= {name: _clock(ts).isoformat(timespec="seconds") for name, ts in times.items()}
-        row = {name: names[name] for name in name_columns(view, by)} | figures(group.sums)
+        row: dict[str, Any] = {name: names[name] for name in name_columns(view, by)} | figures(group.sums)
         rows.append((group.last_ts if view == "sessions" else key, -(row["cost_usd"] or 0), row))
     return [row for *_, row in sorted(rows, key=lambda each: each[:2])]
 

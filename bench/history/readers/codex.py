@@ -60,6 +60,11 @@ def forked_at(first: Json) -> str:
     return _text(first.get("timestamp")) if first.get("type") == "session_meta" and _parent(first["payload"]) else ""
 
 
+def _repository(remote: str) -> str:
+    path = remote.partition("?")[0].rstrip("/").removesuffix(".git").rstrip("/")
+    return re.split(r"[/\\:@]", path)[-1]
+
+
 def _tokens(usage: Usage | None) -> int:
     return usage.prompt + usage.output_tokens if usage else 0
 
@@ -150,10 +155,7 @@ class CodexRollout(Transcript):
         conversation.session = (spawned_by and _text(meta.get("session_id"))) or spawned_by or self._thread or self.name
         conversation.subagent = self._thread if spawned_by else ""
         conversation.folder = folder_name(_text(meta.get("cwd")))
-        url = _text((meta.get("git") or {}).get("repository_url"))
-        conversation.repository = re.split(
-            r"[/\\:]", url.partition("?")[0].rstrip("/").removesuffix(".git").rstrip("/")
-        )[-1]
+        conversation.repository = _repository(_text((meta.get("git") or {}).get("repository_url")))
         conversation.system = _text((meta.get("base_instructions") or {}).get("text") or meta.get("instructions"))
         self._described = True
 
