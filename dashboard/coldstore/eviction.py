@@ -6,15 +6,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from django.conf import settings
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, F, Max, Q, QuerySet
 from django.utils.module_loading import import_string
 
 from dashboard.coldstore.options import ColdOptions
 from dashboard.coldstore.store import ColdStore, is_down
 from dashboard.database import metrics_connection, shrink, used_bytes
+from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.options import DashboardOptions
+from dashboard.reports.measures import Query
 from dashboard.retention import Limit, Retention, has_text
+from dashboard.totals.figures import KEPT
+from dashboard.totals.reading import Source
 from dashboard.turns import housekeeping_turn
 from proxy.clock import Clock
 
@@ -22,6 +26,7 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 60
 
+_CALLS = Query({"requests": KEPT.traffic["requests"]}, {"other_calls": KEPT.eventful["other_calls"]})
 _HOSTED_QUOTA = 1_000_000
 """Ninety days of an account that sends five times the usual 2,000 requests a day."""
 
@@ -78,9 +83,11 @@ class Eviction(Retention):
             usual = _HOSTED_QUOTA if settings.DASHBOARD_QUOTAS else 0
         if not (own or usual):
             return
-        for tenant, count in Request.objects.values_list("tenant_id").annotate(count=Count("*")).order_by():
-            if 0 < (quota := own.get(tenant) or usual) < count:
-                self._evict_oldest(Request.objects.filter(tenant_id=tenant), count - quota)
+        # Counting a company's rows is slow, and an account cannot have more than it ever sent.
+        for tenant, sent in Source(Selection(tenant=None), by="tenant_id").by(_CALLS, F("tenant_id")).items():
+            rows = Request.objects.filter(tenant_id=tenant)
+            if 0 < (quota := own.get(tenant) or usual) < sum(sent.values()) and (excess := rows.count() - quota) > 0:
+                self._evict_oldest(rows, excess)
 
     def _evict_oldest(self, rows: QuerySet[Request], excess: int) -> None:
         sessions = list(_oldest_sessions(rows))

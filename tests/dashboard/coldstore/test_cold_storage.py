@@ -44,8 +44,11 @@ def test_an_idle_session_gives_up_its_text_and_an_old_one_everything(cold):
     session("active", 3, 0.5), session("idle", 3, 2)
     [old] = session("old", 40)
     as_served = get(f"requests/{old.id}")["request"]
+    totals = get("stats", diagnostics=0)
     cold.enforce()
     assert kept() == ["active", "active", "idle", "idle"]
+    assert get("sessions/old/transcript", fetch=1)["state"] == "fetched"
+    assert (get("stats", diagnostics=0), get("retention")["early"]) == (totals, None)
     assert set(RequestContent.objects.values_list("request__session_id", flat=True)) == {"active"}
     idle, whole = "archive/_single/2027/01/idle.content.jsonl.gz", "archive/_single/2026/12/old.full.jsonl.gz"
     assert set(cold.objects) == {idle, whole}
@@ -144,6 +147,7 @@ def test_a_quota_takes_the_oldest_whole_sessions_of_that_tenant_alone(cold):
     session("theirs", 20, tenant_id="other")
     cold.enforce()
     assert kept() == ["theirs", "third", "third", "third"]
+    assert (get("stats")["requests"], get("retention")["early"]["limit"]) == (7, "quota")
     session("third", 3, 2, 1)
     cold.enforce()
     assert [(NOW - row.ts) // DAY for row in Request.objects.filter(session_id="third").order_by("ts")] == [4, 3, 2, 1]
