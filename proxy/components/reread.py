@@ -72,6 +72,10 @@ class Reread(Reducer, Offload):
         found = list(overlaps(contents, sources, self.min_lines))
         if found and not is_read:
             found = list(overlaps(_without_outline(contents, call), sources, self.min_lines))
+        if is_read and not _writes(call):
+            places = {overlap.source.place: overlap.source for overlap in found}
+            others = {place for place, text in places.items() if _is_other_page(text, call, contents, numbers)}
+            found = [overlap for overlap in found if overlap.source.place not in others]
         for whole in found:
             if not (overlap := _findable(whole, contents)) or is_same_result(overlap.source, output):
                 continue
@@ -94,6 +98,23 @@ def _writes(call: Call) -> bool:
 def _has_read(earlier: ToolOutput, call: Call) -> bool:
     is_read = earlier.call.source is Source.FILE_READ and not _writes(earlier.call)
     return is_read and not earlier.is_error and _same_file(earlier.call, call)
+
+
+def _is_other_page(earlier: ToolOutput, call: Call, contents: list[str], numbers: list[int]) -> bool:
+    """Whether it is a read of another part of the file, so that what the two share is the file repeating itself."""
+    if earlier.call.source is not Source.FILE_READ or _writes(earlier.call) or earlier.call.input == call.input:
+        return False
+    lines = unframe(earlier.original or earlier.text).body.split("\n")
+    their_contents, their_numbers = file_lines(lines) if earlier.call.numbers_lines else (lines, [])
+    if any(numbers) and any(their_numbers):
+        return set(filter(None, numbers)).isdisjoint(their_numbers)
+    # Of two ranges that overlap, one begins inside the other, and one ends inside the other.
+    return not (_has_an_end_in(contents, their_contents) or _has_an_end_in(their_contents, contents))
+
+
+def _has_an_end_in(lines: list[str], other: list[str]) -> bool:
+    text = "\n".join(other)
+    return any("\n".join(end) in text for end in (lines[:SHORTEST_OVERLAP], lines[-SHORTEST_OVERLAP:]))
 
 
 def _same_file(one: Call, other: Call) -> bool:

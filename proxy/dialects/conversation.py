@@ -120,5 +120,6 @@ class Conversation:
                 calls = calls if in_reply else {}
                 calls |= message.calls_by_id
             in_reply = message.role == "assistant"
-            found.append(calls)
+            # On the Responses API a result, too, can say that it is for a program.
+            found.append({} if message.by_program and not in_reply else calls)
         return found

@@ -111,8 +111,11 @@ class Message:
 
     def add_call(self, call: Call, caller: object) -> None:
         self.calls.append(call)
+        self.add_caller(call.id, caller)
+
+    def add_caller(self, call_id: str, caller: object) -> None:
         if isinstance(caller, dict) and caller.get("type") != "direct":
-            self.by_program.add(call.id)
+            self.by_program.add(call_id)
 
     def add_text(self, text: str, path: Path, *, result_of: str | None = None, is_error: bool = False) -> None:
         if result_of is not None:

@@ -16,7 +16,17 @@ _ONLY_LISTS = re.compile(
     r"--?(?:dry-?run|just-print|simulate|no-?op|no-act|whatif|co|collect-?only|setup-plan|list(?:-?tests)?)(?:=.*)?",
     re.IGNORECASE,
 )
-_DRY_FLAGS = {"make": "n", "gmake": "n", "ninja": "n", "rsync": "n", "just": "n", "apt": "s", "apt-get": "s"}
+# Each is known by all of its words. A single letter is a flag, which may be bundled with others.
+_DRY_RUNS = [
+    words.split()
+    for words in (
+        *(f"{program} n" for program in ("make", "gmake", "ninja", "rsync", "just", "rclone", "snakemake", "rename")),
+        *(f"git {action} n" for action in ("clean", "add", "rm", "mv", "push", "prune")),
+        *("cargo publish n", "cargo update n", "go build n", "go clean n", "apt s", "apt-get s"),
+        *("terraform plan", "tofu plan", "terragrunt plan", "pulumi preview", "helm template"),
+        *("ansible-playbook --check", "ansible-playbook C", "migrate --plan", "dnf --assumeno", "yum --assumeno"),
+    )
+]
 
 
 class Read(NamedTuple):
@@ -130,6 +140,6 @@ def _picks_lines(pipeline: list[Stage]) -> bool:
     first, *rest = pipeline
     if any(map(_ONLY_LISTS.fullmatch, first.words)):
         return True
-    if any(name in first.words and first.has_flag(letter) for name, letter in _DRY_FLAGS.items()):
+    if any(all(first.has_flag(word) if len(word) == 1 else word in first.words for word in run) for run in _DRY_RUNS):
         return True
     return any(stage.program not in ("tee", "cat") for stage in rest)

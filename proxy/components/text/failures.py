@@ -13,6 +13,7 @@ _FAILING_TEST = re.compile(
     | \ {2,}+\d++\)\ \S | \d++\)\ \S+::                  # mocha, RSpec, PHPUnit
     | ----\ \S++\ stdout\ ----                           # cargo
     | ERROR:?\ \S+(?:::|\.py\b|\ \() | [^\s:]++::.*\ ERROR\b | .*\ \.\.\.\ ERROR$
+    | \[ERROR]\ {3}\S | Test\ [Cc]ase\ '[^']++'\ failed   # Maven, XCTest
     """,
     re.VERBOSE,
 )
@@ -20,6 +21,16 @@ _PYTEST_HEADING = re.compile(r"_++\ [^_\s].*\ _++$")
 _VERDICT = re.compile(r'FAIL(?<!\wFAIL)(?:ED|URE)?\b|\*\*\*Failed|"(?:Action|status|state|outcome)": ?"fail')
 _REASON = re.compile(
     r"E(?:\ {2,}|\ \S|$)|>\ {3}|\s*+(?:Caused\ by:|[\w.$]*(?:[a-z]Error|Exception)(?::|$|\ in\ |\ \[))"
+    r"|\s*+(?:Expected|Actual|Received):\ "
+)
+_RUNNER_LABEL = re.compile(
+    r"""
+    [\w.-]++\ ++\|\                                    # docker compose
+    | [\w@/.-]++:[a-z][\w-]*+(?::[a-z][\w-]*+)?:\      # turbo
+    | \#\d++\ \d++\.\d++\                              # docker build
+    | (?:[^\t]++\t[^\t]++\t)?\d{4}-\d\d-\d\dT[\d:.]++Z\  # a CI log
+    """,
+    re.VERBOSE,
 )
 _TRACEBACK = re.compile(r"Traceback \(most recent")
 _PANIC = re.compile(r"panic:|fatal\ error:|thread\ '.*panicked\ at")
@@ -36,7 +47,8 @@ _MOST_SUSPECTS = 12
 
 def failure_lines(sections: Sections) -> set[int]:
     """Every failing test, traceback, panic and failed assertion, with the lines that belong to it."""
-    lines, starts = sections.lines, list(_starts(sections))
+    lines = list(map(_without_label, sections.lines))
+    starts = list(_starts(lines, sections.quoted))
     found = set(starts)
     for index, limit in pairwise([*starts, len(lines)]):
         below = _indented_under(lines, index, limit)
@@ -51,11 +63,16 @@ def failure_lines(sections: Sections) -> set[int]:
     return found
 
 
-def _starts(sections: Sections) -> Iterator[int]:
-    lines = sections.lines
+def _without_label(line: str) -> str:
+    """What a program wrote, without what its runner puts before each line."""
+    label = _RUNNER_LABEL.match(line)
+    return line[label.end() :] if label and not _VERDICT.search(label[0]) else line
+
+
+def _starts(lines: list[str], quoted: set[int]) -> Iterator[int]:
     failed_in_go = {failure[1] for line in lines if "--- FAIL" in line and (failure := _GO_FAILURE.match(line))}
     for index, (line, below) in enumerate(pairwise([*lines, ""])):
-        if index not in sections.quoted and (
+        if index not in quoted and (
             _START.match(line)
             or _VERDICT.search(line)
             or _TRACEBACK.search(line)

@@ -31,6 +31,7 @@ _PATH = re.compile(
 _HIT = re.compile(r"((?:[A-Za-z]:)?[^\s:][^:]{0,400}+)(:\d++:|:)")
 _LOCATION = re.compile(r"((?:[A-Za-z]:)?[^\s:(]{1,400}\.[A-Za-z]\w{0,9})(?::\d++:|\(\d++,\d++\):)")
 _NAMES_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]|file$")
+_SPACED_PATH = re.compile(r"[^\s/\\]*+[/\\][\w ./\\-]+\.[A-Za-z]\w{0,9}")
 _CONTEXT = re.compile(r"((?:[A-Za-z]:)?[^\s:]{1,400}?\.[A-Za-z]\w{0,9})-\d++-")
 _ROW = re.compile(r"\d++[:-]")
 _HEADING = re.compile(
@@ -38,11 +39,20 @@ _HEADING = re.compile(
     ([-=_─⎯])\1+>?\ ?[^-=_─⎯\s]         # === RUN name, ____ name ____, ==> file <==
     | \#{1,6}\ \S | \#\#\[group]
     | commit\ [0-9a-f]{7}
-    | \S+:$                             # ls -R
+    | \S+:$
     | \[[\w.-]++\]$
     """,
     re.VERBOSE,
 )
+_DIRECTORY = re.compile(
+    r"""
+    (?:\.|[^\s/:]*+/[^:]*+):$                   # ls -R
+    | \ {4}\w++\ ?:\ (?:[A-Z]:\\|/|\\\\)        # Get-ChildItem, in any language
+    | \ Directory\ of\ \S                       # dir /s
+    """,
+    re.VERBOSE,
+)
+_BRANCHES = re.compile(r"(?:[│|\s]\s{2,3})*+(?:[├└]─|[|`+\\]--)")
 
 
 class Sections:
@@ -66,7 +76,8 @@ class Sections:
         if index in self._hunks:
             return self._hunks[index] == index
         line, below = self.lines[index], "".join(self.lines[index + 1 : index + 2])
-        return bool(_HEADING.match(line) or ((below[:1].isspace() or _ROW.match(below)) and _PATH.fullmatch(line)))
+        has_rows = below[:1].isspace() or _ROW.match(below)
+        return bool(_HEADING.match(line) or _DIRECTORY.match(line) or (has_rows and _PATH.fullmatch(line)))
 
     def headings(self, shown: Iterable[int]) -> Iterator[int]:
         """The lines that must be shown too, so that none of these stands under another's heading."""
@@ -81,7 +92,7 @@ class Sections:
             floor = index
 
     def _above(self, index: int, floor: int) -> Iterator[int]:
-        depth = indent_of(self.lines[index])
+        depth, opening = _depth(self.lines[index]), []
         if not depth and self.is_heading(index):
             return
         for above in range(index - 1, floor, -1):
@@ -90,9 +101,13 @@ class Sections:
             if self.is_heading(above):
                 yield above
                 return
-            if depth and self.lines[above].strip() and (indent := indent_of(self.lines[above])) < depth:
+            if not self.lines[above].strip():
+                opening = opening or [above + 1]
+            elif depth and (indent := _depth(self.lines[above])) < depth:
                 depth = indent
                 yield above
+        # A heading of an unknown form is most often the first line of its paragraph.
+        yield from opening
 
     def _read_diff(self) -> None:
         lines, hunk, is_named = self.lines, None, False
@@ -127,7 +142,7 @@ class Sections:
                 continue
             if under_path and _ROW.match(line):
                 self.quoted.add(index)
-            elif _CHANGED_FILE.match(line):
+            elif _CHANGED_FILE.match(line) or self._opens_listing(index):
                 self.outline.add(index)
             elif _PATH.fullmatch(line.removesuffix(":")) and not (is_search and _CONTEXT.match(line)):
                 paths.append(index)
@@ -140,9 +155,21 @@ class Sections:
         if is_search or len(paths) * 2 > len(self.lines):
             self.outline.update(paths)
 
+    def _opens_listing(self, index: int) -> bool:
+        """After a blank line: a directory above its entries, or a file above what a linter says of it."""
+        if index and self.lines[index - 1].strip():
+            return False
+        line, below = self.lines[index], "".join(self.lines[index + 1 : index + 2])
+        return bool(_DIRECTORY.match(line) or (below[:1].isspace() and _PATH.fullmatch(line)))
+
 
 def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def _depth(line: str) -> int:
+    """The branches that `tree` draws count as an indent."""
+    return branches.end() if (branches := _BRANCHES.match(line)) else indent_of(line)
 
 
 def _opens_file(below: list[str]) -> bool:
@@ -156,6 +183,6 @@ def _file_of_hit(line: str) -> str:
         return ""
     path, is_numbered = hit[1], hit[2] != ":"
     if _NAMES_A_FILE.search(path):
-        is_plain = " " not in path and not _ROW.match(path)
+        is_plain = (" " not in path or _SPACED_PATH.fullmatch(path)) and not _ROW.match(path)
         return path if is_numbered or is_plain else ""
     return path if is_numbered and path.isidentifier() else ""

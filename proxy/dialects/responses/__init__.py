@@ -45,6 +45,7 @@ class Responses(Dialect):
             essence = [value["role"], message.add_content(value.get("content"), ("content",))]
         elif kind in ("function_call_output", "custom_tool_call_output"):
             message, call_id = Message("tool", results=1), str(value.get("call_id"))
+            message.add_caller(call_id, value.get("caller"))
             essence = [call_id, message.add_content(value.get("output"), ("output",), result_of=call_id)]
         elif call := call_of(value):
             message = Message("assistant")

@@ -158,6 +158,9 @@ def test_skills_and_reports_of_sub_agents_are_instructions(call):
         "kubectl apply --dry-run=client -f a.yaml",
         "uv run pytest --co -q",
         "sudo make -Bn install",
+        "git -C shop clean -fdxn",
+        "terraform plan -out next",
+        "ansible-playbook site.yml --check",
         "cat build.log | grep ok",
     ],
 )
@@ -165,7 +168,9 @@ def test_lines_that_were_asked_for_are_known(command):
     assert bash(command).picks_lines
 
 
-@pytest.mark.parametrize("command", ["go test -v 2>&1 | tee log", "ls | sort > names; make -j4", "pytest -n 4"])
+@pytest.mark.parametrize(
+    "command", ["go test -v 2>&1 | tee log", "ls | sort > names; make -j4", "pytest -n 4", "git clean -fd"]
+)
 def test_a_program_s_whole_output_is_not_picked(command):
     assert not bash(command).picks_lines
 

@@ -80,6 +80,7 @@ def test_a_failure_after_a_diff_is_kept():
         "{name}:{n}:error {n}",
         "{name}:raise error {n}",
         "{name}-{n}-",
+        "./old copy/{name}:raise error {n}",
         "{name}-{n}-key: 1",
         r"C:\My Work\{name}:{n}:error",
     ],
@@ -128,7 +129,14 @@ FAILURES = {
     "jest": "  ✕ adds {0} (3 ms)\n  ● cart > adds {0}\n    Expected: 1\n    Received: {0}",
     "mocha": "  {0}) cart\n       adds:\n     AssertionError: expected {0} to equal 1",
     "java": "java.lang.IllegalStateException: {0}\n\tat shop.Cart.sum(Cart.java:{0})\nCaused by: shop.Gone: {0}",
-    "dotnet": "  Failed Shop.Adds{0} [3 ms]",
+    "dotnet": "  Failed Shop.Adds{0} [3 ms]\nExpected: 1\nActual:   {0}",
+    "maven": "[ERROR]   CartTest.adds{0}:44 expected: <1> but was: <{0}>",
+    "xctest": "Test Case '-[CartTests adds{0}]' failed (0.1 seconds).",
+    "compose": "web-1  | not ok {0} - adds\nweb-1  |   actual: {0}",
+    "table": "FAIL | adds {0}",
+    "turbo": "@shop/web:test:   ✕ adds {0} (3 ms)",
+    "docker build": "#9 4.120 E       assert {0} == 1",
+    "ci": "unit\tRun tests\t2026-03-01T09:00:00.1Z not ok {0} - adds",
 }
 
 
@@ -154,6 +162,26 @@ def test_the_end_stands_under_its_own_heading(heading):
         heading.format("last"),
         "last 131 finished without anything of note",
     ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "gap", "row"),
+    [
+        ("./My Files/{}:", "\ntotal 8\n", "-rw-r--r-- 1 a a"),
+        ("    Verzeichnis: C:\\{}", "\n\nMode Name\n", "-a---"),
+        ("/src/{}.js", "\n", "  1:3  warning"),
+    ],
+)
+def test_a_listing_names_every_directory_or_file(heading, gap, row):
+    headings = [heading.format(name) for name in ("first", "middle", "last")]
+    lines = cut("\n\n".join(each + gap + log(150, row) for each in headings))
+    assert [line for line in lines if line in headings] == headings
+
+
+@pytest.mark.parametrize(("heading", "row"), [("\nReport for {}", "row"), ("├── {}", "│   ├── row")])
+def test_the_end_keeps_the_opening_of_its_paragraph_or_its_branch(heading, row):
+    text = "\n".join(f"{heading.format(name)}\n{log(150, row)}" for name in ("first", "middle", "last"))
+    assert heading.format("last").strip() in cut(text)
 
 
 def test_an_indented_line_keeps_the_lines_that_it_belongs_to():

@@ -78,6 +78,15 @@ def test_a_pointer_into_a_text_without_numbers_opens_with_words_that_stand_there
     assert text.startswith("new\nbegin\n[20 lines: same as the earlier Bash `job 1`, from `two 1 finished")
 
 
+def test_the_next_page_of_a_file_that_repeats_itself_is_whole():
+    pages = [[f"service {name}:", *FILE[:40], f"end of {name}"] for name in ("web", "worker")]
+    next_page = "\n".join(f"{number}\t{line}" for number, line in enumerate(pages[1], 43))
+    call = replace(read(), input={"file_path": "/src/app.py", "offset": 43})
+    thread = having_read(numbered(pages[0]))
+    assert reduced(Reread(), next_page, call, thread) == "no_lines_in_view"
+    assert reduced(Reread(), "\n".join(pages[1]), bash("sed -n 43,84p app.py"), thread) == "no_lines_in_view"
+
+
 def test_a_pointer_never_takes_the_header_of_a_diff():
     parts = [f"diff --git a/{name} b/{name}\n@@ -0,0 +1,20 @@\n{log(20, '+' + name)}" for name in ("a.py", "b.py")]
     diff = "\n".join(parts)

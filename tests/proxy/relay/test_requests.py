@@ -145,15 +145,17 @@ def test_a_count_is_of_the_threads_tools_and_edits_and_decides_nothing(product, 
     assert len(agent.turn().results[call]) < len(new)
 
 
-@pytest.mark.parametrize("dialect", ["anthropic", "responses"])
-def test_a_result_for_running_code_is_not_edited_and_no_pointer_names_it(product, provider, dialect):
+@pytest.mark.parametrize(("dialect", "marked"), [("anthropic", "call"), ("responses", "call"), ("responses", "result")])
+def test_a_result_for_running_code_is_not_edited_and_no_pointer_names_it(product, provider, dialect, marked):
     def step(call_id, caller):
         if dialect == "anthropic":
             made = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": "./list"}, "caller": caller}
             result = {"type": "tool_result", "tool_use_id": call_id, "content": SEARCH_HITS}
             return [{"role": "assistant", "content": [made]}, {"role": "user", "content": [result]}]
-        made = {"type": "function_call", "call_id": call_id, "name": "Bash", "arguments": "{}", "caller": caller}
-        return [made, {"type": "function_call_output", "call_id": call_id, "output": SEARCH_HITS}]
+        made = {"type": "function_call", "call_id": call_id, "name": "Bash", "arguments": "{}"}
+        result = {"type": "function_call_output", "call_id": call_id, "output": SEARCH_HITS}
+        (made if marked == "call" else result)["caller"] = caller
+        return [made, result]
 
     agent = Agent(provider, product.url, dialect, headers={"x-context-guru-pipeline": "dedup,searchfold"})
     agent.post()
