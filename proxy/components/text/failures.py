@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, pairwise, takewhile, zip_longest
 
 from proxy.components.text.lines import alarms
 from proxy.components.text.sections import Sections, indent_of
@@ -18,6 +18,7 @@ _FAILING_TEST = re.compile(
     re.VERBOSE,
 )
 _PYTEST_HEADING = re.compile(r"_++\ [^_\s].*\ _++$")
+_CAPTURED = re.compile(r"-++\ Captured\ \w++\ \w++\ -")
 _VERDICT = re.compile(r'FAIL(?<!\wFAIL)(?:ED|URE)?\b|\*\*\*Failed|"(?:Action|status|state|outcome)": ?"fail')
 _REASON = re.compile(
     r"E(?:\ {2,}|\ \S|$)|>\ {3}|\s*+(?:Caused\ by:|[\w.$]*(?:[a-z]Error|Exception)(?::|$|\ in\ |\ \[))"
@@ -34,7 +35,9 @@ _RUNNER_LABEL = re.compile(
 )
 _TRACEBACK = re.compile(r"Traceback \(most recent")
 _PANIC = re.compile(r"panic:|fatal\ error:|thread\ '.*panicked\ at")
-_START = re.compile("|".join(each.pattern for each in (_FAILING_TEST, _PYTEST_HEADING, _REASON, _PANIC)), re.VERBOSE)
+_START = re.compile(
+    "|".join(each.pattern for each in (_FAILING_TEST, _PYTEST_HEADING, _CAPTURED, _REASON, _PANIC)), re.VERBOSE
+)
 _FRAME = re.compile(r"\s++(?:at \S|--> \S|from \S+:\d+:in )")
 _PASSING = re.compile(r"PASS(?:ED)?\b|\.\.\. ok$|^\s*+(?:ok\b|[✓✔√]|=== (?:RUN|CONT|NAME|PAUSE) )")
 _GO_FAILURE = re.compile(r"\s*+--- FAIL: (\S+)")
@@ -57,6 +60,9 @@ def failure_lines(sections: Sections) -> set[int]:
         elif _TRACEBACK.search(lines[index]):
             exception = [at + 1 for at in below[-1:] if at + 1 < limit]
             found.update(below[:_FAR_LINES], below[-_NEAR_LINES:], exception)
+        elif _CAPTURED.match(lines[index]):
+            printed = list(takewhile(lambda at: not lines[at].startswith("==="), range(index + 1, limit)))
+            found.update(printed[:_FAR_LINES], printed[-_NEAR_LINES:])
         elif not _PYTEST_HEADING.match(lines[index]):
             details = [at for at in below if not _PASSING.search(lines[at])]
             found.update(details[:_NEAR_LINES], details[-_FAR_LINES:])

@@ -12,7 +12,7 @@ _FIGURES = re.compile(
     (?:(?P<percent>\d{{1,3}}+(?:\.\d++)?)\ ?%
       | (?P<rate>[\d.?]++\ ?(?:{_SIZE}/s|it/s|s/it)|(?i:eta))
       | (?P<done>\d++(?:\.\d++)?){_SIZE}?/(?P<total>\d++(?:\.\d++)?)(?:\ ?{_SIZE})?
-      | \d++(?:\.\d++)?\ ?{_SIZE}\b | \d++(?::\d\d)++ | \d++s\b
+      | \d++(?:\.\d++)?\ ?{_SIZE}\b | (?P<time>\d++(?::\d\d)++ | \d++s\b)
       | (?P<bar>[━╸╺█▉▊▋▌▍▎▏▓▒░\#=]++>?) | [-\ ()\[\]|,<?.:]
     )+
     """,
@@ -48,7 +48,7 @@ def outdated(drawings: Sequence[str]) -> Iterator[range]:
 
 
 def _meter(drawing: str) -> _Meter | None:
-    """A label and then nothing but figures. The label names a transfer, or there is a bar with a speed."""
+    """A label and then nothing but figures. The label names a transfer, or a bar has a speed and a count or time."""
     if ("%" not in drawing and "/" not in drawing) or len(drawing) > 4 * _LONGEST:
         return None
     text = without_escapes(drawing).rstrip()
@@ -58,9 +58,9 @@ def _meter(drawing: str) -> _Meter | None:
     if not figures or not (position := figures["percent"] or figures["done"]):
         return None
     label = text[: figures.start()]
-    # Digits that touch the label are the end of a name, as in `logs/01/2024`.
-    if label and figures[0][0].isdigit():
+    # Digits that touch the label are the end of a name, as in `logs/01/2024`, and a separator makes it a cell.
+    if label and figures[0][0] in "0123456789|,":
         return None
-    if _ACTIVITY.match(label) or (figures["bar"] and figures["rate"]):
+    if _ACTIVITY.match(label) or (figures["bar"] and figures["rate"] and (figures["total"] or figures["time"])):
         return _Meter((label, figures["total"]), float(position))
     return None

@@ -119,6 +119,7 @@ def test_hits_that_were_folded_come_out_with_their_own_paths(files):
 
 FAILURES = {
     "pytest": "________ test_{0} ________\n>       assert total({0}) == 1\nE       assert {0} == 1",
+    "printed": "E   assert {0}\n---- Captured stdout call ----\nrows loaded: {0}",
     "unittest": 'ERROR: test_{0} (Cart)\nTraceback (most recent call last):\n  File "a.py", line {0}\nGone: {0}',
     "go": "=== RUN   TestSum{0}\n    sum_test.go:9: got {0}\n--- FAIL: TestSum{0} (0.00s)",
     "go panic": "panic: index {0} out of range\n\ngoroutine 1 [running]:\nmain.sum(...)\n\t/shop/sum.go:{0}",

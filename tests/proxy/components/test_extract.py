@@ -94,3 +94,8 @@ def test_the_floor_and_the_trigger_hold_it_back():
     noisy = "the same line\n" * 50
     assert reduced(Extract(), noisy) == "below_output_floor"
     assert reduced(Extract(min_tokens=0, trigger={"min_messages": 9}), noisy) == "request_trigger_not_fired"
+
+
+@pytest.mark.parametrize("row", ["downloading|{0}%|{0}MB", "progress,{0}%,{0}/300", "{0}% |######    | {0} MB/s"])
+def test_rising_rows_of_a_table_are_no_meter(row):
+    assert reduced(Extract(), "\n".join(map(row.format, range(1, 100)))) == "no_obvious_noise"
