@@ -27,7 +27,7 @@ class Turn:
     signs: set[int] = field(default_factory=set, compare=False, repr=False)
     """Hashes by which a copy is known: the turn is one if an earlier turn left any of them."""
     leaves: set[int] = field(default_factory=set, compare=False, repr=False)
-    """What it leaves for later turns, besides its `signs`."""
+    """What it leaves for later turns, where that is not its `signs`."""
     preamble: Json | None = field(default=None, repr=False)
     """A request body with the tools, system prompt and listings that it carried, where those were recorded."""
 

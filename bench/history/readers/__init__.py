@@ -111,7 +111,7 @@ class History:
                 self.skipped["copied_requests"] += 1
             # A copy that has lost its usage must not pass for the original.
             if turn.usage or not turn.copied:
-                self._signs |= turn.signs | turn.leaves
+                self._signs |= turn.leaves or turn.signs
         return not all(turn.copied for turn in conversation.turns)
 
     def _read(self, path: Path, file: IO[bytes], modified: float) -> Iterator[Conversation]:

@@ -140,7 +140,9 @@ class CodexRollout(Transcript):
             turn.leaves = {hash(turn.digest), hash((self._thread, totals))}
             if turn.id:
                 turn.signs = {hash((turn.id, turn.usage))}
+                turn.leaves |= turn.signs
             else:
+                # Totals under the parent's name are not left, or a sibling that reaches the same would pass for a copy.
                 turn.signs = {hash(turn.digest), *([hash((self._parent, totals))] if self._parent and totals else [])}
         self.emit(conversation)
         self._totals_of = {}

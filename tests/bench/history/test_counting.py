@@ -144,6 +144,15 @@ def test_what_a_codex_fork_inherits_stays_with_its_parent(tmp_path, inherited, p
     assert [(turn.at - START, turn.usage.prompt) for turn in turns] == [(0, 100), (0, 200), (500, 200)]
 
 
+def test_two_codex_forks_that_reach_the_same_totals_are_both_billed(tmp_path):
+    parent, forks = ask(CodexLog(), 100), [CodexLog(name, at=START + 500, forked_from_id="c1") for name in ("c2", "c3")]
+    for number, fork in enumerate(forks):
+        fork.total = parent.total
+        fork.add("response_item", {"type": "message", "role": "assistant", "content": f"Finding {number}"})
+        fork.usage(Usage(200))
+    assert prompts(tmp_path, parent, *forks) == [100, 200, 200]
+
+
 def test_a_codex_fork_whose_parent_is_gone_is_billed_for_its_own_records_alone(tmp_path):
     fork = ask(CodexLog("c2", forked_from_id="c1"), 100, record="r1", thread_id="c1")
     assert prompts(tmp_path, ask(fork, 200, record="r2", thread_id="c2")) == [200]
