@@ -5,6 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,14 +27,10 @@ class Overflow:
 
     def put(self, outcomes: Sequence[Outcome]) -> Path | None:
         """The file that now holds them, or None if the disk refuses it."""
-        draft = self._folder / f"{time.time_ns()}-{uuid.uuid4().hex}.part"
+        path = self._folder / f"{time.time_ns()}-{uuid.uuid4().hex}.json"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                draft.write_text(json.dumps([_redacted(msgspec.to_builtins(figures(each))) for each in outcomes]))
-                return draft.rename(draft.with_suffix(".json"))
-            finally:
-                draft.unlink(missing_ok=True)
+            return _write(path, [_redacted(msgspec.to_builtins(figures(each))) for each in outcomes])
         except OSError as error:
             log.warning("Requests could not be set aside on disk: %s", error)
             return None
@@ -52,6 +49,33 @@ class Overflow:
             else:
                 return outcomes
         return []
+
+    def remove(self, tenant_id: str) -> None:
+        """Takes a tenant's requests out of every file. After an OSError the other tenants' are still there."""
+        for path in self._folder.glob("*.json"):
+            # Another worker has taken it, or it is damaged and will never be written.
+            with suppress(FileNotFoundError, ValueError):
+                held = json.loads(path.read_text())
+                kept = [each for each in held if each["tenant_id"] != tenant_id]
+                if len(kept) == len(held):
+                    continue
+                taken = path.rename(path.with_suffix(".taken"))
+                try:
+                    if kept:
+                        _write(path, kept)
+                except OSError:
+                    taken.rename(path)
+                    raise
+                taken.unlink()
+
+
+def _write(path: Path, requests: list[Any]) -> Path:
+    draft = path.with_suffix(".part")
+    try:
+        draft.write_text(json.dumps(requests))
+        return draft.rename(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def figures(outcome: Outcome) -> Outcome:

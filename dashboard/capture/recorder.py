@@ -89,6 +89,15 @@ class Recorder:
         with self._changed:
             return self._changed.wait_for(lambda: not (self._queue or self._batch or self._maybe_on_disk), timeout)
 
+    def forget(self, tenant_id: str) -> None:
+        """Removes a tenant's requests that wait, in memory or on disk. A batch that is being written goes on."""
+        with self._changed:
+            self._queued_text -= sum(_text_size(each) for each in self._queue if each.tenant_id == tenant_id)
+            self._queue = deque(each for each in self._queue if each.tenant_id != tenant_id)
+            self._changed.notify_all()
+            if self._overflow:
+                self._overflow.remove(tenant_id)
+
     def stop(self, timeout: float = 5) -> None:
         """Writes what is queued. What is left after `timeout` is set aside for the next start."""
         self._stopping.set()
@@ -128,10 +137,11 @@ class Recorder:
             if self._stopped.is_set():
                 return False
             self._batch = self._batch or [self._queue.popleft() for _ in range(min(BATCH_SIZE, len(self._queue)))]
-            return bool(self._batch)
+            # A purge may have emptied the queue meanwhile.
+            return bool(self._batch) or not self._stopping.is_set()
 
     def _write_batch(self) -> None:
-        if self._stored(self._batch):
+        if self._batch and self._stored(self._batch):
             self._settle(len(self._batch), written=True)
         # Something in it can never be stored: go one at a time, and give up details before money.
         while self._batch and not self._stopped.is_set():

@@ -78,16 +78,26 @@ def _remove_cold_objects(tenant_id: str) -> Counter[str]:
         ) from None
 
 
+def _remove_waiting(tenant_id: str) -> None:
+    """Requests that are not yet in the database would come back after the purge."""
+    try:
+        recorder().forget(tenant_id)
+    except OSError as error:
+        message = f"The requests in unwritten/ cannot be removed: {error.strerror}. The purge can be repeated."
+        raise Refused(503, "busy", message, retry_after=30) from None
+    recorder().flush(_FLUSH_S)
+
+
 def purge(actor: Tenant, target: Tenant) -> dict[str, int]:
     """The account keeps working. Returns how much went."""
     audit.require_manager(actor, "purge an account")
-    recorder().flush(_FLUSH_S)
     removed = Counter(dict.fromkeys(_ALWAYS_COUNTED, 0))
     # Nothing may be uploaded between the removal of the objects and that of the rows.
     with housekeeping_turn(wait_s=_TURN_S) as ours:
         if not ours:
             raise Refused(503, "busy", "Old sessions are being moved. Nothing was removed; try again.", retry_after=30)
         removed.update(_remove_cold_objects(target.pk))
+        _remove_waiting(target.pk)
         removed.update(sweep(target.pk))
     with audit.changing():
         audit.record(actor, target, "purge", after=dict(removed))

@@ -2,6 +2,7 @@ import math
 import random
 import sqlite3
 import threading
+import time
 from collections import Counter
 from contextlib import closing
 from dataclasses import fields
@@ -11,7 +12,7 @@ import pytest
 from django.db import OperationalError, connections
 
 from dashboard.capture.overflow import Overflow
-from dashboard.capture.recorder import Recorder
+from dashboard.capture.recorder import LINGER_S, Recorder
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.models import Request, RequestContent, RequestModelCall
 from dashboard.signals import batch_written
@@ -197,6 +198,39 @@ def test_a_write_that_ends_after_the_stop_is_not_repeated(tmp_path):
 
     wait_until(lambda: recorder.counters.written == 1)
     assert not Overflow(tmp_path).take()
+
+
+def test_a_forgotten_tenant_leaves_the_queue_and_the_disk_and_the_others_are_written(tmp_path):
+    database, overflow = Database(back=True), Overflow(tmp_path)
+    overflow.put([outcome(ts=1, tenant_id="gone"), outcome(ts=2, tenant_id="stays")])
+    overflow.put([outcome(ts=3, tenant_id="gone")])
+    (tmp_path / "0.json").write_text('[{"ts":')
+    recorder = Recorder(9, write=database, overflow=overflow)
+    recorder.record(outcome(ts=4, tenant_id="gone"))
+    recorder.record(outcome(ts=5, tenant_id="stays"))
+
+    recorder.forget("gone")
+
+    assert not any("gone" in file.read_text() for file in tmp_path.iterdir())
+    for step in (recorder.start, recorder.flush, recorder.stop):
+        step()
+    assert sorted(each.ts for each in database.rows) == [2, 5]
+
+
+def test_the_writer_goes_on_after_all_that_it_waited_with_is_forgotten():
+    database = Database(back=True)
+    recorder = Recorder(9, write=database)
+    recorder.start()
+    recorder.record(outcome(tenant_id="gone"))
+    time.sleep(LINGER_S / 4)
+    recorder.forget("gone")
+    time.sleep(LINGER_S)
+
+    recorder.record(outcome(tenant_id="stays"))
+
+    assert recorder.flush(5)
+    recorder.stop()
+    assert database.rows[-1].tenant_id == "stays"
 
 
 def test_a_damaged_file_is_kept_and_holds_up_no_other(tmp_path):

@@ -4,8 +4,11 @@ from contextlib import closing
 
 import pytest
 
+from dashboard.capture.overflow import Overflow
+from dashboard.capture.rows import stable_key
 from tenants.services.feedback import QUESTIONS
 from tests.support.agent import Agent, bash, long_log
+from tests.support.outcomes import outcome
 from tests.support.product import wait_until
 from tests.support.provider import Pause
 
@@ -78,6 +81,17 @@ def test_a_purge_empties_every_table_and_a_delete_leaves_only_the_audit_trail(se
     assert tables_naming(service, user) == set()
     assert (user.ask().status_code, user.http.get("/api/me").status_code) == (401, 401)
     assert [field for field, _ in changes_to(user, manager)][:3] == ["delete", "purge", "purge"]
+
+
+def test_a_purge_removes_what_a_stopped_worker_left_unwritten(service, manager, user):
+    database = stable_key("", str(service.data_dir / "metrics.db"))
+    overflow = Overflow(service.data_dir / "unwritten" / f"{abs(database):x}")
+    left = overflow.put([outcome(tenant_id=user.id)])
+
+    manager.http.post(f"/api/tenants/{user.id}/purge", json={"confirm": user.email}).raise_for_status()
+
+    assert not left.exists()
+    assert user.get("requests")["total"] == 0
 
 
 def test_a_manager_cannot_delete_their_own_account(manager):
