@@ -64,6 +64,7 @@ def write_imported(outcomes: Sequence[Outcome], digests: Sequence[str] = ()) -> 
     with transaction.atomic(using=metrics_connection().alias):
         # Before looking, so that two imports at once do not both add a request.
         lock_totals()
+        _remove(once.imported_unfinished(outcomes))
         known = once.already_counted(outcomes, digests)
         write([outcome for outcome, how in zip(outcomes, known, strict=True) if not how])
     return known
@@ -72,9 +73,14 @@ def write_imported(outcomes: Sequence[Outcome], digests: Sequence[str] = ()) -> 
 def _add_to_totals(rows: Sequence[Request]) -> None:
     """The last step, because from here to the commit other workers wait."""
     add_requests([row.id for row in rows])
-    if twins := once.imported_early(rows):
-        subtract_requests(twins)
-        Request.objects.filter(id__in=twins).only("id").delete()
+    _remove(once.imported_early(rows))
+
+
+def _remove(ids: Sequence[int]) -> None:
+    """Takes rows that a better record replaces out of the totals too."""
+    if ids:
+        subtract_requests(ids)
+        Request.objects.filter(id__in=ids).only("id").delete()
 
 
 def _note_subscription_usage(outcomes: Sequence[Outcome]) -> None:

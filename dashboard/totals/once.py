@@ -108,6 +108,21 @@ def imported_early(rows: Iterable[Request]) -> list[int]:
     return found
 
 
+def imported_unfinished(outcomes: Sequence[Outcome]) -> list[int]:
+    """The ids of imported rows whose reply was still being written. They no longer count as known."""
+    records = {(each.reply_key, each.ts, each.prompt_tokens): each for each in map(_record_for, outcomes)}
+    sessions, times = {each.session_key for each in records.values()}, {each.ts for each in records.values()}
+    candidates = Request.objects.filter(session_key__in=sessions, ts__in=times, kind="request", imported=True)
+    found = []
+    for row in candidates.values_list("id", *RECORDED, named=True):
+        stored = Counted(**record_of(row))
+        new = records.get((stored.reply_key, stored.ts, stored.prompt_tokens))
+        if new and new.output_tokens > stored.output_tokens:
+            Counted.objects.filter(**record_of(row)).delete()
+            found.append(row.id)
+    return found
+
+
 def _reply_key(response_id: str, *otherwise: object) -> int:
     return stable_key(response_id) if response_id else stable_key(*otherwise)
 

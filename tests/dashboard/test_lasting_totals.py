@@ -195,6 +195,18 @@ def test_requests_to_which_a_gateway_gave_one_id_are_each_imported_once():
     assert write_imported(read) == ["imported"] * 3
 
 
+def test_a_reply_that_was_imported_while_it_was_being_written_is_counted_whole_and_once():
+    early, whole = (
+        outcome(ts=END, response_id="r", usage=Usage(100, output_tokens=n), imported=True) for n in (1, 800)
+    )
+
+    assert [write_imported([each]) for each in (early, whole, whole, early)] == [[""], [""], ["imported"], ["imported"]]
+
+    found = get("stats")
+    assert (found["requests"], found["output_tokens"], found["cost_usd"]) == (1, 800, approx(whole.money.cost_usd))
+    assert (Request.objects.count(), Counted.objects.count()) == (1, 1)
+
+
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "Asia/Kathmandu", "America/St_Johns", "Europe/Berlin", "UTC"])
 def test_days_start_at_the_viewers_midnight_even_when_the_clocks_change_and_the_rows_are_gone(zone):
     midnights = [at(f"2026-03-{day:02}", zone) for day in (7, 8, 9, 29, 30)]
