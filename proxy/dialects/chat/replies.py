@@ -74,8 +74,10 @@ class ChunkStream(Stream):
     def _take(self, chunk: Json, choice: Json, delta: Json) -> None:
         self._id = self._id or chunk.get("id")
         self._fields |= {name: value for name, value in chunk.items() if value is not None and name != "usage"}
-        # Moonshot puts the usage in the choice.
-        self._usage = updated(self._usage, chunk.get("usage") or choice.get("usage"))
+        # Moonshot puts the usage in the choice, and Groq in a field of its own.
+        for place in (chunk.get("x_groq"), choice, chunk):
+            if isinstance(place, dict) and place.get("usage"):
+                self._usage = updated(self._usage, place["usage"])
         self._text.append(text_of(delta.get("content")))
         self._thoughts += [text_of(part.get("thinking")) for part in of_type("thinking", delta.get("content"))]
         self._thoughts.append(text_of(delta.get("reasoning_content") or delta.get("reasoning")))

@@ -96,6 +96,7 @@ def test_whole_replies_in_parts_are_joined_with_their_text():
         [{"usage": USAGE}],
         [{"choices": None, "usage": USAGE}],
         [chunk({}, finish_reason="stop", usage=USAGE)],
+        [chunk({}, finish_reason="stop") | {"x_groq": {"id": "req_1", "usage": USAGE}}],
         [chunk({}) | {"usage": USAGE}, {"choices": [], "usage": dict.fromkeys(USAGE, 0)}],
     ],
     ids=json.dumps,
