@@ -5,6 +5,7 @@ import time
 
 from playwright.sync_api import expect
 
+from proxy.usage import Usage
 from tests.support.product import BIN, Product
 from tests.support.transcripts import ClaudeCodeLog, write_lines
 
@@ -14,7 +15,7 @@ def test_totals_stay_in_the_viewers_days_and_lists_say_from_when_they_are_comple
     for days in (45, 40, 20, 1):
         log.at = time.time() - days * 86400
         log.user("Go on")
-        log.assistant(f"reply-{days}", "Done")
+        log.assistant(f"reply-{days}", "Done", Usage(100, 20, output_tokens=5))
     transcript = write_lines(product.home / "session.jsonl", log.records)
     subprocess.run([BIN / "context-guru", "import", transcript], env=product.env, check=True, capture_output=True)
     with product:
@@ -27,6 +28,7 @@ def test_totals_stay_in_the_viewers_days_and_lists_say_from_when_they_are_comple
 
         assert [(bucket["ts"] + 19_800_000) % 86_400_000 for bucket in series.value.json()["buckets"]] == [0] * 4
         expect(page.get_by_role("row", name="claude")).to_contain_text("4")
+        assert dashboard.column("Usage by model", "Tokens") == ["500"]
         expect(history).to_be_hidden()
         for fragment in ("#requests", "#usage?accounting=complete"):
             dashboard.open(fragment)

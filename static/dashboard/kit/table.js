@@ -1,4 +1,16 @@
 import { fill, h } from "./dom.js";
+import { compact } from "./format.js";
+
+const billedTokens = (row) => row.fresh_input + row.cache_read + row.cache_write + row.output_tokens;
+
+/** A column for rows of totals. The provider's counts are there for every request; ours are not for imported ones. */
+export const BILLED_TOKENS = {
+  label: "Tokens",
+  key: "tokens",
+  value: billedTokens,
+  format: (_, row) => compact(billedTokens(row)),
+  hint: "As the provider billed them: input, cache and output",
+};
 
 const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b) : a - b);
 

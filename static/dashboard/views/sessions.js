@@ -1,4 +1,4 @@
-import { accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, sessionName, table } from "../kit/index.js";
+import { BILLED_TOKENS, accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, sessionName, table } from "../kit/index.js";
 
 const PAGE = 25;
 const ORDERS = { newest: "Newest first", costliest: "Costliest first" };
@@ -25,7 +25,7 @@ const columnsOf = (view, more) => [
   { label: "Model", cell: (session) => names(session.models) },
   ...(more ? [
     { label: "Preset", cell: (session) => names(session.presets) },
-    { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
+    BILLED_TOKENS,
     { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
     { label: "Cache reads", key: "cache_read", format: fmt.compact },
     { label: "Cache writes", key: "cache_write", format: fmt.compact },

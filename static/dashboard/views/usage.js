@@ -1,4 +1,4 @@
-import { FOR_A_CHART, badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, note, overTime, panel, part, remember, saving, select, summed, table, tile, tiles } from "../kit/index.js";
+import { BILLED_TOKENS, FOR_A_CHART, badge, barList, clipped, columnChart, columns, csvLink, fmt, h, meter, noRequests, note, overTime, panel, part, remember, saving, select, summed, table, tile, tiles } from "../kit/index.js";
 import { valueLabel } from "../kit/vocabulary.js";
 
 const sentence = (slug) => fmt.words(slug).replace(/^./, (letter) => letter.toUpperCase());
@@ -18,7 +18,7 @@ function groupTable({ dim, groups }) {
       { label: "Share of spend", cell: (group) => h(".row", meter(group.spent_pct, 100), h("span.muted", fmt.percent(group.spent_pct))) },
       { label: "Requests", key: "requests", format: fmt.count },
       { label: "Sessions", key: "sessions", format: fmt.count },
-      { label: "Tokens", key: "tokens_before", format: fmt.compact, hint: "As the agent sent them, re-sent history included" },
+      BILLED_TOKENS,
       { label: "Removed", key: "saved_unique", format: fmt.compact, hint: "Each reduction counted once" },
     ],
   });
