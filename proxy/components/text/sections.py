@@ -92,7 +92,8 @@ class Sections:
             floor = index
 
     def _above(self, index: int, floor: int) -> Iterator[int]:
-        depth, opening = _depth(self.lines[index]), []
+        depth = _depth(self.lines[index])
+        opening: list[int] = []
         if not depth and self.is_heading(index):
             return
         for above in range(index - 1, floor, -1):
