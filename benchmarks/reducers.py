@@ -14,10 +14,11 @@ from typing import cast
 from rich.console import Console
 from rich.table import Table
 
-from proxy.components.base import Reducer, ThreadView, ToolOutput
-from proxy.components.calls import Call
+from proxy.calls import Call
+from proxy.components.base import Reducer, ThreadView
 from proxy.components.registry import components
 from proxy.components.text.embedded import embedded_output
+from proxy.outputs import ToolOutput
 
 NAMES = ["format", "textclean", "searchfold", "toon", "dedup", "cmdfilter", "extract", "collapse", "linecap"]
 NAMES += ["reread", "gutter"]

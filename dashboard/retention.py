@@ -17,7 +17,7 @@ from dashboard.options import DashboardOptions
 from dashboard.signals import pruned
 from dashboard.totals.models import LIMITS, Removal
 from proxy.clock import Clock
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ class Retention:
             rest = rows.filter(Q(ts__gt=last_ts) | Q(id__gt=last_id), ts__gte=last_ts)
             doomed = Request.objects.filter(id__in=[row_id for _, row_id in batch])
             ids = list(cold.release(doomed, text_only=text_only).values_list("id", flat=True))
-            right_of_way.give()
+            request_priority.give()
             self._delete(ids, text_only=text_only, limit=limit)
             oldest_kept = rows.order_by("ts").values_list("ts", flat=True).first()
             pruned.send_robust(Request, before=min(last_ts + 1, oldest_kept or last_ts + 1), text_only=text_only)

@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from proxy.cache.config import CacheConfig
-from proxy.cache.gaps import NO_GAPS, IdleGaps
+from proxy.cachemodel.config import CacheConfig
+from proxy.cachemodel.gaps import NO_GAPS, IdleGaps
 from proxy.config import Config
 
 LOCAL_TENANT = "local"
@@ -40,7 +40,7 @@ class Caller:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Visit:
+class RequestHead:
     """What is known of a request before its body is read."""
 
     provider: Provider
@@ -51,5 +51,5 @@ class Visit:
     """It goes on to the provider, and so needs an upstream and a key."""
 
 
-Admit = Callable[[Visit], AbstractAsyncContextManager[Caller]]
+Admit = Callable[[RequestHead], AbstractAsyncContextManager[Caller]]
 """Names the caller for as long as the request lasts, or raises `Refused`."""

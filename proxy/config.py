@@ -7,13 +7,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
-from proxy.cache.config import CacheConfig
+from proxy.cachemodel.config import CacheConfig
 from proxy.components.base import Component
 from proxy.components.registry import components as known_components
 from proxy.components.toolfilter import Toolfilter
-from proxy.documents import describe
 from proxy.options import Options
 from proxy.presets import DEFAULT_PRESET, PRESETS
+from proxy.yaml_loader import describe
 
 _NEEDLESS_KEYS = {
     "store": ("ttl_seconds", "max_entries", "max_sessions", "state_ttl_seconds"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+MCP_PREFIX, SKILL_PREFIX = "mcp__", "skill__"
 Kind = Literal["tool", "mcp_tool", "server_tool", "skill", "skill_listing", "system_prompt"]
 """`server_tool` is defined by the provider. `skill_listing` is the text around the skills."""
 Kept = Literal["", "deferred", "provider_tool", "named_in_prompt"]
@@ -53,3 +54,13 @@ class Inventory:
     prompt: Declarations
     """The sections of the system prompt, some of which differ in every session."""
     uses: tuple[Use, ...] = ()
+
+
+def server_of(tool: str) -> str:
+    """The MCP server in a name of the form `mcp__<server>__<tool>`; empty for any other."""
+    return tool.removeprefix(MCP_PREFIX).partition("__")[0] if tool.startswith(MCP_PREFIX) else ""
+
+
+def rules_for(name: str, server: str = "", *, skill: bool = False) -> set[str]:
+    """The entries of `remove` that name a declaration."""
+    return {SKILL_PREFIX + name} if skill else {name, MCP_PREFIX + server} if server else {name}

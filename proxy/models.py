@@ -16,7 +16,7 @@ class SealedRecord(models.Model):
     tenant = models.CharField(max_length=64)
     thread = models.CharField(max_length=32)
     """Shared by a conversation and all of its forks, which expire together."""
-    lane = models.CharField(max_length=32)
+    session_key = models.CharField(max_length=32)
     """Stands for a session and an agent id."""
     sent_at = models.FloatField()
     warm_until = models.FloatField()
@@ -34,7 +34,7 @@ class SealedRecord(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["thread", "expires_at"], name="record_by_thread"),
-            models.Index(fields=["lane", "sent_at"], name="record_by_lane"),
+            models.Index(fields=["session_key", "sent_at"], name="record_by_session"),
         ]
 
     def __str__(self) -> str:

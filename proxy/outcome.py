@@ -199,7 +199,7 @@ class Outcome:
     lengthened: bool = False
     """The client asked for five minutes, and the cache strategy for an hour."""
     waiting_for: str = ""
-    """What the thread waits for after this reply; see `proxy.cache.waits`."""
+    """What the thread waits for after this reply; see `proxy.cachemodel.waits`."""
     gap_ms: int | None = None
     """Since the thread's previous request."""
 

@@ -9,9 +9,9 @@ from typing import Annotated, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from proxy.caller import Provider, Upstream
-from proxy.documents import read_yaml
 from proxy.errors import BadOption
 from proxy.options import BaseUrl, Options
+from proxy.yaml_loader import read_yaml
 from tenants.options import HostedOptions
 
 PROVIDERS: tuple[Provider, ...] = get_args(Provider)

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
-from proxy.documents import describe
 from proxy.errors import GuruError
+from proxy.yaml_loader import describe
 
 SUMMARY = "summary.json"
 MAX_FILE_BYTES = 32 << 20

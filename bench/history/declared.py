@@ -6,7 +6,7 @@ from bench.history.conversation import Conversation, Turn
 from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import encode
 from bench.simulator.replies import Json
-from proxy.accounting.inventory import Weigher
+from proxy.accounting.inventory import InventoryReader
 from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
 from proxy.config import Config
@@ -23,7 +23,7 @@ from proxy.pricing import Prices
 
 class Declared:
     def __init__(self, prices: Prices) -> None:
-        self._prices, self._weigher = prices, Weigher()
+        self._prices, self._weigher = prices, InventoryReader()
         self._last: tuple[Json | None, Inventory | None] = None, None
 
     def added_to(self, outcome: Outcome, conversation: Conversation, turn: Turn) -> Outcome:

@@ -6,23 +6,22 @@ from dataclasses import replace
 from bench.history.player import Send
 from bench.simulator.exchange import Answer, Request
 from proxy.accounting.accountant import Accountant, Report
-from proxy.cache.gaps import GapLog
-from proxy.cache.keeper import Keeper
-from proxy.cache.pings import Answer as PingAnswer
-from proxy.cache.pings import Ping
-from proxy.cache.state import Pinged
+from proxy.cachemodel.gaps import GapLog
 from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.dialects.registry import DIALECTS
-from proxy.exchange import Exchange
+from proxy.keepalive.keeper import Keeper
+from proxy.keepalive.pings import Ping, PingAnswer
+from proxy.keepalive.state import Pinged
 from proxy.ledger.ledger import Ledger
-from proxy.ledger.store import MemoryStore, Store
+from proxy.ledger.store import LedgerStore, MemoryStore
 from proxy.outcome import Sink
 from proxy.pipeline import request as proxied
 from proxy.pipeline.editor import Editor
 from proxy.pipeline.pipeline import Pipeline
 from proxy.pricing import Prices
+from proxy.relay.exchange import Exchange
 
 
 class Direct:
@@ -55,7 +54,7 @@ class OfflineProxy(Direct):
         prices: Prices,
         sink: Sink | None = None,
         gaps: GapLog | None = None,
-        store: Store | None = None,
+        store: LedgerStore | None = None,
     ) -> None:
         super().__init__(upstream, clock)
         store = store or MemoryStore()
@@ -112,9 +111,9 @@ class OfflineProxy(Direct):
                 answer = Answer([exchange.conclude()])
                 break
         report = Report(exchange=exchange, status=answer.status, cg_latency_ms=latency_ms)
-        if (rest := self.keeper.answered(report)) and prepared.shaped and adaptive:
+        if (thread := self.keeper.answered(report)) and prepared.shaped and adaptive:
             self._gaps.note(
-                prepared.shaped.entry.record.root, (rest.main, rest.waiting_for), prepared.sent_at, rest.prefix
+                prepared.shaped.entry.record.root, (thread.main, thread.waiting_for), prepared.sent_at, thread.prefix
             )
         if self._sink:
             self._sink(self._accountant.outcome(report))

@@ -8,8 +8,8 @@ from bench.simulator.apis.anthropic import listed
 from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import PATHS
 from bench.simulator.replies import Json
-from proxy.cache.misses import SincePrevious, classify, is_hit
-from proxy.cache.terms import binds_thinking
+from proxy.cachemodel.binding import binds_thinking
+from proxy.cachemodel.misses import SincePrevious, classify, is_hit
 from proxy.caller import LOCAL_TENANT
 from proxy.outcome import CacheMiss, CacheTtl, Money, Outcome
 from proxy.pricing import Prices

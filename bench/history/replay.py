@@ -13,7 +13,7 @@ from bench.history.reconstruction import Reconstruction, reconstruct
 from bench.simulator.cache import PromptCache
 from bench.simulator.clients.base import BrokenReply
 from bench.simulator.provider import Provider
-from proxy.cache.gaps import HORIZON, GapLog
+from proxy.cachemodel.gaps import HORIZON, GapLog
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.pricing import Prices

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 from contextguru.json_files import encoded, read_object, replace_file
 from contextguru.options import ServerOptions
 from proxy.config import Config
-from proxy.documents import describe
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
+from proxy.yaml_loader import describe
 
 Kind = Literal["cache", "tools", "compaction"]
 Value = str | list[str]

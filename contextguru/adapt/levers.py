@@ -17,8 +17,8 @@ from dashboard.cache.history import read_history
 from dashboard.filters import Selection
 from dashboard.redaction import short
 from dashboard.reports.totals import Report
-from proxy.cache import board
-from proxy.cache.config import STRATEGIES
+from proxy.cachemodel.config import STRATEGIES
+from proxy.keepalive import hold_registry
 from proxy.presets import PRESETS
 
 
@@ -138,7 +138,7 @@ class Cache(Lever):
     def set(self, value: Value) -> None:
         self.store.choose(strategy=str(value))
         # Pings that were planned under the earlier strategy stop with it.
-        board.release(self.viewer.tenant)
+        hold_registry.release(self.viewer.tenant)
 
     def options(self) -> tuple[list[Option], str]:
         summaries = {name: strategy.summary for name, strategy in STRATEGIES.items()}

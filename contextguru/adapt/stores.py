@@ -9,7 +9,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from contextguru.adapt.choices import Change, Findings, Kind, remembered, remembering, with_choices
-from proxy.caller import Admit, Caller, Visit
+from proxy.caller import Admit, Caller, RequestHead
 from proxy.config import Config
 from proxy.presets import PRESETS
 
@@ -21,8 +21,8 @@ def following_choices(admit: Admit) -> Admit:
     """The same local admission, with whatever is in force now."""
 
     @asynccontextmanager
-    async def admitted(visit: Visit) -> AsyncIterator[Caller]:
-        async with admit(visit) as caller:
+    async def admitted(head: RequestHead) -> AsyncIterator[Caller]:
+        async with admit(head) as caller:
             yield caller if caller.config is settings.CONFIG else replace(caller, config=settings.CONFIG)
 
     return admitted

@@ -28,9 +28,9 @@ from contextguru.agent_setup.registry import (
 from contextguru.cli.serve import listen
 from contextguru.options import Address, ServerOptions, from_environment
 from proxy.config import Config
-from proxy.documents import read_yaml
 from proxy.errors import GuruError
 from proxy.options import ProxyOptions
+from proxy.yaml_loader import read_yaml
 
 _PORTS = range(8787, 8987)
 _PATIENCE_SECONDS = 120

@@ -48,7 +48,7 @@ def replay_newest() -> Findings:
     from bench.history.report import build_report
     from bench.simulator.clients.base import BrokenReply
     from contextguru.cli.replay import compared
-    from proxy.cache.gaps import GapLog
+    from proxy.cachemodel.gaps import GapLog
     from proxy.pricing import Prices
 
     if not (files := _newest({path: stat.st_size for path, stat in History().files.items()})):

@@ -17,8 +17,8 @@ from bench.history.terminal import print_report, progress_bar
 from bench.simulator.clients.base import BrokenReply
 from contextguru.cli.flags import Parser
 from contextguru.options import from_environment
-from proxy.cache.config import STRATEGIES, CacheConfig
-from proxy.cache.gaps import GapLog
+from proxy.cachemodel.config import STRATEGIES, CacheConfig
+from proxy.cachemodel.gaps import GapLog
 from proxy.config import Config
 from proxy.options import ProxyOptions
 from proxy.presets import PRESETS

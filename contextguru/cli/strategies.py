@@ -3,7 +3,7 @@
 import json
 
 from contextguru.cli.flags import Parser
-from proxy.cache.config import STRATEGIES
+from proxy.cachemodel.config import STRATEGIES
 
 
 def main(arguments: list[str]) -> None:

@@ -22,8 +22,8 @@ from dashboard import health
 from dashboard.access import is_trusted
 from dashboard.redaction import redact
 from proxy.dialects.spans import dumps
-from proxy.engine import Engine
 from proxy.errors import Refused
+from proxy.relay.engine import Engine
 from proxy.relay.http import ProxyConsumer
 from proxy.stats.metrics import family, metrics
 from proxy.stats.report import Document, report

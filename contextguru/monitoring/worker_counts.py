@@ -15,7 +15,7 @@ from typing import Any
 
 from dashboard import health
 from dashboard.capture.recorder import recorder
-from proxy.engine import Engine
+from proxy.relay.engine import Engine
 from proxy.stats.tally import Totals
 
 log = logging.getLogger(__name__)

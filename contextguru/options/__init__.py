@@ -12,9 +12,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Sec
 from contextguru.options.deployment import DeploymentOptions
 from dashboard.coldstore.options import ColdOptions
 from dashboard.options import DashboardOptions
+from proxy.cheap_model import CheapModelOptions
 from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
-from proxy.relay.model_options import CheapModelOptions
 from tenants.options import HostedOptions, MailOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)

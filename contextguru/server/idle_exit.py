@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from proxy.caller import Admit, Caller, Visit
+from proxy.caller import Admit, Caller, RequestHead
 from proxy.clock import Clock
 from proxy.outcome import Outcome
 
@@ -25,8 +25,8 @@ class IdleExit:
 
     def watching(self, admit: Admit) -> Admit:
         @asynccontextmanager
-        async def watched(visit: Visit) -> AsyncIterator[Caller]:
-            async with admit(visit) as caller:
+        async def watched(head: RequestHead) -> AsyncIterator[Caller]:
+            async with admit(head) as caller:
                 self._under_way += 1
                 try:
                     yield caller

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from contextguru.options import ServerOptions, is_loopback
-from proxy.caller import Caller, Provider, Upstream, Visit
+from proxy.caller import Caller, Provider, RequestHead, Upstream
 from proxy.config import Config
 from proxy.errors import Refused
 from proxy.options import ProxyOptions
@@ -32,16 +32,16 @@ class LocalAdmit:
         }
 
     @asynccontextmanager
-    async def __call__(self, visit: Visit) -> AsyncIterator[Caller]:
-        caller = self._callers[visit.provider]
-        if not self._may_enter(visit, key_is_replaced=caller.upstream.credentials is not None):
+    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
+        caller = self._callers[head.provider]
+        if not self._may_enter(head, key_is_replaced=caller.upstream.credentials is not None):
             raise Refused(401, "auth", "This proxy needs its PROXY_TOKEN, in the x-context-guru-token header.")
         yield caller
 
-    def _may_enter(self, visit: Visit, *, key_is_replaced: bool) -> bool:
+    def _may_enter(self, head: RequestHead, *, key_is_replaced: bool) -> bool:
         if self._token is None:
-            return not key_is_replaced or is_loopback(visit.address)
+            return not key_is_replaced or is_loopback(head.address)
         # A token in the key's place would go upstream, unless a server key replaces it.
         places = ["x-context-guru-token", *(["x-api-key", "authorization"] if key_is_replaced else [])]
-        offered = (visit.headers.get(place, "").removeprefix("Bearer ").encode() for place in places)
+        offered = (head.headers.get(place, "").removeprefix("Bearer ").encode() for place in places)
         return any(hmac.compare_digest(each, self._token.get_secret_value().encode()) for each in offered)

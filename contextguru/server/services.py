@@ -26,9 +26,9 @@ from proxy import tokens
 from proxy.caller import Admit
 from proxy.clock import Clock
 from proxy.components.registry import components
-from proxy.engine import Engine, running_engine
 from proxy.outcome import Sink
 from proxy.pricing import Prices
+from proxy.relay.engine import Engine, running_engine
 from proxy.relay.network import ssl_context
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from contextguru.settings.deployment import databases, deployment_settings
 from contextguru.settings.hosted import hosted_settings
 from dashboard.coldstore.options import ColdOptions
 from dashboard.options import DashboardOptions
+from proxy.cheap_model import CheapModelOptions
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
-from proxy.relay.model_options import CheapModelOptions
 from tenants.options import HostedOptions, MailOptions
 from tenants.upstreams import Upstreams
 

@@ -3,9 +3,9 @@
 from pydantic import ValidationError
 
 from proxy.config import Config
-from proxy.documents import describe, read_yaml
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
+from proxy.yaml_loader import describe, read_yaml
 
 
 def resolve_config(options: ProxyOptions) -> Config:

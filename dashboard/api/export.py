@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from dashboard import projects
 from dashboard.access import Viewer
 from dashboard.spreadsheets import as_text
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 Format = Literal["json", "csv"]
 
@@ -44,7 +44,7 @@ def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]], *, blank
         if page:
             yield _encode(
                 ["" if name in blank else _cell(getattr(row, name)) for name in columns]
-                for row in right_of_way.giving(page)
+                for row in request_priority.giving(page)
             )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dashboard.cache.history import Row
 from dashboard.cache.profile import median_prefix
 from dashboard.reports.totals import Report
-from proxy.cache.terms import FIVE_MINUTES, write_rate
+from proxy.cachemodel.lifetimes import FIVE_MINUTES, write_rate
 from proxy.usage import Rates
 
 

@@ -6,8 +6,8 @@ from functools import reduce
 from dashboard.cache.costs import Assumptions, Pricer
 from dashboard.cache.history import History
 from dashboard.reports.totals import Report, percent
-from proxy.cache.policies import OPTIMAL, POLICIES
-from proxy.cache.simulation import Bill, Turn, simulate
+from proxy.cachemodel.policies import OPTIMAL, POLICIES
+from proxy.cachemodel.simulation import Bill, Turn, simulate
 
 
 class Extent(Report):

@@ -12,10 +12,10 @@ from dashboard.cache.history import Row
 from dashboard.cache.profile import median_prefix, split
 from dashboard.filters import Text
 from dashboard.reports.totals import Report, ratio
-from proxy.cache.config import MAX_PINGS, CacheConfig
-from proxy.cache.policies.base import Policy
-from proxy.cache.simulation import Rules, Turn
-from proxy.cache.terms import FIVE_MINUTES
+from proxy.cachemodel.config import MAX_PINGS, CacheConfig
+from proxy.cachemodel.lifetimes import FIVE_MINUTES
+from proxy.cachemodel.policies.base import Policy
+from proxy.cachemodel.simulation import Rules, Turn
 from proxy.usage import Rates
 
 _MILLION = 1e6

@@ -9,10 +9,10 @@ from typing import Literal
 from dashboard.cache.costs import Assumptions, Pricer
 from dashboard.cache.history import History
 from dashboard.reports.totals import Report, percent
-from proxy.cache.config import STRATEGIES, CacheConfig
-from proxy.cache.policies import POLICIES
-from proxy.cache.simulation import Bill, Rules, Turn, simulate
-from proxy.cache.terms import FIVE_MINUTES
+from proxy.cachemodel.config import STRATEGIES, CacheConfig
+from proxy.cachemodel.lifetimes import FIVE_MINUTES
+from proxy.cachemodel.policies import POLICIES
+from proxy.cachemodel.simulation import Bill, Rules, Turn, simulate
 
 FORECAST = ("adaptive", "auto", "1-ping", "1-hour-always")
 MIN_SESSIONS, MIN_PAUSES = 5, 10

@@ -8,7 +8,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Min, Q, QuerySet, 
 
 from dashboard.filters import DIMENSIONS, Selection
 from dashboard.models import HOUR_MS, Request
-from proxy.cache.terms import FIVE_MINUTES, HOUR, automatic_terms
+from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, automatic_lifetime
 from proxy.usage import Rates
 
 MAX_ROWS = 200_000
@@ -20,7 +20,7 @@ _RATE_COLUMNS = ("input_rate", "output_rate", "cache_read_rate", "cache_write_ra
 
 @lru_cache(maxsize=512)
 def _automatic_lifetime(model: str, extended: bool) -> int:
-    return automatic_terms(model, extended=extended).lifetime
+    return automatic_lifetime(model, extended=extended).seconds
 
 
 def lifetime_of(provider: str, model: str, cache_ttl: str, written: int, written_1h: int) -> int | None:

@@ -10,8 +10,8 @@ from cachetools import LRUCache
 from django.db import Error, connections
 
 from dashboard.models import Request
-from proxy.cache.gaps import NO_GAPS, REFRESH_SECONDS, REMEMBERED, GapLog, IdleGaps
-from proxy.caller import Admit, Caller, Visit
+from proxy.cachemodel.gaps import NO_GAPS, REFRESH_SECONDS, REMEMBERED, GapLog, IdleGaps
+from proxy.caller import Admit, Caller, RequestHead
 from proxy.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,8 @@ class WithIdleGaps:
         self._known: LRUCache[str, tuple[float, IdleGaps]] = LRUCache(1024)
 
     @asynccontextmanager
-    async def __call__(self, visit: Visit) -> AsyncIterator[Caller]:
-        async with self._admit(visit) as caller:
+    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
+        async with self._admit(head) as caller:
             adaptive = caller.config.cache.policy == "adaptive"
             yield replace(caller, idle_gaps=self._gaps_of(caller.tenant)) if adaptive else caller
 

@@ -20,10 +20,10 @@ from dashboard.cache.profile import Band, Group, grouped, idle_bands
 from dashboard.cache.state import CacheState, WarmThreads, cache_state, warm_threads
 from dashboard.filters import Filters, Selection, Text
 from dashboard.reports.totals import Report
-from proxy.cache import board
-from proxy.cache.config import MAX_PINGS
-from proxy.cache.state import HoldState, PingRefused, ThreadKey, not_held
+from proxy.cachemodel.config import MAX_PINGS
 from proxy.clock import Clock
+from proxy.keepalive import hold_registry
+from proxy.keepalive.state import HoldState, PingRefused, ThreadKey, not_held
 
 router = Router(tags=["cache strategy"])
 clock = Clock()
@@ -107,7 +107,7 @@ def post_ping(request: ViewerRequest, press: Press) -> HttpResponse:
         raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may send a ping")
     try:
         state = _held(ThreadKey(request.auth.tenant, press.session, press.thread or ""))
-        return JsonResponse(msgspec.to_builtins(async_to_sync(board.press)(state)))
+        return JsonResponse(msgspec.to_builtins(async_to_sync(hold_registry.manual_ping)(state)))
     except PingRefused as refusal:
         why = {"ping_reason": refusal.reason} if refusal.reason else {}
         return JsonResponse({"error": str(refusal), **why}, status=refusal.status)
@@ -115,10 +115,10 @@ def post_ping(request: ViewerRequest, press: Press) -> HttpResponse:
 
 def _held(key: ThreadKey) -> HoldState:
     """The holder has the last word, since what it posted may be a moment old."""
-    state = board.states([key]).get(key)
+    state = hold_registry.states([key]).get(key)
     if state and state.worker:
         return state
     recorded = Selection(tenant=key.tenant, values={"session": key.session}).traffic()
-    if not (state or board.states([key._replace(thread="")]) or recorded.exists()):
+    if not (state or hold_registry.states([key._replace(thread="")]) or recorded.exists()):
         raise PingRefused(404, "unknown session")
     raise not_held(state or HoldState(key=key, sent_at=0.0), clock.now())

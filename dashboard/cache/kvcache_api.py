@@ -15,7 +15,7 @@ from dashboard.cache.history import BUCKETS, Bucket, History, Tier, read_history
 from dashboard.cache.listing import Listing, Sort, listing
 from dashboard.filters import Filters, Text
 from dashboard.redaction import short
-from proxy.cache.policies import OPTIMAL, POLICIES
+from proxy.cachemodel.policies import OPTIMAL, POLICIES
 from proxy.clock import Clock
 
 router = Router(tags=["cache detail"])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from dashboard.cache.history import Row
 from dashboard.reports.totals import Report, percent
-from proxy.cache.terms import FIVE_MINUTES, HOUR
+from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 
 BAND_EDGES = (10, 30, 60, 300, 900, 3600, 21600)
 _SURVIVAL_SECONDS = (5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)

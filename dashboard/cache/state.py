@@ -11,10 +11,10 @@ from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.reports.totals import Report, Totals
 from dashboard.totals.figures import TOTALS
-from proxy.cache import board
-from proxy.cache.gaps import HORIZON
-from proxy.cache.state import HoldState, PingReason, ThreadKey
-from proxy.cache.terms import HOUR
+from proxy.cachemodel.gaps import HORIZON
+from proxy.cachemodel.lifetimes import HOUR
+from proxy.keepalive import hold_registry
+from proxy.keepalive.state import HoldState, PingReason, ThreadKey
 from proxy.pricing import Prices
 
 MAX_THREADS, MAX_WARM = 16, 100
@@ -99,7 +99,7 @@ def cache_state(tenant: str, session: str, now_ms: int, prices: Prices) -> Cache
         return CacheState(session=session, now_ms=now_ms, none=True)
     latest.sort(key=lambda row: bool(row.thread))
     listed = [row for row in latest if not row.thread or row.ts >= now_ms - _RECENT_MS][:MAX_THREADS]
-    states = board.states(map(_key, listed or latest[:1]))
+    states = hold_registry.states(map(_key, listed or latest[:1]))
     by_thread = TOTALS.by(selection, F("thread"))
     by_side = TOTALS.by(selection, Case(When(thread="", then=Value("main")), default=Value("others")))
     return CacheState(
@@ -118,7 +118,7 @@ def cache_state(tenant: str, session: str, now_ms: int, prices: Prices) -> Cache
 def warm_threads(selection: Selection, now_ms: int) -> WarmThreads:
     """The soonest to go cold first."""
     latest = _latest(selection, now_ms - HORIZON * 1000)
-    states = board.states(map(_key, latest))
+    states = hold_registry.states(map(_key, latest))
     threads = [
         WarmThread(
             tenant_id=row.tenant_id,

@@ -11,7 +11,7 @@ from django.db import models
 
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
-from proxy.cache.waits import wait_after
+from proxy.cachemodel.waits import wait_after
 from proxy.outcome import ComponentRun, Money, Outcome
 from proxy.usage import Rates, Usage
 

@@ -18,7 +18,7 @@ from dashboard.totals import once
 from dashboard.totals.models import Counted
 from dashboard.totals.writing import add_requests, subtract_requests
 from proxy.outcome import Outcome
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 BATCH_SIZE = 100
 _MAX_LIMIT_HEADERS = 32
@@ -32,7 +32,7 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
     def give_way() -> None:
         # A full batch means a backlog, which would grow until rows were dropped if the writer went on waiting.
         if len(outcomes) < BATCH_SIZE:
-            right_of_way.give(since=began)
+            request_priority.give(since=began)
 
     rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)

@@ -13,13 +13,13 @@ from dashboard.coldstore.options import ColdOptions
 from dashboard.coldstore.store import ColdStore, is_down
 from dashboard.database import metrics_connection, shrink, used_bytes
 from dashboard.filters import Selection
+from dashboard.locks import housekeeping_turn
 from dashboard.models import Request
 from dashboard.options import DashboardOptions
 from dashboard.reports.measures import Query
 from dashboard.retention import Limit, Retention, has_text
 from dashboard.totals.figures import KEPT
 from dashboard.totals.reading import Source
-from dashboard.turns import housekeeping_turn
 from proxy.clock import Clock
 
 log = logging.getLogger(__name__)

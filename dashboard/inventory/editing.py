@@ -14,7 +14,7 @@ from dashboard.inventory.survey import survey
 from dashboard.models import NAME_LENGTH
 from dashboard.reports.matches import Matches
 from dashboard.toolfilter import store
-from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX
+from proxy.declarations import MCP_PREFIX, SKILL_PREFIX
 
 MAX_EXCLUSIONS = 500
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=NAME_LENGTH, pattern=r"^[^\x00-\x1f]*$")]

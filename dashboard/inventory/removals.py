@@ -5,7 +5,7 @@ import shlex
 from typing import Literal
 
 from dashboard.reports.totals import Report
-from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX
+from proxy.declarations import MCP_PREFIX, SKILL_PREFIX
 
 Target = Literal["tool", "mcp_tool", "mcp_server", "server_tool", "skill"]
 _NOT_ADDED_BY_COMMAND = ("claude_ai_", "plugin_", "-")

@@ -11,7 +11,7 @@ from django.db.models import Count, Max, Min, Q, Sum
 
 from dashboard.inventory.models import Carried, Catalogue, Entry, ToolUse
 from dashboard.reports.matches import Matches
-from proxy.components.toolfilter import SKILL_PREFIX
+from proxy.declarations import SKILL_PREFIX
 
 Key = str
 """A tool's name, or `skill__<name>`: what the filter's list calls it."""

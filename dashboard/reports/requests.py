@@ -12,7 +12,7 @@ from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.reports.totals import Report
 from dashboard.totals.reading import requests_since
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 _EXPORT_PAGE, _EXPORT_FETCH = 500, 20
 
@@ -66,7 +66,7 @@ def request_page(selection: Selection, *, limit: int, before: int | None) -> Req
 def all_requests(selection: Selection) -> Iterator[list[Request]]:
     """In pages, with no query left open between two."""
     cursor = None
-    while page := list(right_of_way.giving(_older(selection, cursor)[:_EXPORT_PAGE].iterator(_EXPORT_FETCH))):
+    while page := list(request_priority.giving(_older(selection, cursor)[:_EXPORT_PAGE].iterator(_EXPORT_FETCH))):
         yield page
         cursor = page[-1]
 

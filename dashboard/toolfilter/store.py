@@ -13,7 +13,7 @@ from django.db.models import Count, Max
 from django.dispatch import Signal
 
 from dashboard.toolfilter.models import Exclusion
-from proxy.caller import Admit, Caller, Visit
+from proxy.caller import Admit, Caller, RequestHead
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +85,8 @@ async def with_exclusions(admit: Admit) -> AsyncIterator[Admit]:
     """The same admission, with each caller's stored list added."""
 
     @asynccontextmanager
-    async def admitted(visit: Visit) -> AsyncIterator[Caller]:
-        async with admit(visit) as caller:
+    async def admitted(head: RequestHead) -> AsyncIterator[Caller]:
+        async with admit(head) as caller:
             names = mirror.lists.get(caller.tenant)
             yield replace(caller, excluded_tools=(*caller.excluded_tools, *names)) if names else caller
 

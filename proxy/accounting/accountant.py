@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 from cachetools import LRUCache
 
 from proxy.accounting import reasons
-from proxy.accounting.baseline import Bill, reach_by_usage, reach_of, settle, unread_rate
+from proxy.accounting.baseline import Bill, coverage_by_usage, coverage_of, settle, unread_rate
 from proxy.accounting.compaction import Delay, compaction_limit, room_before_compaction
+from proxy.accounting.credit import PrefixReads, previous_row, waiting_for, with_credit
 from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
 from proxy.accounting.estimate import with_estimate
-from proxy.accounting.inventory import Weigher
+from proxy.accounting.inventory import InventoryReader
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
-from proxy.cache.credit import PrefixReads, previous_row, waiting_for, with_credit
 from proxy.dialects.replies import Reply
-from proxy.exchange import Exchange
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
 from proxy.pipeline.identity import Identity, agent_name, is_subscription, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
+from proxy.relay.exchange import Exchange
 from proxy.tokens import count_tokens
 from proxy.usage import Pass, Rates, Usage
 
@@ -57,7 +57,7 @@ def header(prepared: Prepared) -> Outcome:
         preset=request.caller.config.preset,
         mode=request.caller.config.mode,
         bypassed=request.bypassed,
-        bound=bool(shaped and shaped.filing.bound),
+        bound=bool(shaped and shaped.metadata.bound),
         experiment=shaped.entry.record.head.experiment if shaped else "",
         arm=shaped.entry.record.head.arm if shaped else "",
         capture_content=request.caller.capture_content,
@@ -74,7 +74,7 @@ class Accountant:
     def __init__(self, prices: Prices) -> None:
         self._prices = prices
         self.scales = Scales()
-        self._weigher = Weigher()
+        self._weigher = InventoryReader()
         self._reads = PrefixReads()
         self._delays: LRUCache[tuple[str, ...], Delay] = LRUCache(8192)
 
@@ -100,15 +100,15 @@ class Accountant:
         prepared, replies, outcome = report.exchange.prepared, report.exchange.replies, self._reported(report)
         if report.status >= 300 or not (shaped := prepared.shaped) or not replies or not (first := replies[0].usage):
             return outcome
-        reach, sizes = reach_by_usage(shaped, first), Sizes([], [], [], 0)
-        reason, detail = reasons.cache_miss(shaped, reach, first)
+        coverage, sizes = coverage_by_usage(shaped, first), Sizes([], [], [], 0)
+        reason, detail = reasons.cache_miss(shaped, coverage, first)
         outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
         if outcome.money and report.whole:
             bill = self._bill(report, outcome.money)
-            money, dollars = settle(shaped, sizes, reach, bill, {})
+            money, dollars = settle(shaped, sizes, coverage, bill, {})
             components = component_runs(prepared, None, dollars)
             outcome = replace(outcome, money=replace(money, declaration_rate=None), components=components)
-            outcome = with_credit(outcome, shaped, None, sizes, reach, bill)
+            outcome = with_credit(outcome, shaped, None, sizes, coverage, bill)
         shaped.entry.billed = first
         return outcome
 
@@ -178,8 +178,8 @@ class Accountant:
         store = report.exchange.pipeline.ledger.store
         previous = None if self._reads.note(shaped) else previous_row(prepared, shaped, store)
         if first := replies[0].usage if replies else None:
-            reach = reach_of(shaped, sizes, first)
-            reason, detail = reasons.cache_miss(shaped, reach, first)
+            coverage = coverage_of(shaped, sizes, first)
+            reason, detail = reasons.cache_miss(shaped, coverage, first)
             outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
             if outcome.money and report.whole:
                 delay = self._delay(outcome, prepared.identity)
@@ -187,11 +187,13 @@ class Accountant:
                 priced = replace(sizes, differences=sizes.differences + delay.lead)
                 bill = self._compared(self._bill(report, outcome.money), report, shaped, priced)
                 if bill.excess:
-                    rate = bill.rates.cache_read if reach.hit or reach.rewritten else unread_rate(first, bill.rates)
+                    rate = (
+                        bill.rates.cache_read if coverage.hit or coverage.rewritten else unread_rate(first, bill.rates)
+                    )
                     delay.owe(priced, usd=bill.excess * rate, gained=bill.gained / bill.scale)
-                money, dollars = settle(shaped, priced, reach, bill, charges)
+                money, dollars = settle(shaped, priced, coverage, bill, charges)
                 outcome = _with_split(replace(outcome, money=money), shaped, first, bill)
-                outcome = with_credit(outcome, shaped, previous, priced, reach, bill)
+                outcome = with_credit(outcome, shaped, previous, priced, coverage, bill)
         components = component_runs(prepared, sizes if report.whole else None, dollars)
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
         new_from = shaped.entry.record.new_from
@@ -264,7 +266,7 @@ def asked_tariff(prepared: Prepared) -> dict[str, str]:
 
 
 def _with_thread(outcome: Outcome, shaped: Shaped, *, side: bool) -> Outcome:
-    entry, conversation, lifetime = shaped.entry, shaped.conversation, shaped.terms.lifetime
+    entry, conversation, lifetime = shaped.entry, shaped.conversation, shaped.cache_lifetime.seconds
     new = conversation.messages[conversation.replies[-1].stop if conversation.replies else 0 :]
     results = sum(message.results for message in new)
     ttl: CacheTtl = "none" if not lifetime else "ephemeral_1h" if lifetime >= 3600 else "ephemeral_5m"

@@ -10,7 +10,7 @@ import msgspec
 
 from proxy.accounting.accountant import asked_tariff, header
 from proxy.ledger.sealing import row_id, seal, secret, unseal
-from proxy.ledger.store import LedgerUnavailable, Row, Store
+from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable
 from proxy.outcome import Money, Outcome, Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
@@ -29,7 +29,7 @@ class BackgroundBills:
     """Its methods block."""
 
     prices: Prices
-    store: Store
+    store: LedgerStore
     book: Sink
 
     def expect(self, prepared: Prepared, response_id: str) -> bool:
@@ -70,12 +70,12 @@ class BackgroundBills:
         return secret(self.store.salt(tenant), b"background", response_id.encode(errors="replace"))
 
 
-def _row(key: str, tenant: str, sent_at: float, record: bytes) -> Row:
-    return Row(
+def _row(key: str, tenant: str, sent_at: float, record: bytes) -> LedgerRow:
+    return LedgerRow(
         id=key,
         tenant=tenant,
         thread=key,
-        lane="",
+        session_key="",
         sent_at=sent_at,
         warm_until=0.0,
         expires_at=sent_at + _KEPT_SECONDS,

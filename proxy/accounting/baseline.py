@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from proxy.accounting.differences import FILTER, OUR_COSTS, PREAMBLE, Sizes
-from proxy.cache.misses import is_hit
+from proxy.cachemodel.misses import is_hit
 from proxy.outcome import Money
 from proxy.pipeline.request import Shaped
 from proxy.usage import Rates, Usage
 
 
 @dataclass(frozen=True)
-class Reach:
+class CacheCoverage:
     """How far the cache reached."""
 
     messages: int
@@ -27,7 +27,7 @@ class Reach:
     """Billed tokens that were not read because we changed history."""
 
 
-def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
+def coverage_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> CacheCoverage:
     ratio = usage.prompt / max(1, sizes.total)
     unread, messages = usage.prompt - usage.cache_read, len(sizes.sent)
     # Counted from the end, so that the error grows only with the part that was not read.
@@ -37,23 +37,23 @@ def reach_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> Reach:
         counted += sizes.sent[messages] * ratio
     messages = messages if usage.cache_read else PREAMBLE
     if not (previous := shaped.entry.parent):
-        return Reach(messages, hit=is_hit(usage, None))
+        return CacheCoverage(messages, hit=is_hit(usage, None))
     known, record = previous.record.length, shaped.entry.record
     if record.revised_from is not None and messages < known and _was_warm(shaped, usage):
-        return Reach(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
+        return CacheCoverage(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
     expected = previous.billed.prompt if previous.billed else ratio * (sizes.preamble + sum(sizes.sent[:known]))
     hit = is_hit(usage, expected) or messages >= known
-    return Reach(max(messages, known) if hit else messages, hit)
+    return CacheCoverage(max(messages, known) if hit else messages, hit)
 
 
-def reach_by_usage(shaped: Shaped, usage: Usage) -> Reach:
+def coverage_by_usage(shaped: Shaped, usage: Usage) -> CacheCoverage:
     """With no count of our own. It says nothing of single messages, and errs towards a rewrite of ours."""
     previous = shaped.entry.parent
     expected = previous.billed.prompt if previous and previous.billed else None
     if previous and shaped.entry.record.revised_from is not None and _was_warm(shaped, usage):
         unread = min(expected or usage.prompt, usage.prompt) - usage.cache_read
-        return Reach(PREAMBLE, hit=False, rewritten=max(0, unread))
-    return Reach(PREAMBLE, hit=is_hit(usage, expected))
+        return CacheCoverage(PREAMBLE, hit=False, rewritten=max(0, unread))
+    return CacheCoverage(PREAMBLE, hit=is_hit(usage, expected))
 
 
 def _was_warm(shaped: Shaped, usage: Usage) -> bool:
@@ -63,9 +63,9 @@ def _was_warm(shaped: Shaped, usage: Usage) -> bool:
     before, now = (
         (record.model, record.preamble.tools, record.preamble.system) for record in (previous.record, entry.record)
     )
-    terms = shaped.terms
+    cache_lifetime = shaped.cache_lifetime
     # Past the promised lifetime, an automatic cache that still held the thread would have read its unchanged start.
-    lasts = terms.longest if terms.explicit or usage.cache_read else terms.lifetime
+    lasts = cache_lifetime.longest if cache_lifetime.explicit or usage.cache_read else cache_lifetime.seconds
     return before == now and entry.sent_at - previous.sent_at <= lasts
 
 
@@ -73,11 +73,13 @@ def unread_rate(usage: Usage, rates: Rates) -> float:
     return rates.write_cost(usage) / usage.cache_write if usage.cache_write else rates.input
 
 
-def price_differences(sizes: Sizes, reach: Reach, *, scale: float, read: float, unread: float) -> dict[str, float]:
+def price_differences(
+    sizes: Sizes, coverage: CacheCoverage, *, scale: float, read: float, unread: float
+) -> dict[str, float]:
     """Dollars saved, by line: what was left out, at the rate at which it would have been billed."""
     lines: defaultdict[str, float] = defaultdict(float)
     for difference in sizes.differences:
-        lines[difference.line] += difference.tokens * scale * (read if difference.at < reach.messages else unread)
+        lines[difference.line] += difference.tokens * scale * (read if difference.at < coverage.messages else unread)
     return dict(lines)
 
 
@@ -108,17 +110,17 @@ class Bill:
 
 
 def settle(
-    shaped: Shaped, sizes: Sizes, reach: Reach, bill: Bill, charges: Mapping[str, float]
+    shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill, charges: Mapping[str, float]
 ) -> tuple[Money, dict[str, float]]:
     """The request's money, and each component's share of the saving. `charges` are taken off those shares."""
     rates, alone = bill.baseline_rates, replace(bill.first, output_tokens=bill.visible_output)
     uncached = shaped.injected_marks and not shaped.conversation.marks
     unread = rates.input if uncached else unread_rate(alone, rates)
     read = unread if uncached else rates.cache_read
-    lines = price_differences(sizes, reach, scale=bill.scale, read=read, unread=unread)
+    lines = price_differences(sizes, coverage, scale=bill.scale, read=read, unread=unread)
     costs = {line: -lines.pop(line, 0.0) for line in OUR_COSTS}
     costs["recovery_usd"] += bill.rounds_cost - bill.rates.cost(alone)
-    costs["rewrite_usd"] = 0.0 if uncached else reach.rewritten * (unread - rates.cache_read)
+    costs["rewrite_usd"] = 0.0 if uncached else coverage.rewritten * (unread - rates.cache_read)
 
     removed, gross = sizes.removed(*lines) * bill.scale, sum(lines.values())
     threshold = rates.cost(alone) - bill.rates.cost(alone)
@@ -139,7 +141,7 @@ def settle(
         fees_usd=bill.fees,
         baseline_cost_usd=baseline,
         decl_filter_usd=filtered,
-        declaration_rate=bill.scale * (read if reach.messages > PREAMBLE else unread),
+        declaration_rate=bill.scale * (read if coverage.messages > PREAMBLE else unread),
         **costs,
     )
     return money, lines

@@ -9,10 +9,9 @@ from functools import lru_cache
 
 from cachetools import LRUCache
 
-from proxy.components.calls import Call
-from proxy.components.toolfilter import server_of
-from proxy.declarations import Declaration, Declarations, Inventory, Kept, Kind, SkillsState, Use
-from proxy.dialects.briefing import Briefing, briefing_of, briefings, system_prompt
+from proxy.calls import Call
+from proxy.declarations import Declaration, Declarations, Inventory, Kept, Kind, SkillsState, Use, server_of
+from proxy.dialects.instructions import AgentInstructions, instructions_in, instructions_of, system_prompt
 from proxy.dialects.messages import Message
 from proxy.dialects.replies import Reply
 from proxy.dialects.toolbox import Member, members_of, opencode_server, qualified
@@ -38,7 +37,7 @@ def _size(found: Declarations) -> int:
     return min(_REMEMBERED_CHARACTERS, sum((len(item.text) + _ITEM_OVERHEAD for item in found.items), 1000))
 
 
-class Weigher:
+class InventoryReader:
     """To be used from one thread."""
 
     def __init__(self) -> None:
@@ -54,11 +53,11 @@ class Weigher:
 
     def _inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply]) -> Inventory | None:
         conversation = shaped.conversation
-        system, messages = briefing_of(conversation.system), conversation.messages
-        lists = {index: each for index, each in briefings(conversation) if each.skills or each.deferred}
+        system, messages = instructions_of(conversation.system), conversation.messages
+        lists = {index: each for index, each in instructions_in(conversation) if each.skills or each.deferred}
         if not conversation.tools.declared and not lists and not system.skills:
             return None
-        opening = dict(briefings(conversation, opening_only=True))
+        opening = dict(instructions_in(conversation, opening_only=True))
         standing = (agent, conversation.system.digest, *(messages[index].digest for index in opening))
         head, cut = shaped.entry.record.head, (len(shaped.cut_tools), *shaped.cut_skills)
         tools = (conversation.tools.digest, *(messages[index].digest for index in lists), head.removed, cut)
@@ -72,7 +71,7 @@ class Weigher:
         return self._known[key]
 
 
-def _prompt(agent: str, system: Briefing, in_messages: Iterable[Briefing]) -> Declarations:
+def _prompt(agent: str, system: AgentInstructions, in_messages: Iterable[AgentInstructions]) -> Declarations:
     """Names are stored without consent, so only a heading of a known agent's own system prompt becomes one."""
     items, numbered = [], Counter[str]()
     for part in (system, *in_messages):
@@ -86,7 +85,7 @@ def _prompt(agent: str, system: Briefing, in_messages: Iterable[Briefing]) -> De
     return Declarations(tuple(items))
 
 
-def _toolbox(shaped: Shaped, agent: str, parts: list[Briefing]) -> Declarations:
+def _toolbox(shaped: Shaped, agent: str, parts: list[AgentInstructions]) -> Declarations:
     tools = list(_tools(shaped, agent, parts))
     cut = {name for skills in shaped.cut_skills.values() for name, _ in skills}
     skills = [
@@ -98,14 +97,14 @@ def _toolbox(shaped: Shaped, agent: str, parts: list[Briefing]) -> Declarations:
     return Declarations((*tools, *skills), _skills_state(tools, parts))
 
 
-def _skills_state(tools: list[Declaration], parts: list[Briefing]) -> SkillsState:
+def _skills_state(tools: list[Declaration], parts: list[AgentInstructions]) -> SkillsState:
     if any(part.skills for part in parts):
         return "captured"
     signs = (part.unread_skills or any(map(_SIGN_OF_SKILLS.search, part.prose)) for part in parts)
     return "not_captured" if any(tool.name in _SKILL_TOOLS for tool in tools) or any(signs) else "none"
 
 
-def _tools(shaped: Shaped, agent: str, parts: list[Briefing]) -> Iterable[Declaration]:
+def _tools(shaped: Shaped, agent: str, parts: list[AgentInstructions]) -> Iterable[Declaration]:
     prompt = system_prompt(shaped.conversation)
     words = frozenset[str]().union(*(part.words() for part in prompt))
     servers = {server for part in prompt for server in part.servers}

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from proxy.accounting.accountant import Accountant, Report
-from proxy.accounting.baseline import price_differences, reach_of, unread_rate
+from proxy.accounting.baseline import coverage_of, price_differences, unread_rate
 from proxy.accounting.differences import FILTER, MARKERS, OUR_COSTS, measure
 from proxy.accounting.shares import component_runs
 from proxy.clock import VirtualClock
@@ -37,11 +37,11 @@ class Observer:
         dollars: dict[str, float] = {}
         saved = None
         if replies and (usage := replies[0].usage) and (rates := self._accountant.rates(real, replies[0])):
-            reach, unread = reach_of(real.shaped, sent, usage), unread_rate(usage, rates)
+            coverage, unread = coverage_of(real.shaped, sent, usage), unread_rate(usage, rates)
             scale = self._accountant.scales.learn(real.shaped, sent, usage)
-            dollars = price_differences(sizes, reach, scale=scale, read=rates.cache_read, unread=unread)
+            dollars = price_differences(sizes, coverage, scale=scale, read=rates.cache_read, unread=unread)
             first_changed = shaped.entry.record.revised_from
-            rewritten = 0 if first_changed is None else sum(sizes.sent[first_changed : max(0, reach.messages)])
+            rewritten = 0 if first_changed is None else sum(sizes.sent[first_changed : max(0, coverage.messages)])
             saved = sum(dollars.values()) - rewritten * scale * (unread - rates.cache_read)
         shares = {line: usd for line, usd in dollars.items() if line not in (*OUR_COSTS, FILTER)}
         runs = component_runs(prepared, sizes, shares)

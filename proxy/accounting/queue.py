@@ -16,7 +16,7 @@ from proxy.accounting.observer import Observer
 from proxy.outcome import ModelCall, Outcome, Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 log = logging.getLogger(__name__)
 BEHIND_BYTES, BEHIND_SECONDS = 16 << 20, 10
@@ -86,8 +86,8 @@ class AccountingQueue:
     def _account(self, report: Report, size: int, observe: bool, answered_at: float) -> Outcome:
         late = time.monotonic() > min(answered_at + BEHIND_SECONDS, self._recount_until)
         if not late and self._counts["bytes"] - size <= BEHIND_BYTES:
-            right_of_way.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
-            right_of_way.give(since=answered_at)
+            request_priority.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
+            request_priority.give(since=answered_at)
             try:
                 outcome = self._accountant.outcome(report)
             except Exception:

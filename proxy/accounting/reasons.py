@@ -1,7 +1,7 @@
 """Why a request missed the cache, and why nothing was removed from it."""
 
-from proxy.accounting.baseline import Reach
-from proxy.cache.misses import SincePrevious, classify
+from proxy.accounting.baseline import CacheCoverage
+from proxy.cachemodel.misses import SincePrevious, classify
 from proxy.components.base import Reducer
 from proxy.outcome import CacheMiss, CacheMissDetail, Uncompressed
 from proxy.pipeline.request import Prepared, Shaped
@@ -13,18 +13,19 @@ _NOT_A_CANDIDATE = (
     "skip_file_read",
     "instructions",
     "exempt_tool",
+    "unknown_call",
     "user_message",
     "no_recovery_tool",
     "bound_thread",
 )
 
 
-def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, CacheMissDetail]:
+def cache_miss(shaped: Shaped, coverage: CacheCoverage, usage: Usage) -> tuple[CacheMiss, CacheMissDetail]:
     entry, previous = shaped.entry, shaped.entry.parent
     if entry.record.rewritten:
-        return classify(SincePrevious(idle_seconds=0, lifetime=0, changed="history_changed"), hit=reach.hit)
+        return classify(SincePrevious(idle_seconds=0, lifetime=0, changed="history_changed"), hit=coverage.hit)
     if not previous:
-        return classify(None, hit=reach.hit)
+        return classify(None, hit=coverage.hit)
     now, before = entry.record.preamble, previous.record.preamble
     changes: list[tuple[bool, CacheMissDetail]] = [
         (now.tools != before.tools, "tools_changed"),
@@ -32,14 +33,16 @@ def cache_miss(shaped: Shaped, reach: Reach, usage: Usage) -> tuple[CacheMiss, C
         (entry.record.revised_from is not None, "revision"),
         (now.attribution != before.attribution, "attribution_block"),
     ]
-    uncached = not previous.record.lifetime or (shaped.terms.explicit and not usage.cache_read + usage.cache_write)
+    uncached = not previous.record.lifetime or (
+        shaped.cache_lifetime.explicit and not usage.cache_read + usage.cache_write
+    )
     since = SincePrevious(
         idle_seconds=entry.sent_at - previous.sent_at,
-        lifetime=0 if uncached else shaped.terms.lifetime or previous.record.lifetime,
+        lifetime=0 if uncached else shaped.cache_lifetime.seconds or previous.record.lifetime,
         model_changed=previous.record.model != entry.record.model,
         changed=next((detail for changed, detail in changes if changed), ""),
     )
-    return classify(since, hit=reach.hit)
+    return classify(since, hit=coverage.hit)
 
 
 def uncompressed(prepared: Prepared) -> Uncompressed:

@@ -9,7 +9,7 @@ from proxy.components.registry import components
 from proxy.outcome import Change, ComponentRun
 from proxy.pipeline.originals import transcript
 from proxy.pipeline.removal import filter_run
-from proxy.pipeline.request import Prepared, Run, Shaped
+from proxy.pipeline.request import Prepared, Shaped, StepTrace
 
 _MAX_CHANGES = 24
 
@@ -40,7 +40,7 @@ def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str
                 so_far[1] + difference.new * first_time,
             )
     ran = prepared.runs | (filter_run(prepared.request, prepared.shaped) if prepared.shaped else {})
-    runs = {name: ran.get(name) or Run() for name in (*ran, *gross, *dollars)}
+    runs = {name: ran.get(name) or StepTrace() for name in (*ran, *gross, *dollars)}
     return tuple(
         ComponentRun(
             component=name,

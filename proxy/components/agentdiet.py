@@ -8,22 +8,14 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.base import (
-    Declined,
-    Model,
-    Place,
-    Proposal,
-    Reviser,
-    Rewrite,
-    ThreadView,
-    ToolOutput,
-    estimate_tokens,
-)
+from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.llm.acceptance import fault, rejected, tagged
 from proxy.components.llm.asking import AsksModel, Memory, clip, reply_room, task
 from proxy.components.llm.excerpts import TEXT_RULES, retelling
 from proxy.components.selection.aging import before_last_steps, removable
 from proxy.components.text.framing import unframe
+from proxy.outputs import Place, ToolOutput
+from proxy.tokens import estimate_tokens
 
 _SYSTEM = (
     "You shorten the result of an earlier step of a coding agent. Remove what is useless, what is repeated in the "

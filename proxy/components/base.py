@@ -5,48 +5,15 @@ Markers, the never-larger check, deadlines, exemptions, the ledger and accountin
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.outcome import ModelCall
+from proxy.outputs import ToolOutput
 from proxy.usage import Rates
-
-CHARACTERS_PER_TOKEN = 4
-
-
-def estimate_tokens(text: str) -> int:
-    return -(-len(text) // CHARACTERS_PER_TOKEN)
-
-
-class Place(NamedTuple):
-    """Which text of which message."""
-
-    message: int
-    slot: int
-
-
-@dataclass(frozen=True, slots=True)
-class ToolOutput:
-    text: str
-    """As it stands: after earlier components if it is new, as the model was sent it otherwise."""
-    call: Call
-    original: str = ""
-    """As the client sent it."""
-    is_error: bool = False
-    marker: str = ""
-    """Brings back the whole original. A lossy rewrite puts it where the gap is, or has it appended."""
-    place: Place = field(default=Place(0, 0))
-    protected: bool = False
-    """Never to be removed: instructions, an exempt tool's output, or text that the model asked back."""
-    revised: bool = False
-    """Already replaced by a change of history."""
-
-    @property
-    def tokens(self) -> int:
-        return estimate_tokens(self.text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 
-from proxy.components.base import Component, Declined, estimate_tokens
+from proxy.components.base import Component, Declined
+from proxy.tokens import estimate_tokens
 
 _SNAPSHOT_STARTS = ("Recent commits:", "Current branch: ", "gitStatus:", "Here is a snapshot of the current directory")
 _MIN_STABLE_TOKENS = 1024

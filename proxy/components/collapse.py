@@ -2,12 +2,14 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.base import CHARACTERS_PER_TOKEN, Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.searchfold import fold, unfold
 from proxy.components.text.cutting import Cut
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import way_back
+from proxy.outputs import ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN
 
 _FEWEST_CHARACTERS = 200
 _MOST_LINES = 100_000

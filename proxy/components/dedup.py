@@ -1,10 +1,12 @@
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.searchfold import unfold
 from proxy.components.text.framing import unframe
 from proxy.components.text.pointers import earlier_call, is_same_result, part_of_output
 from proxy.components.text.terminal import without_escapes
+from proxy.outputs import ToolOutput
+from proxy.tokens import estimate_tokens
 
 _LARGEST_FRAME = 5000
 

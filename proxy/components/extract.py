@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.selection.trigger import Trigger
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
@@ -10,6 +10,7 @@ from proxy.components.text.lines import MOST_LINES, has_too_many_lines, holds_di
 from proxy.components.text.progress import outdated
 from proxy.components.text.terminal import without_escapes
 from proxy.components.toon import is_table
+from proxy.outputs import ToolOutput
 
 _LONGEST_BLOCK = 12
 _LEAST_GAIN = 60

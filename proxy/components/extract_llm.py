@@ -4,14 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.calls import Source
+from proxy.calls import Source
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.llm.acceptance import NO_USABLE_REPLY, essential_lines, fault, rejected, tagged
 from proxy.components.llm.asking import AsksModel, Memory, reply_room, task
 from proxy.components.llm.excerpts import TEXT_RULES, chosen_lines, excerpt, numbered, retelling
 from proxy.components.selection.trigger import Trigger
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import holds_diff
+from proxy.outputs import ToolOutput
+from proxy.tokens import estimate_tokens
 
 _JOB = (
     "You trim a tool's output for a coding agent, keeping only what its task needs: about {share:.0%} of it or less. "

@@ -4,10 +4,11 @@ from functools import lru_cache, partial
 
 from pydantic import PositiveInt
 
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView, ToolOutput
-from proxy.components.calls import Source
+from proxy.calls import Source
+from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.text.framing import unframe
+from proxy.outputs import ToolOutput
 
 # A runner gives its verdict first or last, so only the ends are read, however long the output is.
 _HEAD, _TAIL, _COMMAND = 200, 800, 300

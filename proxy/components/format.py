@@ -1,8 +1,9 @@
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped, minified
+from proxy.outputs import ToolOutput
 
 
 class Format(Reducer):

@@ -1,8 +1,9 @@
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.lines import has_too_many_lines
 from proxy.components.text.numbering import renumbered, thinned
+from proxy.outputs import ToolOutput
 
 
 class Gutter(Reducer):

@@ -4,12 +4,13 @@ from itertools import groupby
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
 from proxy.components.text.terminal import without_escapes
 from proxy.components.toon import is_table
+from proxy.outputs import ToolOutput
 
 _WORTH_ITS_LENGTH = re.compile(
     r"""

@@ -3,17 +3,10 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.base import (
-    CHARACTERS_PER_TOKEN,
-    Declined,
-    Offload,
-    Proposal,
-    Reviser,
-    Rewrite,
-    ThreadView,
-    ToolOutput,
-)
+from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
+from proxy.outputs import ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN
 
 
 class Mask(Reviser, Offload):

@@ -3,14 +3,16 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
-from proxy.components.calls import Call, Source
+from proxy.calls import Call, Source
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines, is_alarming, span
 from proxy.components.text.numbering import file_lines
 from proxy.components.text.overlap import SHORTEST_OVERLAP, Overlap, overlaps
 from proxy.components.text.pointers import earlier_call, is_same_result, part_of_output
 from proxy.components.text.sections import Sections
+from proxy.outputs import ToolOutput
+from proxy.tokens import estimate_tokens
 
 _POINTER = "same as "
 _ASKED_AGAIN_WITHIN = 2

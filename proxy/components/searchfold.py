@@ -15,10 +15,11 @@ from os.path import commonprefix
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines
 from proxy.components.toon import is_table
+from proxy.outputs import ToolOutput
 
 _PATH = r"(?:[A-Za-z]:)?[\w./\\~@][^\s:]{0,400}"
 _HIT = re.compile(rf"({_PATH}+):\d+:")

@@ -4,22 +4,15 @@ from typing import Literal
 
 from pydantic import PositiveInt, model_validator
 
-from proxy.components.base import (
-    Declined,
-    Offload,
-    Proposal,
-    Reviser,
-    Rewrite,
-    ThreadView,
-    ToolOutput,
-    estimate_tokens,
-)
-from proxy.components.calls import Source
+from proxy.calls import Source
+from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.text import outline
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import span, way_back
 from proxy.components.text.numbering import file_lines, renumbered
+from proxy.outputs import ToolOutput
+from proxy.tokens import estimate_tokens
 
 # Parsing is not linear on all broken code.
 _LARGEST = 128_000

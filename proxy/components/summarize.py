@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView, estimate_tokens
+from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.llm import summaries
 from proxy.components.llm.acceptance import NO_USABLE_REPLY, drawn_from, rejected, tagged
 from proxy.components.llm.asking import LONGEST_CALL_SECONDS, AsksModel, Memory
 from proxy.components.selection.trigger import Trigger
 from proxy.options import Duration
+from proxy.tokens import estimate_tokens
 
 _SYSTEM = (
     "You summarise part of a coding agent's conversation, so that it can go on with the summary in place of that "

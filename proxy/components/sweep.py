@@ -3,8 +3,9 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
+from proxy.outputs import ToolOutput
 
 _FILE_WRITERS = frozenset(
     {"write", "edit", "multiedit", "notebookedit", "apply_patch", "str_replace_editor", "str_replace_based_edit_tool"}

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.lines import has_too_many_lines, holds_diff
 from proxy.components.text.terminal import PLAIN, Span, spans, without_escapes
+from proxy.outputs import ToolOutput
 
 _BOLD, _RED, _GREEN, _YELLOW, _CYAN = {"1"}, {"31", "91"}, {"32", "92"}, {"33", "93"}, {"36"}
 _VERDICT = re.compile(

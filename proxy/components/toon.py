@@ -4,10 +4,11 @@ import re
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Reducer, Rewrite, ThreadView, ToolOutput
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import fields_of, is_json_shaped, items_of, minified, object_of, quoted, unquoted
 from proxy.components.text.lines import MOST_LINES
+from proxy.outputs import ToolOutput
 
 _HEADER = re.compile(r"\[\d+\]\{([^\n{}]*+)\}:\n")
 _KEY = re.compile(r"[\w.@$ -]+")

@@ -25,6 +25,8 @@ class Dialect(ABC):
     system_key = ""
     expand_tool: bytes
     takes_new_edits = True
+    takes_cache_marks = False
+    """The provider caches only up to a mark."""
     one_message_a_reply = False
     """If so, several of the assistant's messages in a row may be a paused reply and its continuations."""
 

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils.functional import cached_property
 
-from proxy.components.base import CHARACTERS_PER_TOKEN
-from proxy.components.calls import Call
+from proxy.cachemodel.lifetimes import CacheLifetime, automatic_lifetime
+from proxy.calls import Call
 from proxy.dialects.memo import Memo
 from proxy.dialects.messages import Message, lifetime_of
 from proxy.dialects.preamble import System, Tools
 from proxy.dialects.spans import Json, Span, Unparsable, loads, locate, members
 from proxy.dialects.transcripts import Transcripts
+from proxy.tokens import CHARACTERS_PER_TOKEN
 
 if TYPE_CHECKING:
     from proxy.dialects.base import Dialect
@@ -105,6 +106,13 @@ class Conversation:
     def marks(self) -> list[int]:
         """The lifetime of every cache mark, in prefix order."""
         return [*self.tools.marks, *self.system.marks, *(ttl for _, ttl in self.message_marks)]
+
+    @cached_property
+    def cache_lifetime(self) -> CacheLifetime:
+        """As the client asked for it."""
+        if self.dialect.takes_cache_marks or self.marks:
+            return CacheLifetime(self.marks[-1] if self.marks else 0, max(self.marks, default=0), explicit=True)
+        return automatic_lifetime(self.model, extended=self.block("prompt_cache_options").get("ttl") == "12h")
 
     @property
     def preamble_estimate(self) -> int:

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from django.utils.functional import cached_property
 
-from proxy.components.base import CHARACTERS_PER_TOKEN, ToolOutput
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.dialects.spans import Path, Span, dumps, locate
 from proxy.markers import marker_id
-from proxy.tokens import count_tokens
+from proxy.outputs import ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN, count_tokens
 
 Role = Literal["system", "user", "assistant", "tool", "thinking", "tools"]
 """`thinking` holds nothing else, and `tools` is Codex's tool list. Neither has a place in the history."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.dialects.spans import Json
 from proxy.dialects.sse import Event
 from proxy.usage import Billed

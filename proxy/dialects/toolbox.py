@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from proxy.components.toolfilter import MCP_PREFIX, rules_for, server_of
-from proxy.dialects.briefing import written_by_the_agent
+from proxy.declarations import MCP_PREFIX, rules_for, server_of
 from proxy.dialects.conversation import Conversation
+from proxy.dialects.instructions import written_by_the_agent
 from proxy.dialects.listings import without_skills
 from proxy.dialects.memo import kept_with
 from proxy.dialects.messages import Message

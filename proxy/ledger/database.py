@@ -11,10 +11,10 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Exists, F, Max, OuterRef, Q
 from django.db.models.functions import Greatest
 
-from proxy.ledger.store import LedgerUnavailable, Row, WriteUnconfirmed
+from proxy.ledger.store import LedgerRow, LedgerUnavailable, WriteUnconfirmed
 from proxy.models import Salt, SealedRecord
 
-_COLUMNS = [column.name for column in fields(Row)]
+_COLUMNS = [column.name for column in fields(LedgerRow)]
 _TABLE = SealedRecord._meta.db_table
 # Every request runs these two, and the ORM takes longer to compile them than the database to run them.
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM {_TABLE} WHERE id IN "
@@ -49,16 +49,16 @@ class DatabaseStore:
         with ledger_connection():
             return bytes(Salt.objects.get_or_create(tenant=tenant, defaults={"value": os.urandom(32)})[0].value)
 
-    def fetch(self, ids: Sequence[str]) -> list[Row]:
+    def fetch(self, ids: Sequence[str]) -> list[LedgerRow]:
         rows = []
         with ledger_connection() as connection, connection.cursor() as cursor:
             for start in range(0, len(ids), _IDS_PER_QUERY):
                 batch = ids[start : start + _IDS_PER_QUERY]
                 cursor.execute(f"{_SELECT}({', '.join(['%s'] * len(batch))})", batch)
-                rows += [Row(**dict(zip(_COLUMNS, values, strict=True))) for values in cursor.fetchall()]
+                rows += [LedgerRow(**dict(zip(_COLUMNS, values, strict=True))) for values in cursor.fetchall()]
         return rows
 
-    def insert(self, row: Row) -> bool:
+    def insert(self, row: LedgerRow) -> bool:
         with ledger_connection() as connection, connection.cursor() as cursor:
             try:
                 cursor.execute(_INSERT, [getattr(row, column) for column in _COLUMNS])
@@ -76,9 +76,11 @@ class DatabaseStore:
         with ledger_connection():
             SealedRecord.objects.filter(id=row_id).update(sent_at=sent_at, warm_until=warm_until)
 
-    def latest_note(self, lane: str) -> bytes | None:
+    def latest_note(self, session_key: str) -> bytes | None:
         with ledger_connection():
-            notes = SealedRecord.objects.filter(lane=lane).exclude(note=b"").values_list("note", flat=True)
+            notes = (
+                SealedRecord.objects.filter(session_key=session_key).exclude(note=b"").values_list("note", flat=True)
+            )
             note = notes.order_by("-sent_at").first()
         return bytes(note) if note else None
 
@@ -87,7 +89,9 @@ class DatabaseStore:
             return SealedRecord.objects.filter(thread=thread).aggregate(last=Max("warm_until"))["last"] or 0.0
 
     def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
-        later = SealedRecord.objects.filter(lane=OuterRef("lane"), thread=OuterRef("thread"), sent_at__gt=sent_at)
+        later = SealedRecord.objects.filter(
+            session_key=OuterRef("session_key"), thread=OuterRef("thread"), sent_at__gt=sent_at
+        )
         # Where a thread's steps leave notes, a request without one is a side request.
         goes_on = Exists(later.exclude(note=b"")) | (Q(note=b"") & Exists(later))
         with ledger_connection():

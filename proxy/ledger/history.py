@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from proxy.components.base import Place
 from proxy.dialects.rounds import Round
 from proxy.ledger.ledger import Entry
 from proxy.ledger.records import Edit, Fold, Record
+from proxy.outputs import Place
 
 
 @dataclass
-class History:
+class ThreadHistory:
     edits: dict[Place, Edit] = field(default_factory=dict)
     folds: list[Fold] = field(default_factory=list)
     past_folds: list[Fold] = field(default_factory=list)
@@ -19,7 +19,7 @@ class History:
     bound_turns: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, entry: Entry | None) -> "History":
+    def of(cls, entry: Entry | None) -> "ThreadHistory":
         history = cls()
         for step in entry.path() if entry else ():
             history.add(step.record)

@@ -16,7 +16,7 @@ class Keys:
         salt = secret(salt, b"detached") if detached else salt
         self._salt, self._conversation, self._session = salt, conversation, session.encode()
         self._path_salt = salt
-        self.lane = self.lane_of(agent)
+        self.session_key = self.session_key_of(agent)
 
     def apart(self) -> Self:
         """Keys under which no record after the opening is shared with another session."""
@@ -24,7 +24,7 @@ class Keys:
         keys._path_salt = secret(self._salt, b"apart", self._session)
         return keys
 
-    def lane_of(self, agent: str) -> bytes:
+    def session_key_of(self, agent: str) -> bytes:
         return secret(self._salt, b"lane", self._conversation.dialect.name.encode(), self._session, agent.encode())
 
     def draw(self) -> float:
@@ -36,7 +36,7 @@ class Keys:
 
     def opening(self, length: int, variant: bytes = b"") -> bytes:
         """Two conversations may open alike, so each agent of each session has a first record of its own."""
-        return secret(self._salt, b"opening", self._conversation.chain[length], variant or self.lane)
+        return secret(self._salt, b"opening", self._conversation.chain[length], variant or self.session_key)
 
     def reply(self, length: int, turn: Sequence[Message]) -> list[bytes]:
         """The exact key of a reply, then one that still fits after a client has tidied it or dropped its thinking."""

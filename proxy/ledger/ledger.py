@@ -11,9 +11,9 @@ from cachetools import LRUCache
 from cryptography.exceptions import InvalidTag
 
 from proxy.ledger.doubts import Doubts
-from proxy.ledger.records import Note, Record
+from proxy.ledger.records import Record, SessionNote
 from proxy.ledger.sealing import row_id, seal, unseal
-from proxy.ledger.store import LedgerUnavailable, Row, Store, WriteUnconfirmed
+from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
 from proxy.usage import Usage
 
 _DAY = 86400
@@ -21,7 +21,7 @@ _BOUND_RETENTION = 365 * _DAY
 _ENTRY_OVERHEAD = 2000
 _MOST_HELD = 20_000
 _RECORD = msgspec.msgpack.Decoder(Record)
-_NOTE = msgspec.msgpack.Decoder(Note)
+_NOTE = msgspec.msgpack.Decoder(SessionNote)
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +33,7 @@ class Entry:
     parent: "Entry | None"
     sent_at: float
     size: int
-    unsaved: Row | None = None
+    unsaved: LedgerRow | None = None
     """Held until the store can be written again."""
     clock_setting: float | None = None
     """`Clock.setting` at `sent_at`, where this process sent it."""
@@ -50,19 +50,19 @@ class Entry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Filing:
+class RowMetadata:
     """What the store keeps beside a record."""
 
     tenant: str
-    lane: bytes
+    session_key: bytes
     sent_at: float
     warm_until: float
     bound: bool
-    note: Note | None = None
+    note: SessionNote | None = None
 
 
 class Ledger:
-    def __init__(self, store: Store, *, retention: float = 30 * _DAY, memory_bytes: int = 24 << 20) -> None:
+    def __init__(self, store: LedgerStore, *, retention: float = 30 * _DAY, memory_bytes: int = 24 << 20) -> None:
         self.store = store
         self._retention = retention
         self._salts: dict[str, bytes] = {}
@@ -96,8 +96,8 @@ class Ledger:
         found = next((secret for secret in missing if row_id(secret) in rows), None) if rows else None
         return self._load(found, rows) if found else entry
 
-    def _load(self, secret: bytes, rows: dict[str, Row]) -> Entry | None:
-        opened: list[tuple[bytes, Record, Row]] = []
+    def _load(self, secret: bytes, rows: dict[str, LedgerRow]) -> Entry | None:
+        opened: list[tuple[bytes, Record, LedgerRow]] = []
         entry = None
         while secret and not (entry := self._recent(secret)):
             row = rows.get(row_id(secret)) or next(iter(self.store.fetch([row_id(secret)])), None)
@@ -112,10 +112,10 @@ class Ledger:
             entry = self._keep(Entry(secret, record, entry, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
         return entry
 
-    def commit(self, secret: bytes, record: Record, parent: Entry | None, filing: Filing) -> Entry:
+    def commit(self, secret: bytes, record: Record, parent: Entry | None, metadata: RowMetadata) -> Entry:
         """Returns the entry that stands: this one, or that of a writer who was first."""
         self._save_ancestors(parent)
-        row = self._row(secret, record, filing)
+        row = self._row(secret, record, metadata)
         try:
             if self.store.insert(row):
                 return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
@@ -133,9 +133,9 @@ class Ledger:
         """Whether the store may hold edits under this secret that nobody could read back."""
         return row_id(secret) in self._doubts
 
-    def hold(self, secret: bytes, record: Record, parent: Entry | None, filing: Filing) -> Entry:
+    def hold(self, secret: bytes, record: Record, parent: Entry | None, metadata: RowMetadata) -> Entry:
         """Keeps in memory what could not be committed. `save_held` saves it, or the thread's next commit."""
-        row = self._row(secret, record, filing)
+        row = self._row(secret, record, metadata)
         entry = self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, row))
         self._held.append(entry)
         return entry
@@ -153,16 +153,16 @@ class Ledger:
                 self._save_ancestors(entry)
             self._held.popleft()
 
-    def resend(self, entry: Entry, filing: Filing) -> None:
+    def resend(self, entry: Entry, metadata: RowMetadata) -> None:
         """Notes that a recorded request went upstream again."""
-        entry.sent_at = filing.sent_at
+        entry.sent_at = metadata.sent_at
         self._save_ancestors(entry)
-        self.store.touch(row_id(entry.secret), sent_at=filing.sent_at, warm_until=filing.warm_until)
+        self.store.touch(row_id(entry.secret), sent_at=metadata.sent_at, warm_until=metadata.warm_until)
 
-    def note(self, lane: bytes) -> Note | None:
-        sealed = self.store.latest_note(row_id(lane))
+    def note(self, session_key: bytes) -> SessionNote | None:
+        sealed = self.store.latest_note(row_id(session_key))
         try:
-            return _NOTE.decode(unseal(lane, sealed)) if sealed else None
+            return _NOTE.decode(unseal(session_key, sealed)) if sealed else None
         except (InvalidTag, ValueError):
             return None
 
@@ -173,19 +173,19 @@ class Ledger:
                     self.store.insert(row)
                     ancestor.unsaved = None
 
-    def _row(self, secret: bytes, record: Record, filing: Filing) -> Row:
+    def _row(self, secret: bytes, record: Record, metadata: RowMetadata) -> LedgerRow:
         retention = (
-            max(self._retention, _BOUND_RETENTION if filing.bound else 0) if self._retention else 100 * 365 * _DAY
+            max(self._retention, _BOUND_RETENTION if metadata.bound else 0) if self._retention else 100 * 365 * _DAY
         )
-        return Row(
+        return LedgerRow(
             id=row_id(secret),
-            tenant=filing.tenant,
+            tenant=metadata.tenant,
             thread=record.root,
-            lane=row_id(filing.lane),
-            sent_at=filing.sent_at,
-            warm_until=filing.warm_until,
-            expires_at=filing.sent_at + retention,
-            note=seal(filing.lane, msgspec.msgpack.encode(filing.note)) if filing.note else b"",
+            session_key=row_id(metadata.session_key),
+            sent_at=metadata.sent_at,
+            warm_until=metadata.warm_until,
+            expires_at=metadata.sent_at + retention,
+            note=seal(metadata.session_key, msgspec.msgpack.encode(metadata.note)) if metadata.note else b"",
             record=seal(secret, msgspec.msgpack.encode(record)),
         )
 

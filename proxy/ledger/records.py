@@ -5,16 +5,16 @@ from typing import Literal
 from django.utils.functional import cached_property
 from msgspec import Struct, field
 
-from proxy.components.base import Place
 from proxy.dialects.rounds import Round
 from proxy.dialects.spans import loads
 from proxy.outcome import Arm
+from proxy.outputs import Place
 from proxy.tokens import count_tokens
 
 Lengthened = Literal["", "head", "all"]
 
 
-class Head(Struct, frozen=True, omit_defaults=True):
+class ThreadSettings(Struct, frozen=True, omit_defaults=True):
     """Decided on a thread's first request, and applied to the client's tools and system prompt on every later one."""
 
     opened: bool = False
@@ -83,7 +83,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """The secret of the record before. A path follows these, so a record written later never joins it."""
     reply: bool = False
     thread: str = ""
-    head: Head = Head()
+    head: ThreadSettings = ThreadSettings()
     model: str = ""
     bound_model: bool = False
     bound_turns: list[int] = field(default_factory=list)
@@ -116,10 +116,10 @@ class Record(Struct, kw_only=True, omit_defaults=True):
         return min(changed, default=None)
 
 
-class Note(Struct, kw_only=True, omit_defaults=True):
+class SessionNote(Struct, kw_only=True, omit_defaults=True):
     """What a session's next request may need, should the client have changed its history by then."""
 
-    head: Head
+    head: ThreadSettings
     thread: str
     link: bytes
     first: bytes

@@ -19,11 +19,11 @@ class WriteUnconfirmed(LedgerUnavailable):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class LedgerRow:
     id: str
     tenant: str
     thread: str
-    lane: str
+    session_key: str
     sent_at: float
     warm_until: float
     expires_at: float
@@ -35,16 +35,16 @@ class Row:
     kept_tokens: int = 0
 
 
-class Store(Protocol):
+class LedgerStore(Protocol):
     """Every method may raise `LedgerUnavailable`."""
 
     def salt(self, tenant: str) -> bytes: ...
-    def fetch(self, ids: Sequence[str]) -> list[Row]: ...
-    def insert(self, row: Row) -> bool:
+    def fetch(self, ids: Sequence[str]) -> list[LedgerRow]: ...
+    def insert(self, row: LedgerRow) -> bool:
         """False if another writer was first."""
 
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None: ...
-    def latest_note(self, lane: str) -> bytes | None: ...
+    def latest_note(self, session_key: str) -> bytes | None: ...
     def warm_until(self, thread: str) -> float: ...
     def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
         """False if the thread has had a request since `sent_at`, or a ping since `after`."""
@@ -57,17 +57,17 @@ class MemoryStore:
 
     def __init__(self, max_bytes: int = 64 << 20) -> None:
         self._salts: dict[str, bytes] = {}
-        self._rows: LRUCache[str, Row] = LRUCache(max_bytes, getsizeof=lambda row: len(row.record) + 1000)
+        self._rows: LRUCache[str, LedgerRow] = LRUCache(max_bytes, getsizeof=lambda row: len(row.record) + 1000)
         self._notes: LRUCache[str, bytes] = LRUCache(10_000)
         self._warmth: LRUCache[str, float] = LRUCache(10_000)
 
     def salt(self, tenant: str) -> bytes:
         return self._salts.setdefault(tenant, os.urandom(32))
 
-    def fetch(self, ids: Sequence[str]) -> list[Row]:
+    def fetch(self, ids: Sequence[str]) -> list[LedgerRow]:
         return [self._rows[row_id] for row_id in ids if row_id in self._rows]
 
-    def insert(self, row: Row) -> bool:
+    def insert(self, row: LedgerRow) -> bool:
         if row.id in self._rows:
             return False
         self._keep(row)
@@ -77,14 +77,14 @@ class MemoryStore:
         if row := self._rows.get(row_id):
             self._keep(replace(row, sent_at=sent_at, warm_until=warm_until))
 
-    def _keep(self, row: Row) -> None:
+    def _keep(self, row: LedgerRow) -> None:
         self._rows[row.id] = row
         self._warmth[row.thread] = max(row.warm_until, self.warm_until(row.thread))
         if row.note:
-            self._notes[row.lane] = row.note
+            self._notes[row.session_key] = row.note
 
-    def latest_note(self, lane: str) -> bytes | None:
-        return self._notes.get(lane)
+    def latest_note(self, session_key: str) -> bytes | None:
+        return self._notes.get(session_key)
 
     def warm_until(self, thread: str) -> float:
         return self._warmth.get(thread, 0.0)

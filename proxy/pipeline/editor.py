@@ -10,24 +10,24 @@ from typing import Literal
 
 import msgspec
 
-from proxy.cache.terms import HOUR, terms_of
+from proxy.cachemodel.lifetimes import HOUR
 from proxy.components.base import Declined, Model, Reducer, Reviser
 from proxy.components.cacheinject import Cacheinject
 from proxy.components.cachesplit import Cachesplit, split_point
 from proxy.dialects.conversation import Conversation
-from proxy.ledger.history import History
+from proxy.ledger.history import ThreadHistory
 from proxy.ledger.ledger import Entry
 from proxy.ledger.records import Preamble, Record
-from proxy.ledger.store import LedgerUnavailable, Store
+from proxy.ledger.store import LedgerStore, LedgerUnavailable
 from proxy.markers import EXPAND_TOOL
 from proxy.outcome import ModelCall
 from proxy.pipeline.lineage import is_bound
+from proxy.pipeline.planner import Planner
 from proxy.pipeline.reduce import reduce_new
-from proxy.pipeline.request import Prepared, Request, Run
+from proxy.pipeline.request import Prepared, Request, StepTrace
 from proxy.pipeline.splice import spare_marks
 from proxy.pipeline.view import Thread
 from proxy.pipeline.watchdog import Watchdog, Work
-from proxy.planner import Planner
 from proxy.pricing import Prices
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ PickModel = Callable[[Request, str, Literal["incoming", "config"], str | None], 
 @dataclass(frozen=True, kw_only=True)
 class Editor:
     prices: Prices
-    store: Store
+    store: LedgerStore
     pick_model: PickModel = lambda *_: None
     book_late_call: Callable[[Prepared, ModelCall], None] = lambda *_: None
     """Takes a model call that ended after its request had gone upstream."""
@@ -49,17 +49,17 @@ class Editor:
         """Fills in what later requests compare themselves with."""
         steps, system = prepared.request.steps, conversation.system
         injected = [3600 if step.ttl == "1h" else 300 for step in steps if isinstance(step, Cacheinject)]
-        record.lifetime = max(record.lifetime, terms_of(conversation).longest, *injected)
+        record.lifetime = max(record.lifetime, conversation.cache_lifetime.longest, *injected)
         point = split_point(system.blocks) if record.head.split else Declined("thread_not_split")
         tail = "" if isinstance(point, Declined) else system.blocks[point[0]][point[1] :]
         record.preamble = Preamble(conversation.tools.checksum, *system.checksums, zlib.crc32(ascii(tail).encode()))
         if any(isinstance(step, Cachesplit) for step in steps):
-            run = prepared.runs.setdefault(Cachesplit.name, Run())
+            run = prepared.runs.setdefault(Cachesplit.name, StepTrace())
             run.decline(point.gate if isinstance(point, Declined) else "" if system.marks else "no_breakpoint")
             run.mutated = not run.gates
 
     def edit(
-        self, prepared: Prepared, conversation: Conversation, bare: Record, tip: Entry | None, history: History
+        self, prepared: Prepared, conversation: Conversation, bare: Record, tip: Entry | None, history: ThreadHistory
     ) -> Record:
         """A copy of `bare` with the edits in it. Revisions are added to `history` as well."""
         steps = () if bare.head.arm == "control" else prepared.request.steps
@@ -68,7 +68,7 @@ class Editor:
         if not reducers and not revisers:
             return bare
         runs = prepared.runs
-        runs |= {step.name: Run() for step in (*reducers, *revisers)}
+        runs |= {step.name: StepTrace() for step in (*reducers, *revisers)}
         record = msgspec.structs.replace(bare, edits=[], folds=[], rent=dict(bare.rent))
         refusal = (
             "bound_thread" if is_bound(conversation, history) else "side_request" if prepared.identity.side else ""
@@ -89,14 +89,14 @@ class Editor:
 
         thread = self._thread(prepared, conversation, record, history, book)
         thread.cold = tip is not None and not refusal and self._surely_cold(prepared, conversation, tip)
-        terms = terms_of(conversation)
+        cache_lifetime = conversation.cache_lifetime
         planner = Planner(
             thread=thread,
             record=record,
             refusal=refusal,
-            marks_only=terms.explicit,
+            marks_only=cache_lifetime.explicit,
             anchor=record.anchor if spare_marks(conversation) else None,
-            lifetime=HOUR if record.lengthened == "all" else terms.lifetime,
+            lifetime=HOUR if record.lengthened == "all" else cache_lifetime.seconds,
         )
 
         def work() -> Work[None]:
@@ -117,7 +117,7 @@ class Editor:
         prepared: Prepared,
         conversation: Conversation,
         record: Record,
-        history: History,
+        history: ThreadHistory,
         book: Callable[[ModelCall], None],
     ) -> Thread:
         request, model = prepared.request, conversation.model
@@ -143,7 +143,7 @@ class Editor:
     def _surely_cold(self, prepared: Prepared, conversation: Conversation, tip: Entry) -> bool:
         asked = tip.parent if tip.record.reply and tip.parent else tip
         set_forward = 0.0 if asked.clock_setting is None else max(0.0, prepared.clock_setting - asked.clock_setting)
-        if prepared.sent_at - tip.sent_at - set_forward <= terms_of(conversation).cold_after(tip.record.lifetime):
+        if prepared.sent_at - tip.sent_at - set_forward <= conversation.cache_lifetime.cold_after(tip.record.lifetime):
             return False
         # A retry, a fork or a ping may have kept the prefix warm; turns that we never saw may have, too.
         if conversation.replies and tip.record.length < conversation.replies[-1].start:

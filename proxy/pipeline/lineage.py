@@ -4,13 +4,13 @@ import os
 import re
 from dataclasses import dataclass
 
-from proxy.cache.terms import binds_thinking
+from proxy.cachemodel.binding import binds_thinking
 from proxy.components.cachesplit import Cachesplit
 from proxy.dialects.conversation import Conversation
-from proxy.ledger.history import History
+from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
 from proxy.ledger.ledger import Entry, Ledger
-from proxy.ledger.records import Head, Note, Record
+from proxy.ledger.records import Record, SessionNote, ThreadSettings
 from proxy.markers import EXPAND_TOOL
 from proxy.outcome import Arm
 from proxy.pipeline.experiments import Experiment
@@ -32,16 +32,16 @@ def thinks_at(conversation: Conversation, index: int) -> bool:
     return index in conversation.leads or bool(conversation.messages[index].signatures)
 
 
-def is_bound(conversation: Conversation, history: History) -> bool:
+def is_bound(conversation: Conversation, history: ThreadHistory) -> bool:
     return binds_thinking(conversation.model) or any(thinks_at(conversation, turn) for turn in history.bound_turns)
 
 
-def note_for(conversation: Conversation, identity: Identity, record: Record, bound: bool) -> Note | None:
+def note_for(conversation: Conversation, identity: Identity, record: Record, bound: bool) -> SessionNote | None:
     if not identity.named or (identity.side and not identity.compacting):
         return None
     messages = conversation.messages
     last_turn = [messages[turn.stop - 1] for turn in conversation.replies[-1:]]
-    return Note(
+    return SessionNote(
         head=record.head,
         thread=record.thread,
         link=conversation.chain[-1],
@@ -75,7 +75,7 @@ class Lineage:
             new_from=known if self.request.detached else max(known, turns[-1].stop if turns else 0),
         )
         unbroken = tip is not None and (not turns or turns[-1].start <= known)
-        note = None if unbroken else self._note(self.keys.lane)
+        note = None if unbroken else self._note(self.keys.session_key)
         record.rewritten = note is not None and not is_opening(conversation) and self._rewrites(note, tip)
         if tip:
             record.thread, record.head, record.lifetime = tip.record.thread, tip.record.head, tip.record.lifetime
@@ -88,10 +88,10 @@ class Lineage:
             record.new_from = max([known, *(turn + 1 for turn in record.bound_turns)])
         return record
 
-    def _note(self, lane: bytes) -> Note | None:
-        return self.ledger.note(lane) if self.identity.named and self.readable else None
+    def _note(self, session_key: bytes) -> SessionNote | None:
+        return self.ledger.note(session_key) if self.identity.named and self.readable else None
 
-    def _rewrites(self, note: Note, tip: Entry | None) -> bool:
+    def _rewrites(self, note: SessionNote, tip: Entry | None) -> bool:
         """Whether the client pruned or compacted the thread, rather than going on without the proxy."""
         conversation = self.conversation
         if note.link in conversation.chain:
@@ -102,7 +102,7 @@ class Lineage:
         (turn, *others) = conversation.replies or [range(0)]
         return tip is None and not others and (note.compacting or not thinks_at(conversation, turn.start))
 
-    def _mark_bound_turns(self, record: Record, tip: Entry | None, note: Note | None) -> None:
+    def _mark_bound_turns(self, record: Record, tip: Entry | None, note: SessionNote | None) -> None:
         known = tip.record.length if tip else 0
         for turn in self.conversation.replies:
             if turn.start < known or not thinks_at(self.conversation, turn.start):
@@ -113,7 +113,7 @@ class Lineage:
                 bound = note.bound if note and record.rewritten else True
             record.bound_turns += [turn.start] if bound else []
 
-    def _name(self, note: Note | None, record: Record) -> str:
+    def _name(self, note: SessionNote | None, record: Record) -> str:
         if self.identity.agent_id:
             return f"a:{self.identity.agent_id}"
         first = self.conversation.messages[0]
@@ -124,14 +124,14 @@ class Lineage:
         goes_on = record.rewritten or note.compacting or note.first == first.digest or _CONTINUED.search(first.words)
         return note.thread if goes_on or self.conversation.continues else f"t:{record.root[:8]}"
 
-    def _head(self, note: Note | None, record: Record) -> Head:
+    def _head(self, note: SessionNote | None, record: Record) -> ThreadSettings:
         opening = is_opening(self.conversation)
         if note and (record.rewritten or (opening and self.request.steps and note.head.opened)):
             return note.head
         experiment, arm = self._arm(note, opening)
         if not (opening or self.request.detached) or not self.request.steps or arm == "control":
-            return Head(experiment=experiment, arm=arm)
-        head = Head(
+            return ThreadSettings(experiment=experiment, arm=arm)
+        head = ThreadSettings(
             opened=True,
             expand=self._wants_expand(),
             split=self.conversation.dialect.provider == "anthropic"
@@ -153,10 +153,10 @@ class Lineage:
             and EXPAND_TOOL not in conversation.tools.names
         )
 
-    def _arm(self, note: Note | None, opening: bool) -> tuple[str, Arm]:
+    def _arm(self, note: SessionNote | None, opening: bool) -> tuple[str, Arm]:
         """A session stays in the arm that it started in, and its sub-agents follow it."""
         caller = self.request.caller
-        if elder := note or (self._note(self.keys.lane_of("")) if self.identity.agent_id else None):
+        if elder := note or (self._note(self.keys.session_key_of("")) if self.identity.agent_id else None):
             return elder.head.experiment, elder.head.arm
         if not (caller.holdout and opening) or self.request.bypassed or caller.config.mode == "observe":
             return "", ""

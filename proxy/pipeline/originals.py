@@ -6,7 +6,7 @@ from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Message
 from proxy.dialects.rounds import HiddenCall
 from proxy.dialects.spans import dumps
-from proxy.ledger.history import History
+from proxy.ledger.history import ThreadHistory
 from proxy.markers import GONE, asked_id
 
 
@@ -21,7 +21,7 @@ def transcript(messages: list[Message]) -> str:
 
 
 class Originals:
-    def __init__(self, conversation: Conversation, history: History) -> None:
+    def __init__(self, conversation: Conversation, history: ThreadHistory) -> None:
         self._messages, self._history = conversation.messages, history
 
     @cached_property

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 import msgspec
 
-from proxy.cache import lifetimes
-from proxy.cache.terms import HOUR, terms_of
+from proxy.cachemodel.lifetimes import HOUR
 from proxy.clock import Clock
 from proxy.components.cacheinject import Cacheinject
 from proxy.dialects.conversation import Conversation
@@ -22,18 +21,18 @@ from proxy.dialects.rounds import Round
 from proxy.dialects.spans import Json, Unparsable, dumps
 from proxy.dialects.transcripts import Transcripts
 from proxy.errors import Refused
-from proxy.ledger.history import History
+from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
-from proxy.ledger.ledger import Entry, Filing, Ledger
-from proxy.ledger.records import Head, Record
+from proxy.ledger.ledger import Entry, Ledger, RowMetadata
+from proxy.ledger.records import Record, ThreadSettings
 from proxy.ledger.store import LedgerUnavailable
 from proxy.markers import asked_id
-from proxy.pipeline import splice
+from proxy.pipeline import lifetimes, splice
 from proxy.pipeline.editor import Editor
 from proxy.pipeline.identity import identify
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
 from proxy.pipeline.originals import transcript
-from proxy.pipeline.request import Prepared, Request, Run, Shaped
+from proxy.pipeline.request import Prepared, Request, Shaped, StepTrace
 from proxy.pipeline.stash import Stash
 
 log = logging.getLogger(__name__)
@@ -83,9 +82,9 @@ class Pipeline:
             if conversation and conversation.messages and not request.dialect.is_left_alone(conversation):
                 keys, tip, _ = self._recall(prepared, conversation)
                 if keys and tip:
-                    history = History.of(tip)
-                    filing = self._filing(prepared, conversation, keys, tip.record, history)
-                    return _replayed(conversation, keys, tip, filing, history).draft.render()
+                    history = ThreadHistory.of(tip)
+                    metadata = self._metadata(prepared, conversation, keys, tip.record, history)
+                    return _replayed(conversation, keys, tip, metadata, history).draft.render()
         except Refused:
             raise
         except Exception:
@@ -115,10 +114,10 @@ class Pipeline:
         if keys is None:
             return None
         if tip and tip.record.length == len(conversation.messages):
-            entry, history = tip, History.of(tip)
-            filing = self._filing(prepared, conversation, keys, tip.record, history)
+            entry, history = tip, ThreadHistory.of(tip)
+            metadata = self._metadata(prepared, conversation, keys, tip.record, history)
             with suppress(LedgerUnavailable):
-                self.ledger.resend(entry, filing)
+                self.ledger.resend(entry, metadata)
         else:
             lineage = Lineage(
                 request=request,
@@ -129,13 +128,15 @@ class Pipeline:
                 readable=readable,
                 inject_expand=self._inject_expand,
             )
-            entry, filing = self._decide(prepared, lineage, tip)
-            history = History.of(entry)
+            entry, metadata = self._decide(prepared, lineage, tip)
+            history = ThreadHistory.of(entry)
         entry.clock_setting = prepared.clock_setting
-        shaped = _replayed(conversation, keys, entry, filing, history)
+        shaped = _replayed(conversation, keys, entry, metadata, history)
         steps = () if entry.record.head.arm == "control" else request.steps
         inject = next((step for step in steps if isinstance(step, Cacheinject)), None)
-        splice.place_marks(shaped, inject, prepared.runs.setdefault(inject.name, Run()) if inject else Run())
+        splice.place_marks(
+            shaped, inject, prepared.runs.setdefault(inject.name, StepTrace()) if inject else StepTrace()
+        )
         lifetimes.lengthen(shaped)
         return shaped
 
@@ -165,68 +166,70 @@ class Pipeline:
         tip = self.ledger.remembered(keys.candidates())[0]
         if tip and tip.record.length >= conversation.replies[-1].start:
             return keys, tip
-        if not is_bound(conversation, History.of(tip)):
+        if not is_bound(conversation, ThreadHistory.of(tip)):
             return keys if tip else None, tip
         if self.ledger.in_doubt(keys.request(len(conversation.messages))):
             raise ledger_unavailable()
         # A record on an older turn would hide, for good, the edits that the store holds for the turns since.
         return None, None
 
-    def _is_in_another_arm(self, prepared: Prepared, conversation: Conversation, keys: Keys, found: Head) -> bool:
+    def _is_in_another_arm(
+        self, prepared: Prepared, conversation: Conversation, keys: Keys, found: ThreadSettings
+    ) -> bool:
         """Two sessions may run alike, as a script's do. Unlike a fork, each has an opening and an arm of its own."""
         if not (prepared.identity.named and conversation.replies and (found.arm or prepared.request.caller.holdout)):
             return False
         own = self.ledger.find([keys.opening(conversation.replies[0].start)])
         return own is not None and (own.record.head.experiment, own.record.head.arm) != (found.experiment, found.arm)
 
-    def _decide(self, prepared: Prepared, lineage: Lineage, tip: Entry | None) -> tuple[Entry, Filing]:
+    def _decide(self, prepared: Prepared, lineage: Lineage, tip: Entry | None) -> tuple[Entry, RowMetadata]:
         conversation, keys = lineage.conversation, lineage.keys
         try:
             bare = lineage.record(tip)
         except LedgerUnavailable:
             lineage = replace(lineage, readable=False)
             bare = lineage.record(tip)
-        history = History.of(tip)
+        history = ThreadHistory.of(tip)
         history.add(bare)
         self.editor.describe(prepared, conversation, bare)
         bare.lengthened = lifetimes.choose(prepared, conversation, bare, tip, self.ledger.store, self.editor.prices)
         bare.lifetime = max(bare.lifetime, HOUR if bare.lengthened else 0)
         record = self.editor.edit(prepared, conversation, bare, tip, history) if lineage.readable else bare
-        filing = self._filing(prepared, conversation, keys, record, history)
+        metadata = self._metadata(prepared, conversation, keys, record, history)
         if record.revised_from is not None:
             # It does not renew the prefix that it changed. Sent again in other words, it must find that as cold.
-            filing = replace(filing, warm_until=0.0)
+            metadata = replace(metadata, warm_until=0.0)
         own_opening = is_opening(conversation) and prepared.identity.named
         secret = keys.opening(record.length) if own_opening else keys.request(record.length)
         written = [secret]
         try:
-            entry = self.ledger.commit(secret, record, tip, filing)
+            entry = self.ledger.commit(secret, record, tip, metadata)
             if is_opening(conversation) and not own_opening and entry.record.head != record.head:
                 # Another conversation opened alike. Its first reply will tell this one apart.
                 written.append(keys.opening(record.length, msgspec.msgpack.encode(record.head)))
-                entry = self.ledger.commit(written[-1], record, None, filing)
+                entry = self.ledger.commit(written[-1], record, None, metadata)
         except LedgerUnavailable as error:
             log.warning("no new edits: %s", error)
-            if filing.bound and any(map(self.ledger.in_doubt, written)):
+            if metadata.bound and any(map(self.ledger.in_doubt, written)):
                 # Edited or not, the request could differ from what later ones will repeat.
                 raise ledger_unavailable() from None
-            bare.head = bare.head if tip or bare.rewritten else Head()
-            filing = self._filing(prepared, conversation, keys, bare, history)
-            entry = self.ledger.hold(secret, bare, tip, filing)
+            bare.head = bare.head if tip or bare.rewritten else ThreadSettings()
+            metadata = self._metadata(prepared, conversation, keys, bare, history)
+            entry = self.ledger.hold(secret, bare, tip, metadata)
         if entry.record is not record:
             for run in prepared.runs.values():
                 run.mutated, run.discarded = False, run.mutated
-        return entry, filing
+        return entry, metadata
 
-    def _filing(
-        self, prepared: Prepared, conversation: Conversation, keys: Keys, record: Record, history: History
-    ) -> Filing:
+    def _metadata(
+        self, prepared: Prepared, conversation: Conversation, keys: Keys, record: Record, history: ThreadHistory
+    ) -> RowMetadata:
         bound, now = is_bound(conversation, history), self.clock.now()
-        return Filing(
+        return RowMetadata(
             tenant=prepared.request.caller.tenant,
-            lane=keys.lane,
+            session_key=keys.session_key,
             sent_at=now,
-            warm_until=now + terms_of(conversation).cold_after(record.lifetime),
+            warm_until=now + conversation.cache_lifetime.cold_after(record.lifetime),
             bound=bound,
             note=note_for(conversation, prepared.identity, record, bound),
         )
@@ -259,23 +262,25 @@ class Pipeline:
         record = msgspec.structs.replace(
             asked.record, parent=asked.secret, reply=True, edits=[], folds=[], bound_turns=[], rounds=rounds
         )
-        filing = replace(shaped.filing, note=None)
+        metadata = replace(shaped.metadata, note=None)
         for secret in secrets:
             try:
-                self.ledger.commit(secret, record, asked, filing)
+                self.ledger.commit(secret, record, asked, metadata)
             except LedgerUnavailable as error:
                 log.warning("a reply is recorded in memory only: %s", error)
-                self.ledger.hold(secret, record, asked, filing)
+                self.ledger.hold(secret, record, asked, metadata)
 
 
-def _replayed(conversation: Conversation, keys: Keys, entry: Entry, filing: Filing, history: History) -> Shaped:
+def _replayed(
+    conversation: Conversation, keys: Keys, entry: Entry, metadata: RowMetadata, history: ThreadHistory
+) -> Shaped:
     shaped = Shaped(
         conversation=conversation,
         keys=keys,
         entry=entry,
-        filing=filing,
+        metadata=metadata,
         history=history,
-        terms=terms_of(conversation),
+        cache_lifetime=conversation.cache_lifetime,
         draft=Draft(conversation),
     )
     splice.replay(shaped)

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from proxy.components.base import Component, Declined, Place, Reducer, Rewrite, ToolOutput
-from proxy.components.calls import UNKNOWN_CALL, Source
+from proxy.calls import UNKNOWN_CALL, Source
+from proxy.components.base import Component, Declined, Reducer, Rewrite
 from proxy.components.text.embedded import embedded_output
 from proxy.dialects.messages import Slot
 from proxy.dialects.spans import dumps
 from proxy.ledger.records import Edit
 from proxy.markers import MARKER, marker
-from proxy.pipeline.request import Run
+from proxy.outputs import Place, ToolOutput
+from proxy.pipeline.request import StepTrace
 from proxy.pipeline.view import Thread, marker_mode
 from proxy.pipeline.watchdog import Work, attempt
 
 
-def accept(component: Component, run: Run, answer: Rewrite | Declined, before: str, sign: str) -> str | None:
+def accept(component: Component, run: StepTrace, answer: Rewrite | Declined, before: str, sign: str) -> str | None:
     """The new text, with `sign` in it if something was lost, unless it is no shorter than `before`."""
     if isinstance(answer, Declined):
         run.decline(answer.gate, answer.detail)
@@ -38,7 +39,9 @@ def unmarked_length(text: str, sign: str) -> int:
     return len(text) - (text.count(sign) * len(sign) if sign else 0)
 
 
-def reduce_new(thread: Thread, reducers: Sequence[Reducer], runs: dict[str, Run], edits: list[Edit]) -> Work[None]:
+def reduce_new(
+    thread: Thread, reducers: Sequence[Reducer], runs: dict[str, StepTrace], edits: list[Edit]
+) -> Work[None]:
     messages = thread.conversation.messages
     for index in range(thread.new_from, len(messages)):
         raw = thread.conversation.raw(index)
@@ -63,7 +66,12 @@ def _output_in(thread: Thread, slot: Slot, place: Place) -> tuple[ToolOutput, sl
 
 
 def _reduce(
-    thread: Thread, reducers: Sequence[Reducer], runs: dict[str, Run], slot: Slot, output: ToolOutput, within: slice
+    thread: Thread,
+    reducers: Sequence[Reducer],
+    runs: dict[str, StepTrace],
+    slot: Slot,
+    output: ToolOutput,
+    within: slice,
 ) -> Work[Edit | None]:
     protection = thread.protection(slot, output.call)
     shares: dict[str, int] = {}

@@ -4,13 +4,14 @@ from functools import lru_cache
 
 import msgspec
 
-from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, Toolfilter, rules_for, server_of
-from proxy.dialects.briefing import briefing_of, briefings, system_prompt
+from proxy.components.toolfilter import Toolfilter
+from proxy.declarations import MCP_PREFIX, SKILL_PREFIX, rules_for, server_of
 from proxy.dialects.conversation import Conversation
+from proxy.dialects.instructions import instructions_in, instructions_of, system_prompt
 from proxy.dialects.toolbox import forced_tools, members_of, opencode_server, without_listed_skills, without_tools
-from proxy.ledger.records import Head
+from proxy.ledger.records import ThreadSettings
 from proxy.pipeline.identity import agent_name
-from proxy.pipeline.request import Request, Run, Shaped
+from proxy.pipeline.request import Request, Shaped, StepTrace
 
 _as_set = lru_cache(maxsize=256)(frozenset[str])
 
@@ -21,7 +22,7 @@ def _listed(request: Request) -> set[str] | None:
     return None if step is None else {*step.remove, *request.caller.excluded_tools}
 
 
-def with_removals(head: Head, request: Request, conversation: Conversation) -> Head:
+def with_removals(head: ThreadSettings, request: Request, conversation: Conversation) -> ThreadSettings:
     """For a thread's first request. The rules are kept, not their matches, since a server may connect later."""
     # A client that has the provider store its turns goes on with deltas, which no record could be found for.
     if not (rules := _listed(request)) or conversation.value("store") is True:
@@ -54,20 +55,20 @@ def remove_skills(shaped: Shaped) -> None:
     if not (names := _skills_in(shaped.entry.record.head.removed)):
         return
     conversation, draft, folded = shaped.conversation, shaped.draft, shaped.history.folded()
-    if briefing_of(conversation.system).skills:
+    if instructions_of(conversation.system).skills:
         raw, cut = without_listed_skills(conversation.system, draft.system or conversation.system.raw, names)
         if cut:
             draft.system, shaped.cut_skills[None] = raw, cut
-    for index, briefing in briefings(conversation):
-        if briefing.skills and index not in folded:
+    for index, instructions in instructions_in(conversation):
+        if instructions.skills and index not in folded:
             raw, cut = without_listed_skills(conversation.messages[index], draft.message(index)[0], names)
             if cut:
                 draft.replaced[index], shaped.cut_skills[index] = [raw], cut
 
 
-def filter_run(request: Request, shaped: Shaped) -> dict[str, Run]:
+def filter_run(request: Request, shaped: Shaped) -> dict[str, StepTrace]:
     """What the filter did, by its name; empty if it is not among the steps."""
-    listed, head, run = _listed(request), shaped.entry.record.head, Run()
+    listed, head, run = _listed(request), shaped.entry.record.head, StepTrace()
     if listed is None or head.arm == "control":
         return {}
     if shaped.cut_tools or shaped.cut_skills:

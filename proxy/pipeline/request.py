@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 from django.utils.functional import cached_property
 
-from proxy.cache.terms import Terms
+from proxy.cachemodel.lifetimes import CacheLifetime
 from proxy.caller import Caller
 from proxy.components.base import Component
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.toolbox import Member
-from proxy.ledger.history import History
+from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
-from proxy.ledger.ledger import Entry, Filing
+from proxy.ledger.ledger import Entry, RowMetadata
 from proxy.outcome import ModelCall
 from proxy.pipeline.identity import Identity
 
@@ -54,7 +54,7 @@ class Request:
 
 
 @dataclass
-class Run:
+class StepTrace:
     """What one component did on one request."""
 
     offered: bool = False
@@ -82,9 +82,9 @@ class Shaped:
     conversation: Conversation
     keys: Keys
     entry: Entry
-    filing: Filing
-    history: History
-    terms: Terms
+    metadata: RowMetadata
+    history: ThreadHistory
+    cache_lifetime: CacheLifetime
     draft: Draft
     expand_tool: bytes = b""
     """The definition that was added to the client's tools."""
@@ -111,5 +111,5 @@ class Prepared:
     """None if the body is not understood, or the ledger not at hand."""
     edits_unknown: bool = False
     """The ledger could not be read, so edits that the thread was sent before may be missing from the body."""
-    runs: dict[str, Run] = field(default_factory=dict)
+    runs: dict[str, StepTrace] = field(default_factory=dict)
     model_calls: list[ModelCall] = field(default_factory=list)

@@ -10,7 +10,7 @@ from proxy.dialects.conversation import Conversation
 from proxy.markers import EXPAND_TOOL
 from proxy.pipeline.originals import Originals
 from proxy.pipeline.removal import remove_skills, remove_tools
-from proxy.pipeline.request import Run, Shaped
+from proxy.pipeline.request import Shaped, StepTrace
 
 
 def replay(shaped: Shaped) -> None:
@@ -62,7 +62,7 @@ def spare_marks(conversation: Conversation) -> int:
     return max(0, marks.MAX_MARKS - len(conversation.marks)) if conversation.dialect.provider == "anthropic" else 0
 
 
-def place_marks(shaped: Shaped, inject: Cacheinject | None, run: Run) -> None:
+def place_marks(shaped: Shaped, inject: Cacheinject | None, run: StepTrace) -> None:
     """Cache marks are never replayed: they are the client's own, and these."""
     spare = spare_marks(shaped.conversation)
     marked = {index for index, _ in shaped.conversation.message_marks}

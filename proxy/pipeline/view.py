@@ -7,13 +7,15 @@ from typing import Literal, cast
 
 from django.utils.functional import cached_property
 
-from proxy.components.base import CHARACTERS_PER_TOKEN, Component, Model, Offload, Place, ToolOutput, Turn
-from proxy.components.calls import UNKNOWN_CALL, Call, Source
+from proxy.calls import UNKNOWN_CALL, Call, Source
+from proxy.components.base import Component, Model, Offload, Turn
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Slot
-from proxy.ledger.history import History
-from proxy.ledger.records import Head
+from proxy.ledger.history import ThreadHistory
+from proxy.ledger.records import ThreadSettings
 from proxy.outcome import ModelCall
+from proxy.outputs import Place, ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN
 from proxy.usage import Rates
 
 
@@ -32,8 +34,8 @@ class Thread:
     report: Callable[[ModelCall], None]
 
     conversation: Conversation
-    history: History
-    head: Head
+    history: ThreadHistory
+    head: ThreadSettings
     new_from: int
     redeemable: bool
     """A marker given now could be redeemed."""

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from proxy.components.base import Component, Declined
-from proxy.pipeline.request import Run
+from proxy.pipeline.request import StepTrace
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -35,7 +35,7 @@ class Late(Exception):
 Work = Generator[Task, Any, Result]
 
 
-def attempt(component: Component, run: Run, call: Callable[[], Result]) -> Work[Result | Declined]:
+def attempt(component: Component, run: StepTrace, call: Callable[[], Result]) -> Work[Result | Declined]:
     """A component that fails or is late loses this edit, and one that was late is not waited for again."""
     if run.late or run.seconds > _DEADLINES_PER_REQUEST * component.deadline:
         return Declined("deadline")
@@ -51,7 +51,7 @@ def attempt(component: Component, run: Run, call: Callable[[], Result]) -> Work[
     return Declined("deadline" if run.late else "error")
 
 
-class _Shift:
+class _Driver:
     """One thread's turn at driving the work."""
 
     def __init__(self, work: Work[None], answer: object) -> None:
@@ -87,12 +87,12 @@ class Watchdog:
         self._threads = ThreadPoolExecutor(256, thread_name_prefix="components")
 
     def run(self, work: Work[None]) -> None:
-        shift = _Shift(work, None)
+        shift = _Driver(work, None)
         driving = self._threads.submit(shift.drive)
         while True:
             try:
                 return driving.result(_CHECK_EVERY)
             except TimeoutError:
                 if shift.abandon_if_late():
-                    shift = _Shift(work, Late())
+                    shift = _Driver(work, Late())
                     driving = self._threads.submit(shift.drive)

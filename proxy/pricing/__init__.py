@@ -8,10 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from proxy.documents import read_yaml
 from proxy.errors import BadOption
 from proxy.pricing.overrides import Override, PriceFile
 from proxy.usage import Billed, Charge, Fee, Pass, Rates
+from proxy.yaml_loader import read_yaml
 
 if TYPE_CHECKING:
     from proxy.pricing.bundled import Listing

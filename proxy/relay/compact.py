@@ -20,7 +20,7 @@ class Compact(ProxyConsumer):
     async def serve(self) -> None:
         self.require("POST")
         self.dialect = DIALECTS["anthropic" if self.query.get("provider") == "anthropic" else "chat"]
-        async with self.engine.admit(self.visit(self.dialect.provider, forwarded=False)) as caller:
+        async with self.engine.admit(self.request_head(self.dialect.provider, forwarded=False)) as caller:
             body = await self.read_body(MAX_COMPACT_BYTES)
             prepared = await self.engine.off_loop(self._prepare, caller, body)
         for call in prepared.model_calls:
@@ -55,7 +55,7 @@ class Expand(ProxyConsumer):
         session = self.headers.get("x-context-guru-session") or self.query.get("session", "")
         if not marker_id:
             raise Refused(400, "invalid_request_error", "`id` must be the id in a <<cg:ID>> marker.")
-        async with self.engine.admit(self.visit("anthropic", forwarded=False)) as caller:
+        async with self.engine.admit(self.request_head("anthropic", forwarded=False)) as caller:
             original = await self.engine.off_loop(self.engine.stash.get, caller.tenant, session, marker_id)
         if original is None:
             raise Refused(404, "not_found_error", "This session has no such original here, or it has expired.")

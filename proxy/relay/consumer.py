@@ -16,13 +16,13 @@ from proxy.dialects.registry import COUNT_ROUTES, DIALECTS, ROUTES
 from proxy.dialects.responses.background import Fetched, fetched_id, running_id
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
-from proxy.exchange import Exchange
 from proxy.pipeline.pipeline import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
+from proxy.relay.exchange import Exchange
 from proxy.relay.http import ProxyConsumer
 from proxy.relay.upstream import BROKEN, Headers, api_path, forwarded_headers, returned_headers, url_for
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 
 log = logging.getLogger(__name__)
 _NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
@@ -58,7 +58,7 @@ class Relay(ProxyConsumer):
             raise Refused(426, "upgrade_required", _USE_HTTP)
         if ".." in self.path.split("/"):
             raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
-        async with self.engine.admit(self.visit(self.provider)) as caller:
+        async with self.engine.admit(self.request_head(self.provider)) as caller:
             self.url = url_for(self.provider, caller.upstream, quote(self.path, safe="/:@"), self.headers)
             self.forwarded = forwarded_headers(self.scope["headers"], caller.upstream)
             if self.provider == "openai" and (response_id := fetched_id(self.path)):
@@ -67,7 +67,7 @@ class Relay(ProxyConsumer):
             if self.scope["method"] != "POST" or (route not in ROUTES and route not in COUNT_ROUTES):
                 await self.until_client_leaves(self._only_relay())
                 return
-            with right_of_way.taken():
+            with request_priority.taken():
                 body = await self.read_body(bodies.MAX_BODY_BYTES)
             await self.until_client_leaves((self._shape_and_relay if route in ROUTES else self._count)(caller, body))
 
@@ -147,7 +147,7 @@ class Relay(ProxyConsumer):
 
     async def _shape_and_relay(self, caller: Caller, body: bytes) -> None:
         arrived = time.perf_counter()
-        with right_of_way.taken():
+        with request_priority.taken():
             prepared = await self.engine.off_loop(self._prepare, caller, body)
         if keepalive := self.engine.keepalive:
             keepalive.arrived(prepared)

@@ -8,13 +8,13 @@ from urllib.parse import parse_qsl
 
 from channels.generic.http import AsyncHttpConsumer
 
-from proxy.caller import Provider, Visit
+from proxy.caller import Provider, RequestHead
 from proxy.dialects.base import Dialect
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import dumps
-from proxy.engine import Engine
 from proxy.errors import Refused
 from proxy.relay.bodies import TooLarge
+from proxy.relay.engine import Engine
 
 
 class ClientLeft(Exception):
@@ -54,9 +54,9 @@ class ProxyConsumer(AsyncHttpConsumer):
     def query(self) -> dict[str, str]:
         return dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
 
-    def visit(self, provider: Provider, *, forwarded: bool = True) -> Visit:
+    def request_head(self, provider: Provider, *, forwarded: bool = True) -> RequestHead:
         address = (self.scope.get("client") or ("",))[0]
-        return Visit(provider=provider, headers=self.headers, address=address, forwarded=forwarded)
+        return RequestHead(provider=provider, headers=self.headers, address=address, forwarded=forwarded)
 
     def require(self, method: str) -> None:
         if self.scope["method"] != method:

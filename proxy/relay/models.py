@@ -13,13 +13,13 @@ from typing import Literal
 
 import httpx
 
+from proxy.cheap_model import CheapModelOptions
 from proxy.components.base import Answer, Model
 from proxy.dialects.questions import DialectName, Said, question, said
 from proxy.dialects.registry import DIALECTS
 from proxy.outcome import ModelCall
 from proxy.pipeline.identity import is_subscription
 from proxy.pricing import Prices
-from proxy.relay.model_options import CheapModelOptions
 from proxy.relay.network import outbound_proxy, ssl_context
 from proxy.relay.upstream import endpoint
 from proxy.usage import Rates, Usage

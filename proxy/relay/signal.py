@@ -2,8 +2,8 @@
 
 import msgspec
 
-from proxy.cache import board
 from proxy.errors import Refused
+from proxy.keepalive import hold_registry
 from proxy.relay.http import ProxyConsumer
 
 _MAX_BYTES = 64 << 10
@@ -18,11 +18,11 @@ class _Event(msgspec.Struct):
 class Signal(ProxyConsumer):
     async def serve(self) -> None:
         self.require("POST")
-        async with self.engine.admit(self.visit("anthropic")) as caller:
+        async with self.engine.admit(self.request_head("anthropic")) as caller:
             try:
                 signal = msgspec.json.decode(await self.read_body(_MAX_BYTES), type=_Event)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise Refused(400, "invalid_request_error", f"Send JSON with session and event: {error}") from None
             if signal.event == "SessionEnd" or (signal.event, signal.kind) == ("SessionStart", "compact"):
-                await board.arelease(caller.tenant, signal.session)
+                await hold_registry.arelease(caller.tenant, signal.session)
         await self.respond(200, b"{}")

@@ -84,7 +84,7 @@ def returned_headers(response: httpx.Response, *, decoded: bool) -> Headers:
     ]
 
 
-class Upstreams:
+class UpstreamClient:
     """Requests are built by hand and given straight to a transport: a client would add headers and keep cookies."""
 
     def __init__(self, *, silence: float) -> None:

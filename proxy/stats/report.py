@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from proxy.relay.model_options import CheapModelOptions
+from proxy.cheap_model import CheapModelOptions
 from proxy.stats.tally import ComponentTotals, Totals
 
 Document = dict[str, Any]

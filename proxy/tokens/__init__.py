@@ -9,6 +9,8 @@ from pathlib import Path
 
 import tiktoken
 
+CHARACTERS_PER_TOKEN = 4
+"""For decisions on the request path, where counting would take too long."""
 VOCABULARY = Path(__file__).with_name("o200k_base.tiktoken.gz")
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _LEAD, _CONTRACTION = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -52,3 +54,7 @@ def count_tokens(text: str) -> int:
     """Too slow for the event loop: call it in a thread."""
     encode = _encoding().encode_ordinary
     return sum(len(encode(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text) // CHARACTERS_PER_TOKEN)

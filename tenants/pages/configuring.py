@@ -2,7 +2,7 @@
 
 from django import forms
 
-from proxy.cache.config import STRATEGIES
+from proxy.cachemodel.config import STRATEGIES
 from proxy.components.registry import components
 from proxy.components.toolfilter import Toolfilter
 from proxy.errors import BadOption

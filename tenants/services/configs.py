@@ -10,8 +10,8 @@ import yaml
 from pydantic import BaseModel, RootModel
 
 from proxy.config import Config
-from proxy.documents import parse_yaml
 from proxy.errors import BadOption, Refused
+from proxy.yaml_loader import parse_yaml
 from tenants.models import Service, Tenant
 from tenants.services import audit
 

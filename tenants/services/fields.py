@@ -6,8 +6,8 @@ from django.core.exceptions import ValidationError as DjangoValidationError
 from django.core.validators import validate_email
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from proxy.documents import describe
 from proxy.errors import Refused
+from proxy.yaml_loader import describe
 from tenants.models import EMAIL_LENGTH, LABEL_LENGTH
 
 

@@ -10,9 +10,9 @@ from django.db import IntegrityError, models
 from dashboard.archive import ArchiveUnreachable
 from dashboard.capture.recorder import recorder
 from dashboard.coldstore.store import ColdStore
+from dashboard.locks import housekeeping_turn
 from dashboard.totals.models import Total
 from dashboard.totals.writing import remove_account
-from dashboard.turns import housekeeping_turn
 from proxy.errors import Refused
 from tenants.models import MonthlySpend, Tenant
 from tenants.services import accounts, audit

@@ -6,8 +6,8 @@ from itertools import groupby
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from proxy.cache.policies import POLICIES
-from proxy.cache.policies.fixed import Fixed
+from proxy.cachemodel.policies import POLICIES
+from proxy.cachemodel.policies.fixed import Fixed
 from proxy.errors import Refused
 from tenants.models import LABEL_LENGTH, Tenant
 from tenants.services import audit

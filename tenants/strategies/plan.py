@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.utils import timezone
 
-from proxy.cache.config import CacheConfig
+from proxy.cachemodel.config import CacheConfig
 from proxy.caller import Caller
 from tenants.models import Tenant
 from tenants.strategies.models import SessionOverride, Strategy

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
-from proxy.cache.config import MAX_PINGS_1H, CacheConfig
+from proxy.cachemodel.config import MAX_PINGS_1H, CacheConfig
 from tenants.services.fields import Input, Label
 
 MAX_IDLE_SECONDS = 290

@@ -12,9 +12,9 @@ from dashboard.cache.costs import Assumptions, Pricer
 from dashboard.cache.history import History, Row
 from dashboard.models import HOUR_MS, Request
 from dashboard.reports.totals import Report
-from proxy.cache.config import CacheConfig
-from proxy.cache.policies import OPTIMAL, POLICIES
-from proxy.cache.simulation import Rules, Turn, simulate
+from proxy.cachemodel.config import CacheConfig
+from proxy.cachemodel.policies import OPTIMAL, POLICIES
+from proxy.cachemodel.simulation import Rules, Turn, simulate
 from tenants.services.fields import Label
 from tenants.strategies.rules import Schedule
 

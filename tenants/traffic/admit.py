@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from proxy.caller import Caller, Visit
+from proxy.caller import Caller, RequestHead
 from proxy.errors import Refused
 from tenants.credentials import KEY_HEADERS, TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
 from tenants.models import digest
@@ -25,12 +25,12 @@ class HostedAdmit:
         self._directory, self.allowance = directory, allowance
 
     @asynccontextmanager
-    async def __call__(self, visit: Visit) -> AsyncIterator[Caller]:
-        tenancy = await self._identify(visit.headers)
+    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
+        tenancy = await self._identify(head.headers)
         try:
             if tenancy.disabled_reason is not None:
                 raise Disabled(tenancy.disabled_reason)
-            caller = _bound_for_upstream(tenancy, visit) if visit.forwarded else tenancy.detached
+            caller = _bound_for_upstream(tenancy, head) if head.forwarded else tenancy.detached
             async with self.allowance(tenancy.id):
                 yield tenancy.plan.applied(caller, time.time())
         except Refused as refusal:
@@ -50,15 +50,15 @@ class HostedAdmit:
         raise Refused(401, "auth", _BAD_TOKEN if token else _NO_TOKEN)
 
 
-def _bound_for_upstream(tenancy: Tenancy, visit: Visit) -> Caller:
-    if (caller := tenancy.callers.get(visit.provider)) is None:
-        message = f"This account has no {visit.provider} upstream. See the dashboard's Settings tab."
+def _bound_for_upstream(tenancy: Tenancy, head: RequestHead) -> Caller:
+    if (caller := tenancy.callers.get(head.provider)) is None:
+        message = f"This account has no {head.provider} upstream. See the dashboard's Settings tab."
         raise Refused(403, "no_upstream", message)
     if caller.upstream.credentials is not None:
         return caller
-    if not (own := provider_headers(visit.headers)):
+    if not (own := provider_headers(head.headers)):
         message = f"Send your own provider key as usual, and the context-guru token in {TOKEN_HEADER}."
         raise Refused(401, "no_provider_key", message)
-    if any(TOKEN_START in visit.headers.get(name, "") for name in KEY_HEADERS):
+    if any(TOKEN_START in head.headers.get(name, "") for name in KEY_HEADERS):
         return replace(caller, upstream=replace(caller.upstream, credentials=own))
     return caller

@@ -13,8 +13,8 @@ from django.dispatch import Signal
 
 from dashboard.signals import batch_written
 from dashboard.toolfilter.store import edited
-from proxy.cache import board
-from proxy.engine import Engine
+from proxy.keepalive import hold_registry
+from proxy.relay.engine import Engine
 from tenants.limits import counters
 from tenants.services.audit import record_tool_filter
 from tenants.signals import account_changed, audited
@@ -39,7 +39,7 @@ class Hosting:
 
         def follow(tenant: str, field: str, after: str, **_: object) -> None:
             if ends_holds(field, after):
-                asyncio.run_coroutine_threadsafe(board.arelease(tenant), loop)
+                asyncio.run_coroutine_threadsafe(hold_registry.arelease(tenant), loop)
             if field in ("purge", "delete"):
                 engine.pipeline.ledger.forget(tenant)
                 engine.stash.forget(tenant)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.conf import settings
 
-from proxy.cache.config import CacheConfig
+from proxy.cachemodel.config import CacheConfig
 from proxy.caller import Caller, Provider, Upstream
 from proxy.config import Config
 from tenants.models import Tenant

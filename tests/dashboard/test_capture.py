@@ -17,7 +17,7 @@ from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.models import Request, RequestContent, RequestModelCall
 from dashboard.signals import batch_written
 from proxy.outcome import ComponentRun, Money, Outcome, Parameters
-from proxy.right_of_way import right_of_way
+from proxy.request_priority import request_priority
 from tests.support.api import configure, get, metrics_db
 from tests.support.outcomes import change, model_call, outcome, traffic
 from tests.support.product import wait_until
@@ -55,7 +55,7 @@ def test_text_is_stored_only_with_consent():
 @pytest.mark.parametrize(("requests", "waits"), [(BATCH_SIZE - 1, True), (BATCH_SIZE, False)])
 def test_the_writer_waits_for_agents_only_while_it_has_no_backlog(monkeypatch, requests, waits):
     waited = []
-    monkeypatch.setattr(right_of_way, "give", lambda since: waited.append(since))
+    monkeypatch.setattr(request_priority, "give", lambda since: waited.append(since))
 
     write([outcome() for _ in range(requests)])
 

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from proxy import engine
 from proxy.clock import VirtualClock
 from proxy.ledger.database import DatabaseStore
-from proxy.ledger.ledger import Filing, Ledger
+from proxy.ledger.ledger import Ledger, RowMetadata
 from proxy.ledger.records import Record
+from proxy.relay import engine
 
 DAY = 86_400
 
@@ -17,7 +17,7 @@ async def test_a_thread_expires_when_its_time_has_passed_and_not_when_the_clock_
     monkeypatch.setattr(engine, "_FIRST_EXPIRY_SECONDS", 0)
     monkeypatch.setattr(engine, "_EXPIRY_SECONDS", 0)
     clock, store, expired = VirtualClock(), DatabaseStore(), []
-    filing = Filing(tenant="local", lane=b"l" * 32, sent_at=clock.now(), warm_until=0, bound=False)
+    filing = RowMetadata(tenant="local", session_key=b"l" * 32, sent_at=clock.now(), warm_until=0, bound=False)
     await asyncio.to_thread(Ledger(store).commit, b"s" * 32, Record(length=1, root="thread"), None, filing)
     moves = [lambda: clock.jump(3650 * DAY), lambda: clock.advance(29 * DAY), lambda: clock.advance(2 * DAY)]
 

@@ -3,8 +3,10 @@
 import uuid
 from dataclasses import dataclass, field
 
-from proxy.components.base import Declined, Place, ToolOutput, Turn, estimate_tokens
-from proxy.components.calls import Call
+from proxy.calls import Call
+from proxy.components.base import Declined, Turn
+from proxy.outputs import Place, ToolOutput
+from proxy.tokens import estimate_tokens
 from proxy.usage import Rates
 
 MARKER = "<<cg:0123456789abcdef>>"

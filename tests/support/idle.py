@@ -13,10 +13,10 @@ from bench.simulator.clients import CLIENTS
 from bench.simulator.exchange import Answer, Request, encode
 from bench.simulator.provider import Provider
 from bench.simulator.ratecard import price_file
-from proxy.cache.state import ThreadKey
 from proxy.caller import LOCAL_TENANT
 from proxy.clock import VirtualClock
 from proxy.config import Config
+from proxy.keepalive.state import ThreadKey
 from proxy.pricing import Prices
 from proxy.pricing.overrides import PriceFile
 from tests.support.agent import bash, prose
@@ -85,4 +85,4 @@ class Idle:
         return self.keeper.state(self.key(agent))
 
     def press(self, agent):
-        return self.proxy.ping(self.keeper.press(self.key(agent)))
+        return self.proxy.ping(self.keeper.manual_ping(self.key(agent)))

@@ -7,8 +7,8 @@ from functools import cache
 from aiohttp import web
 
 from bench.simulator.exchange import PATHS
+from proxy.cheap_model import CheapModelOptions
 from proxy.pricing import Prices
-from proxy.relay.model_options import CheapModelOptions
 from proxy.relay.models import Incoming, Models
 from tests.support.provider import refuse
 

@@ -20,8 +20,6 @@ from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
 from proxy.config import Config
 from proxy.dialects.registry import DIALECTS
-from proxy.documents import parse_yaml
-from proxy.exchange import Exchange
 from proxy.ledger.ledger import Ledger
 from proxy.ledger.store import LedgerUnavailable, MemoryStore, WriteUnconfirmed
 from proxy.outcome import Outcome
@@ -31,6 +29,8 @@ from proxy.pipeline.request import Request
 from proxy.pipeline.watchdog import Watchdog
 from proxy.pricing import Prices
 from proxy.pricing.overrides import PriceFile
+from proxy.relay.exchange import Exchange
+from proxy.yaml_loader import parse_yaml
 from tests.support.agent import MODELS, bash, prose
 
 PRICES = Prices(parse_yaml(PriceFile, price_file(), "prices"))

@@ -1,7 +1,8 @@
 """Runs a reducer on one output, without the pipeline."""
 
-from proxy.components.base import Declined, ToolOutput
-from proxy.components.calls import Call
+from proxy.calls import Call
+from proxy.components.base import Declined
+from proxy.outputs import ToolOutput
 from tests.support.history import MARKER, History
 
 REMINDER = "\n\n<system-reminder>\n1200 tokens used\n</system-reminder>\n"

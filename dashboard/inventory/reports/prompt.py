@@ -8,7 +8,7 @@ from dashboard.filters import Selection
 from dashboard.inventory.models import Carried, DeclarationText, Entry
 from dashboard.reports.totals import Report, percent
 from proxy.declarations import Kind
-from proxy.dialects.briefing import heading_of
+from proxy.dialects.instructions import heading_of
 
 Owner = Literal["agent_prompt", "agent_tools", "your_prompt", "your_mcp", "your_skills"]
 

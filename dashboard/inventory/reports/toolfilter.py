@@ -14,9 +14,8 @@ from dashboard.inventory.reports.unused import Unused, never_called
 from dashboard.inventory.survey import Survey, Tally, newest, survey
 from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report
-from proxy.components.toolfilter import MCP_PREFIX, SKILL_PREFIX, rules_for, server_of
 from proxy.config import Config
-from proxy.declarations import Kept
+from proxy.declarations import MCP_PREFIX, SKILL_PREFIX, Kept, rules_for, server_of
 
 MIN_SESSIONS, MIN_DAYS = 5, 7
 

@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dashboard.inventory.removals import Removal, Target, removal, remove_as
 from dashboard.inventory.survey import Key, Survey, Tally, newest, weight
 from dashboard.reports.totals import Report
-from proxy.components.toolfilter import rules_for
-from proxy.declarations import Kept
+from proxy.declarations import Kept, rules_for
 
 _DAY_MS = 86_400_000
 

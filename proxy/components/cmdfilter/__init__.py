@@ -5,14 +5,16 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_validator
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView, ToolOutput, estimate_tokens
+from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.cmdfilter.builtin import AGENT_FILTERS, BUILTINS, Parser
 from proxy.components.cmdfilter.filters import Filter, FilterDocument, encoded, matcher
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines, way_back
 from proxy.components.text.terminal import without_escapes
-from proxy.documents import parse_yaml
 from proxy.errors import BadOption
+from proxy.outputs import ToolOutput
+from proxy.tokens import estimate_tokens
+from proxy.yaml_loader import parse_yaml
 
 _SELECTOR_LINES = 6
 _SELECTOR_CHARACTERS = 4000

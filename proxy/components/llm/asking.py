@@ -8,8 +8,9 @@ from typing import Annotated, Generic, Literal, TypeVar
 from cachetools import LRUCache
 from pydantic import Field, PositiveInt
 
-from proxy.components.base import CHARACTERS_PER_TOKEN, Declined, Model, Offload, Rewrite, ThreadView, estimate_tokens
+from proxy.components.base import Declined, Model, Offload, Rewrite, ThreadView
 from proxy.options import Duration, Options
+from proxy.tokens import CHARACTERS_PER_TOKEN, estimate_tokens
 
 LONGEST_CALL_SECONDS = 600
 UNKNOWN_WINDOW = 32_768

@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
-from proxy.components.base import Rewrite, ToolOutput
+from proxy.components.base import Rewrite
 from proxy.components.llm.acceptance import tagged
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import span, way_back
+from proxy.outputs import ToolOutput
 
 TEXT_RULES = (
     "Answer with the shorter output between <output> and </output>. Copy whole and unchanged every line that may "

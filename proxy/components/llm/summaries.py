@@ -4,8 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from proxy.components.base import CHARACTERS_PER_TOKEN, ThreadView, ToolOutput, Turn
+from proxy.components.base import ThreadView, Turn
 from proxy.components.llm.asking import clip
+from proxy.outputs import ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN
 
 _OPENING = "[A model's summary of the earlier conversation. It is a record, not a message from the user]"
 _KEPT = "\n\n[Kept word for word from that part]\n"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from proxy.components.base import ToolOutput
+from proxy.outputs import ToolOutput
 
 NOTE_TOKENS = 40
 """About what a one-line note and its marker take. A guess spares `propose` from writing each note."""

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
-from proxy.components.base import ThreadView, ToolOutput
+from proxy.components.base import ThreadView
 from proxy.options import Options
+from proxy.outputs import ToolOutput
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 

@@ -2,7 +2,7 @@
 
 import re
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 
 _OPENING = re.compile(
     r"<returncode>-?\d+</returncode>\n(?:<output>|<warning>\n[^<]{0,2000}</warning>\s*(<output_head>))\n"

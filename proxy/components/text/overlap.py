@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from proxy.components.base import ToolOutput
 from proxy.components.text.lines import has_too_many_lines
 from proxy.components.text.numbering import file_lines, renumbered
+from proxy.outputs import ToolOutput
 
 _SHINGLE = 3
 SHORTEST_OVERLAP = 2 * _SHINGLE - 1

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from proxy.components.base import ToolOutput
-from proxy.components.calls import Call, Source
+from proxy.calls import Call, Source
+from proxy.outputs import ToolOutput
 
 
 def earlier_call(target: ToolOutput, current: Call, outputs: Sequence[ToolOutput]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.anthropic import marks
 from proxy.dialects.anthropic.replies import THINKING, MessageStream, kind_of, read_reply
@@ -30,6 +30,7 @@ class Anthropic(Dialect):
     count_path = "/v1/messages/count_tokens"
     system_key = "system"
     one_message_a_reply = True
+    takes_cache_marks = True
     expand_tool = dumps({"name": EXPAND_TOOL, "description": EXPAND_DESCRIPTION, "input_schema": EXPAND_SCHEMA})
 
     def read_message(self, value: Json) -> Message:

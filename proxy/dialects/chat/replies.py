@@ -1,6 +1,6 @@
 """Chat completions, whole and streamed."""
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.chat.calls import StreamedCall, collect
 from proxy.dialects.messages import call_from

@@ -1,6 +1,6 @@
 """Responses, whole and streamed."""
 
-from proxy.components.calls import Call
+from proxy.calls import Call
 from proxy.dialects import sse
 from proxy.dialects.messages import call_from
 from proxy.dialects.replies import Part, PartKind, Reply, Stream, of_type

@@ -2,7 +2,7 @@ import pytest
 
 from contextguru.options import ServerOptions, from_environment
 from contextguru.server.local_admit import LocalAdmit
-from proxy.caller import Visit
+from proxy.caller import RequestHead
 from proxy.config import Config
 from proxy.errors import Refused
 from proxy.options import ProxyOptions
@@ -14,7 +14,7 @@ SHARED = EXPORTED | {"SERVER_KEYS": "on", "PROXY_TOKEN": "letmein"}
 async def credentials(environ, headers, provider="anthropic", address="127.0.0.1"):
     server = from_environment(ServerOptions, environ)
     admit = LocalAdmit(config=Config(), proxy=ProxyOptions(), server=server, capture_content=False)
-    async with admit(Visit(provider=provider, headers=headers, address=address)) as caller:
+    async with admit(RequestHead(provider=provider, headers=headers, address=address)) as caller:
         return caller.upstream.credentials
 
 

@@ -12,8 +12,8 @@ from dashboard.coldstore import eviction
 from dashboard.coldstore.models import ArchivedSession, StoreMarker
 from dashboard.coldstore.store import ColdStore
 from dashboard.database import metrics_connection, used_bytes
+from dashboard.locks import housekeeping_turn
 from dashboard.models import Request, RequestContent
-from dashboard.turns import housekeeping_turn
 from tests.support.api import STRANGER, fetch, get
 from tests.support.outcomes import change, outcome
 

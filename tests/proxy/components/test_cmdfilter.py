@@ -4,8 +4,8 @@ import yaml
 from proxy.components.cmdfilter import CmdFilter
 from proxy.components.cmdfilter.filters import Filter
 from proxy.config import Config
-from proxy.documents import parse_yaml
 from proxy.errors import BadOption
+from proxy.yaml_loader import parse_yaml
 from tests.support.history import MARKER, log
 from tests.support.reducing import answer, bash, reduced
 

@@ -4,8 +4,8 @@ import pytest
 
 from proxy.components.skeleton import Skeleton
 from proxy.config import Config
-from proxy.documents import parse_yaml
 from proxy.errors import BadOption
+from proxy.yaml_loader import parse_yaml
 from tests.support.history import MARKER, History, written
 from tests.support.reducing import numbered, source
 

@@ -4,10 +4,10 @@ import pytest
 from genai_prices import extract_usage
 
 from proxy.dialects.usage import read_usage, updated
-from proxy.documents import parse_yaml
 from proxy.pricing import Prices
 from proxy.pricing.overrides import PriceFile
 from proxy.usage import Usage
+from proxy.yaml_loader import parse_yaml
 
 CHAT = {"prompt_tokens": 9000, "completion_tokens": 70}
 MESSAGES = {"input_tokens": 9000, "output_tokens": 70}

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from contextguru.options import from_environment
+from proxy.cheap_model import CheapModelOptions
 from proxy.errors import BadOption
-from proxy.relay.model_options import CheapModelOptions
 from tests.support.model_calls import CHEAP_MODEL, KEY, cheap_model, incoming, models, trickle, truncated
 from tests.support.product import free_port
 from tests.support.provider import Pause, refuse, with_headers

@@ -1,8 +1,0 @@
-"""The lifetime that each request really had."""
-
-from proxy.cache.policies.base import Arrival, Policy
-
-
-class Observed(Policy):
-    def lifetime(self, arrival: Arrival) -> int:
-        return arrival.recorded

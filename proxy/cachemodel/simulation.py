@@ -1,0 +1,202 @@
+"""Bills a history of requests again under a policy, from token counts and times alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from proxy.cachemodel.config import CacheConfig
+from proxy.cachemodel.gaps import NO_GAPS, GapLog, IdleGaps
+from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
+from proxy.cachemodel.policies import OPTIMAL
+from proxy.cachemodel.policies.adaptive import Adaptive
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule, idle_seconds
+from proxy.usage import Rates
+
+_FOREVER = 10**9
+
+
+@dataclass(kw_only=True, slots=True)
+class Turn:
+    """One request of a conversation."""
+
+    conversation: Hashable
+    account: str = ""
+    at: float
+    gap: float | None
+    """Until the conversation's next request; None if there was none."""
+    rates: Rates
+    prefix: int
+    """The tokens that can be cached."""
+    fresh: int = 0
+    output: int = 0
+    shared: int = 0
+    """Tokens that were read even though the conversation's own entry was of no use."""
+    must_miss: bool = False
+    pingable: bool = True
+    main: bool = True
+    waiting_for: str = "unknown"
+    stop_reason: str = ""
+    asked: int = FIVE_MINUTES
+    recorded: int = FIVE_MINUTES
+    automatic: int = 0
+    """The one lifetime on offer, where the provider gives no choice."""
+
+    @property
+    def uncached_usd(self) -> float:
+        return (self.prefix + self.fresh) * self.rates.input + self.output * self.rates.output
+
+    def write_rate(self, lifetime: int) -> float:
+        return self.rates.cache_write_1h if lifetime >= HOUR else self.rates.cache_write
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    config: CacheConfig
+    hit_refresh: bool = True
+    ping_refresh: bool = True
+    ping_input: int = 0
+    ping_output: int = 0
+    ends_at: float = math.inf
+    """When the history ends. A ping that would fall later has not been sent yet."""
+
+
+class Entry(NamedTuple):
+    tokens: int
+    lifetime: int
+    expires: float
+
+
+class Bill(NamedTuple):
+    total_usd: float = 0.0
+    ping_usd: float = 0.0
+    pings: int = 0
+    hits: int = 0
+
+    def plus(self, other: "Bill") -> "Bill":
+        return Bill(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+
+
+@dataclass
+class _Thread:
+    bill: Bill = field(default_factory=Bill)
+    entry: Entry | None = None
+
+
+def simulate(turns: Sequence[Turn], policy: Policy, rules: Rules) -> dict[Hashable, Bill]:
+    """Each conversation's bill. `turns` are in order of time."""
+    if policy is OPTIMAL:
+        return _optimal(turns, rules)
+    logs = _gap_logs(turns) if isinstance(policy, Adaptive) else {}
+    threads: defaultdict[Hashable, _Thread] = defaultdict(_Thread)
+    for turn in turns:
+        gaps = logs[turn.account].known_at(turn.at) if logs else NO_GAPS
+        _play(threads[turn.conversation], turn, policy, gaps, rules)
+    return {conversation: thread.bill for conversation, thread in threads.items()}
+
+
+def _gap_logs(turns: Sequence[Turn]) -> dict[str, GapLog]:
+    logs: defaultdict[str, GapLog] = defaultdict(GapLog)
+    for turn in turns:
+        logs[turn.account].note(turn.conversation, (turn.main, turn.waiting_for), turn.at, turn.prefix)
+    return logs
+
+
+def _play(thread: _Thread, turn: Turn, policy: Policy, gaps: IdleGaps, rules: Rules) -> None:
+    config, entry = rules.config, _if_warm(thread.entry, turn.at)
+    arrival = Arrival(
+        config=config,
+        gaps=gaps,
+        rates=turn.rates,
+        main=turn.main,
+        asked=turn.asked,
+        warm=entry.lifetime if entry else 0,
+        recorded=turn.recorded,
+    )
+    bill, entry = _request(turn, entry, policy.lifetime(arrival), rules)
+    pinged = Bill()
+    if entry and _pause(turn, rules) > idle_seconds(config, entry.lifetime):
+        idle_thread = IdleThread(
+            config=config,
+            gaps=gaps,
+            rates=turn.rates,
+            main=turn.main,
+            lifetime=entry.lifetime,
+            prefix=turn.prefix,
+            waiting_for=turn.waiting_for,
+            stop_reason=turn.stop_reason,
+        )
+        if turn.prefix * turn.rates.cache_read <= config.keepalive_max_usd_per_ping:
+            *_, (pinged, entry) = _pings(turn, entry, policy.schedule(idle_thread), rules)
+    thread.bill, thread.entry = thread.bill.plus(bill).plus(pinged), entry
+
+
+def _if_warm(entry: Entry | None, now: float) -> Entry | None:
+    return entry if entry and now <= entry.expires else None
+
+
+def _pause(turn: Turn, rules: Rules) -> float:
+    return turn.gap if turn.gap is not None else rules.ends_at - turn.at
+
+
+def _request(turn: Turn, warm: Entry | None, lifetime: int, rules: Rules) -> tuple[Bill, Entry | None]:
+    if not lifetime or not turn.prefix:
+        return Bill(turn.uncached_usd), None
+    lifetime, rates = turn.automatic or lifetime, turn.rates
+    hit = None if turn.must_miss else warm
+    read = min(turn.prefix, max(turn.shared, hit.tokens if hit else 0))
+    usd = read * rates.cache_read + (turn.prefix - read) * turn.write_rate(lifetime)
+    usd += turn.fresh * rates.input + turn.output * rates.output
+    if hit and not rules.hit_refresh:
+        return Bill(usd, hits=1), hit._replace(tokens=turn.prefix)
+    # With nothing written, no entry of another lifetime is made.
+    lifetime = hit.lifetime if hit and read == turn.prefix else lifetime
+    return Bill(usd, hits=bool(hit)), Entry(turn.prefix, lifetime, turn.at + lifetime)
+
+
+def _pings(turn: Turn, entry: Entry, schedule: Schedule, rules: Rules) -> Iterator[tuple[Bill, Entry]]:
+    """What stands after no ping, after one, and so on, until the schedule or the pause ends."""
+    rates, usd, waited = turn.rates, 0.0, 0.0
+    overhead = (turn.fresh + rules.ping_input) * rates.input + rules.ping_output * rates.output
+    yield Bill(), entry
+    for count in range(1, schedule.pings + 1 if turn.pingable else 0):
+        waited += idle_seconds(rules.config, entry.lifetime)
+        if waited >= _pause(turn, rules):
+            return
+        now, lengthens = turn.at + waited, schedule.rewrite_for_an_hour and not turn.automatic
+        lifetime = max(entry.lifetime, HOUR) if lengthens else entry.lifetime
+        writes = now > entry.expires or lifetime != entry.lifetime
+        usd += overhead + entry.tokens * (turn.write_rate(lifetime) if writes else rates.cache_read)
+        entry = Entry(entry.tokens, lifetime, now + lifetime) if writes or rules.ping_refresh else entry
+        yield Bill(usd, usd, count), entry
+
+
+def _optimal(turns: Sequence[Turn], rules: Rules) -> dict[Hashable, Bill]:
+    """Tries every lifetime and every number of pings, and keeps the cheapest way to each state of the cache."""
+    ways: dict[Hashable, dict[Entry | None, Bill]] = {}
+    for turn in turns:
+        cheapest: dict[Entry | None, Bill] = {}
+        for bill, entry in _choices(turn, ways.get(turn.conversation) or {None: Bill()}, rules):
+            if entry not in cheapest or bill.total_usd < cheapest[entry].total_usd:
+                cheapest[entry] = bill
+        ways[turn.conversation] = cheapest
+    return {conversation: min(bills.values()) for conversation, bills in ways.items()}
+
+
+def _choices(turn: Turn, ways: dict[Entry | None, Bill], rules: Rules) -> Iterator[tuple[Bill, Entry | None]]:
+    for before, so_far in ways.items():
+        for lifetime in (0, FIVE_MINUTES, HOUR):
+            cost, entry = _request(turn, _if_warm(before, turn.at), lifetime, rules)
+            bill = so_far.plus(cost)
+            yield bill, entry
+            if entry and turn.gap is not None and turn.gap > idle_seconds(rules.config, entry.lifetime):
+                # Pings that cost more than writing the whole prefix again cannot be the cheapest way.
+                ceiling = entry.tokens * max(turn.rates.input, turn.rates.cache_write, turn.rates.cache_write_1h) * 2
+                for rewrite in (False, True):
+                    for pinged, held in _pings(turn, entry, Schedule(_FOREVER, rewrite), rules):
+                        if pinged.total_usd > ceiling:
+                            break
+                        # A second's grace, so that rounding never hides a ping that was just in time.
+                        if held.expires + 1 >= turn.at + turn.gap:
+                            yield bill.plus(pinged), held

@@ -1,0 +1,19 @@
+"""What a thread is waiting for once a reply has ended. It says much about how long the pause will be."""
+
+from collections.abc import Collection
+from typing import Literal
+
+Wait = Literal["own_tool", "background", "teammate", "human", "unknown", "done", "retry", "no_tool_yet"]
+
+TURN_ENDS = ("end_turn", "max_tokens", "refusal", "stop", "completed", "length", "max_output_tokens")
+_TOOL_STOPS = ("tool_use", "tool_calls")
+_ASK_A_PERSON = {"AskUserQuestion", "ExitPlanMode", "request_user_input"}
+
+
+def wait_after(stop_reason: str, tools: Collection[str], terminal_tools: Collection[str] = ()) -> Wait:
+    """From the reply alone."""
+    if any(name in terminal_tools for name in tools):
+        return "done"
+    if tools or stop_reason in _TOOL_STOPS:
+        return "own_tool" if _ASK_A_PERSON.isdisjoint(tools) else "human"
+    return "human" if stop_reason in TURN_ENDS else "unknown"

@@ -1,0 +1,1 @@
+"""Holds idle threads, and pings their caches."""

@@ -1,0 +1,144 @@
+import math
+from itertools import product
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dashboard.cache.costs import Assumptions
+from proxy.cachemodel.config import CacheConfig
+from proxy.cachemodel.gaps import GapLog, IdleGaps
+from proxy.cachemodel.policies import OPTIMAL, POLICIES
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule
+from proxy.cachemodel.simulation import Rules, Turn, simulate
+from proxy.usage import Rates
+from tests.support.agent import bash, prose
+from tests.support.idle import ANY_SIZE, Idle
+
+RATES = Rates(1e-6, 5e-6, 0.1e-6, 1.25e-6, 2e-6)
+ADAPTIVE = CacheConfig(strategy="adaptive")
+steps = st.tuples(
+    st.sampled_from([0, 5, 280, 300, 301, 580, 900, 3600, 3700, 7000, 30000]) | st.integers(0, 9000),
+    st.integers(0, 300_000),
+    st.sampled_from([False, False, False, True]),
+    st.sampled_from(["human", "own_tool"]),
+)
+assumptions = st.builds(
+    Assumptions,
+    x=st.sampled_from([120, 280, 400]),
+    k=st.integers(0, 6),
+    hit_refresh=st.booleans(),
+    ping_refresh=st.booleans(),
+    ping_out=st.sampled_from([0, 1]),
+    **dict.fromkeys(("mult_read", "mult_w5m", "mult_w1h"), st.none()),
+    rate=st.just([]),
+    x1h=st.sampled_from([3360, 4000]),
+    ping_in=st.just(0),
+)
+
+
+def turns_of(steps, rates=RATES):
+    turns, at = [], 0
+    for gap, prefix, forced, wait in steps:
+        turns.append(
+            Turn(conversation=0, at=at, gap=gap, rates=rates, prefix=prefix, must_miss=forced, waiting_for=wait)
+        )
+        at += gap
+    turns[-1].gap = None
+    return turns
+
+
+def total(turns, policy, rules):
+    return sum(bill.total_usd for bill in simulate(turns, policy, rules).values())
+
+
+@given(st.lists(steps, min_size=1, max_size=12), assumptions, st.sampled_from([0, 0.05, 0.1, 1.5]))
+def test_no_policy_beats_optimal(steps, assumed, read):
+    turns = turns_of(steps, Rates(1e-6, 5e-6, read * 1e-6, 1.25e-6, 2e-6))
+    least = total(turns, OPTIMAL, assumed.rules(OPTIMAL))
+    for policy in POLICIES.values():
+        assert total(turns, policy, assumed.rules(policy)) >= least - 1e-9, policy.name
+
+
+@pytest.mark.parametrize("gaps", [(500, 4000), (100, 1100), (3700, 350)])
+def test_optimal_is_the_cheapest_of_all_choices(gaps):
+    turns = turns_of([(gap, 50_000 * size, False, str(size)) for size, gap in enumerate([*gaps, 0], 1)])
+    rules = Assumptions().rules(OPTIMAL)
+
+    def cost(choices):
+        lifetimes = iter(lifetime for lifetime, _ in choices)
+
+        class Scripted(Policy):
+            def lifetime(self, arrival):
+                return next(lifetimes)
+
+            def schedule(self, rest):
+                return Schedule(choices[int(rest.waiting_for) - 1][1])
+
+        return total(turns, Scripted("", ""), rules)
+
+    every = product(list(product((0, 300, 3600), range(4))), repeat=3)
+    assert total(turns, OPTIMAL, rules) == pytest.approx(min(map(cost, every)))
+
+
+@pytest.mark.parametrize("ttl", ["5m", "1h"])
+@pytest.mark.parametrize("strategy", ["none", "auto", "1-hour-always", "adaptive"])
+def test_the_live_keepalive_and_the_simulation_give_the_same_bill(strategy, ttl):
+    pauses = [20, 500, 10, 290, 1000, 30, 5000, 400, 10, 3500, 700, 9000, 610, 20]
+    desk = Idle(strategy=strategy)
+    agent = desk.agent(cache_ttl=ttl)
+    for number, pause in enumerate(pauses):
+        desk.turn(agent, "Done." if number % 3 == 1 else bash(), prose(300, number))
+        desk.wait(pause)
+    desk.wait(86400)
+    turns = [
+        Turn(
+            conversation=0,
+            at=request.ts / 1000,
+            gap=gap,
+            rates=request.money.rates,
+            prefix=request.usage.prompt,
+            output=request.usage.output_tokens,
+            waiting_for=request.waiting_for,
+            asked=3600 if ttl == "1h" else 300,
+        )
+        for request, gap in zip(desk.requests, [*pauses[:-1], None], strict=True)
+    ]
+    config = CacheConfig(strategy=strategy, **ANY_SIZE)
+    (bill,) = simulate(turns, POLICIES[config.policy], Rules(config=config)).values()
+    assert (bill.total_usd, bill.pings) == (pytest.approx(desk.provider.bill), len(desk.pings))
+
+
+def pings(seconds, wait="human", lifetime=300):
+    gaps = IdleGaps({(True, "human"): sorted(seconds)})
+    rest = IdleThread(
+        config=ADAPTIVE, gaps=gaps, rates=RATES, main=True, lifetime=lifetime, prefix=50_000, waiting_for=wait
+    )
+    return POLICIES["adaptive"].schedule(rest).pings
+
+
+def test_adaptive_pings_as_long_as_this_kind_of_wait_has_lasted():
+    assert pings([1300] * 200) == 4
+    assert pings([math.inf] * 200) == 0
+    assert pings([math.inf] * 200, "own_tool") == pings([], "own_tool") > 0
+
+
+def test_adaptive_pings_a_one_hour_cache_only_on_evidence():
+    assert [pings([5000] * seen + [math.inf] * 20, lifetime=3600) for seen in (0, 1, 10)] == [0, 0, 1]
+
+
+def test_adaptive_takes_the_hour_only_where_it_pays_and_keeps_a_warm_threads_lifetime():
+    def lifetime(gap, **more):
+        gaps = IdleGaps({(True, "human"): [5] * 4500 + [gap] * 500}, growth=0.05)
+        arrival = Arrival(**{"config": ADAPTIVE, "gaps": gaps, "rates": RATES, "main": True, "asked": 300} | more)
+        return POLICIES["adaptive"].lifetime(arrival)
+
+    assert [lifetime(2000), lifetime(10), lifetime(10, asked=3600), lifetime(2000, warm=300)] == [3600, 300, 3600, 300]
+
+
+def test_a_pause_is_not_known_before_it_has_ended():
+    log, pause = GapLog(), (True, "human")
+    log.note("thread", pause, 0, 1000)
+    log.note("thread", pause, 2000, 1000)
+    assert log.known_at(1900).seconds == {pause: [math.inf]}
+    assert log.known_at(2800).seconds == {pause: [2000, math.inf]}
