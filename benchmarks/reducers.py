@@ -16,8 +16,8 @@ from rich.table import Table
 
 from proxy.calls import Call
 from proxy.components.base import Reducer, ThreadView
-from proxy.components.registry import components
 from proxy.components.text.embedded import embedded_output
+from proxy.levers.registry import components
 from proxy.outputs import ToolOutput
 
 NAMES = ["format", "textclean", "searchfold", "toon", "dedup", "cmdfilter", "extract", "collapse", "linecap"]

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Literal
 
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import NO_GAPS, IdleGaps
 from proxy.config import Config
+from proxy.dialects.base import Provider
 
 LOCAL_TENANT = "local"
-Provider = Literal["anthropic", "openai"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,8 @@ from pydantic import Field, PositiveInt, ValidationError, field_validator, model
 
 from proxy.cachemodel.config import CacheConfig
 from proxy.components.base import Component
-from proxy.components.registry import components as known_components
-from proxy.components.toolfilter import Toolfilter
+from proxy.levers.registry import components as known_components
+from proxy.levers.toolfilter import Toolfilter
 from proxy.options import Options
 from proxy.presets import DEFAULT_PRESET, PRESETS
 from proxy.yaml_loader import describe

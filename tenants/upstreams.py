@@ -8,7 +8,8 @@ from typing import Annotated, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
-from proxy.caller import Provider, Upstream
+from proxy.caller import Upstream
+from proxy.dialects.base import Provider
 from proxy.errors import BadOption
 from proxy.options import BaseUrl, Options
 from proxy.yaml_loader import read_yaml

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from bench.history.player import Send
 from bench.simulator.exchange import Answer, Request
-from proxy.accounting.accountant import Accountant, Report
+from proxy.accounting.accountant import Accountant
+from proxy.accounting.completed import Delivery
 from proxy.cachemodel.gaps import GapLog
 from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
@@ -60,7 +61,7 @@ class OfflineProxy(Direct):
         store = store or MemoryStore()
         self._pipeline = Pipeline(ledger=Ledger(store), editor=Editor(prices=prices, store=store), clock=clock)
         self._caller = Caller(config=config, upstream=Upstream(base_url=""), capture_content=sink is not None)
-        self._accountant, self._sink = Accountant(prices), sink
+        self._accountant, self._sink = Accountant(prices, store), sink
         self.keeper = Keeper(clock=clock, prices=prices, store=store, book=sink or (lambda outcome: None))
         self._gaps = gaps or GapLog()
 
@@ -104,17 +105,19 @@ class OfflineProxy(Direct):
         latency_ms = (time.perf_counter() - started) * 1000
         if keep_alive:
             self.keeper.arrived(prepared)
-        exchange = Exchange(self._pipeline, prepared)
-        while (answer := self.upstream(Request(request.url, exchange.body, request.headers))).status == 200:
+        exchange = Exchange(self._pipeline.ledger, prepared)
+        while (
+            answer := self.upstream(Request(request.url, exchange.body, {**request.headers, **prepared.headers}))
+        ).status == 200:
             exchange.take_whole(answer.content)
             if not exchange.next_round():
                 answer = Answer([exchange.conclude()])
                 break
-        report = Report(exchange=exchange, status=answer.status, cg_latency_ms=latency_ms)
-        if (thread := self.keeper.answered(report)) and prepared.shaped and adaptive:
+        completed = exchange.completed(Delivery(status=answer.status, cg_latency_ms=latency_ms))
+        if (thread := self.keeper.answered(completed)) and prepared.shaped and adaptive:
             self._gaps.note(
                 prepared.shaped.entry.record.root, (thread.main, thread.waiting_for), prepared.sent_at, thread.prefix
             )
         if self._sink:
-            self._sink(self._accountant.outcome(report))
+            self._sink(self._accountant.outcome(completed))
         return answer

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from contextguru.cli.flags import Parser
-from proxy.components.registry import components
 from proxy.config import Config
+from proxy.levers.registry import components
 from proxy.presets import DEFAULT_PRESET, PRESETS
 
 

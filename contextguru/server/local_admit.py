@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from contextguru.options import ServerOptions, is_loopback
-from proxy.caller import Caller, Provider, RequestHead, Upstream
+from proxy.caller import Caller, RequestHead, Upstream
 from proxy.config import Config
+from proxy.dialects.base import Provider
 from proxy.errors import Refused
 from proxy.options import ProxyOptions
 

@@ -25,7 +25,7 @@ from dashboard.toolfilter.store import with_exclusions
 from proxy import tokens
 from proxy.caller import Admit
 from proxy.clock import Clock
-from proxy.components.registry import components
+from proxy.levers.registry import components
 from proxy.outcome import Sink
 from proxy.pricing import Prices
 from proxy.relay.engine import Engine, running_engine

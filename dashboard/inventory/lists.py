@@ -4,7 +4,7 @@ from typing import Literal
 
 from dashboard.access import Viewer
 from dashboard.toolfilter import store
-from proxy.components.toolfilter import Toolfilter
+from proxy.levers.toolfilter import Toolfilter
 
 Source = Literal["dashboard", "config"]
 

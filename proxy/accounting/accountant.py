@@ -1,251 +1,144 @@
 """Turns a finished exchange into its Outcome. Tokens are counted here, after the reply, off the request path."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from cachetools import LRUCache
 
 from proxy.accounting import reasons
-from proxy.accounting.baseline import Bill, coverage_by_usage, coverage_of, settle, unread_rate
+from proxy.accounting.baseline import Bill, CacheCoverage, coverage_by_usage, coverage_of, settle, unread_rate
 from proxy.accounting.compaction import Delay, compaction_limit, room_before_compaction
-from proxy.accounting.credit import PrefixReads, previous_row, waiting_for, with_credit
-from proxy.accounting.differences import FILTER, MARKERS, Sizes, measure
-from proxy.accounting.estimate import with_estimate
+from proxy.accounting.completed import Completed
+from proxy.accounting.differences import MARKERS, Sizes, is_component, measure
 from proxy.accounting.inventory import InventoryReader
+from proxy.accounting.past import EarlierUsage, PastRequests
+from proxy.accounting.reported import rates_of, reported
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
-from proxy.dialects.replies import Reply
-from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
-from proxy.pipeline.identity import Identity, agent_name, is_subscription, project_name
-from proxy.pipeline.request import Prepared, Shaped
+from proxy.ledger.store import LedgerStore
+from proxy.outcome import Money, Outcome
+from proxy.pipeline.identity import Identity
+from proxy.pipeline.request import Shaped
 from proxy.pricing import Prices
-from proxy.relay.exchange import Exchange
 from proxy.tokens import count_tokens
-from proxy.usage import Pass, Rates, Usage
-
-
-@dataclass(kw_only=True)
-class Report:
-    """What the relay saw of an exchange."""
-
-    exchange: Exchange
-    status: int = 200
-    whole: bool = True
-    """The last round's reply was received to its end."""
-    limits: Mapping[str, str] = field(default_factory=dict)
-    cg_latency_ms: float = 0.0
-    upstream_ms: float = 0.0
-    ttfb_ms: float = 0.0
-
-
-def header(prepared: Prepared) -> Outcome:
-    """What can be said of a request without its reply."""
-    request, conversation, shaped = prepared.request, prepared.conversation, prepared.shaped
-    agent = prepared.identity.agent_id
-    return Outcome(
-        ts=round(prepared.sent_at * 1000),
-        tenant_id=request.caller.tenant,
-        session_id=prepared.identity.session,
-        thread=shaped.entry.record.thread if shaped else agent and f"a:{agent}",
-        provider=request.dialect.provider,
-        route=request.dialect.path,
-        model=conversation.model if conversation else "",
-        agent=agent_name(request.headers),
-        project=project_name(conversation) if conversation else "",
-        run=request.headers.get("x-context-guru-run", "")[:64],
-        subscription=is_subscription(request.headers),
-        preset=request.caller.config.preset,
-        mode=request.caller.config.mode,
-        bypassed=request.bypassed,
-        bound=bool(shaped and shaped.metadata.bound),
-        experiment=shaped.entry.record.head.experiment if shaped else "",
-        arm=shaped.entry.record.head.arm if shaped else "",
-        capture_content=request.caller.capture_content,
-    )
-
-
-def late_call(prepared: Prepared, call: ModelCall) -> Outcome:
-    return replace(header(prepared), kind="model_call", model_calls=(call,))
+from proxy.usage import Usage
 
 
 class Accountant:
-    """To be used from one thread, except for `cost_only` and `rates`."""
+    """To be used from one thread, except for `cost_only`. It only reads the ledger's store."""
 
-    def __init__(self, prices: Prices) -> None:
+    def __init__(self, prices: Prices, store: LedgerStore) -> None:
         self._prices = prices
         self.scales = Scales()
-        self._weigher = InventoryReader()
-        self._reads = PrefixReads()
+        self._inventories = InventoryReader()
+        self._past = PastRequests(store)
         self._delays: LRUCache[tuple[str, ...], Delay] = LRUCache(8192)
 
-    def outcome(self, report: Report) -> Outcome:
-        prepared, outcome = report.exchange.prepared, self._reported(report)
+    def outcome(self, completed: Completed) -> Outcome:
+        prepared, earlier = completed.prepared, self._past.usage_before(completed.prepared.shaped)
         before = sum(message.tokens for message in prepared.conversation.messages) if prepared.conversation else 0
-        recovered = sum(map(count_tokens, report.exchange.recovered))
-        outcome = replace(outcome, tokens_before=before, tokens_after=before, expand_tokens=recovered)
-        if report.status >= 300 or not prepared.shaped:
-            return outcome
-        return self._with_savings(outcome, report, prepared.shaped)
-
-    def without_recount(self, report: Report) -> Outcome:
-        """`cost_only`, and which tools were used: a gap there would make one look unused."""
-        outcome = self.cost_only(report)
-        if report.status >= 300 or not (shaped := report.exchange.prepared.shaped):
-            return outcome
-        self._reads.note(shaped)
-        return replace(outcome, inventory=self._weigher.inventory(shaped, outcome.agent, report.exchange.replies))
-
-    def cost_only(self, report: Report) -> Outcome:
-        """Counts no prompt, so claims no saving. What the usage shows that we added to the bill is still charged."""
-        prepared, replies, outcome = report.exchange.prepared, report.exchange.replies, self._reported(report)
-        if report.status >= 300 or not (shaped := prepared.shaped) or not replies or not (first := replies[0].usage):
-            return outcome
-        coverage, sizes = coverage_by_usage(shaped, first), Sizes([], [], [], 0)
-        reason, detail = reasons.cache_miss(shaped, coverage, first)
-        outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
-        if outcome.money and report.whole:
-            bill = self._bill(report, outcome.money)
-            money, dollars = settle(shaped, sizes, coverage, bill, {})
-            components = component_runs(prepared, None, dollars)
-            outcome = replace(outcome, money=replace(money, declaration_rate=None), components=components)
-            outcome = with_credit(outcome, shaped, None, sizes, coverage, bill)
-        shaped.entry.billed = first
-        return outcome
-
-    def _reported(self, report: Report) -> Outcome:
-        """What the request and the reply say of themselves."""
-        exchange = report.exchange
-        prepared, replies = exchange.prepared, exchange.replies
-        conversation, last = prepared.conversation, replies[-1] if replies else Reply()
-        calls = [call for round_ in exchange.rounds for call in round_.calls]
-        outcome = header(prepared)
         outcome = replace(
-            outcome,
-            model=(replies[0].fallback if replies else "") or outcome.model,
-            status=report.status,
-            limits=report.limits,
-            response_id=str((replies[0] if replies else last).document.get("id") or ""),
-            stop_reason=last.stop_reason,
-            waiting_for=waiting_for(exchange, failed=report.status >= 300 or not report.whole),
-            tools_called=tuple(part.call.name for part in last.of_kind("call") if part.call),
-            parameters=conversation.dialect.parameters(conversation) if conversation else Parameters(),
-            messages=len(conversation.messages) if conversation else 0,
-            expands=len(calls),
-            expands_missing=sum(bool(call.marker) and not call.found for call in calls),
-            expands_malformed=sum(not call.marker for call in calls),
-            reverts=sum(run.reverted for run in prepared.runs.values()),
-            uncompressed_reason=reasons.uncompressed(prepared),
-            cg_latency_ms=report.cg_latency_ms,
-            upstream_ms=report.upstream_ms,
-            ttfb_ms=report.ttfb_ms,
-            components=component_runs(prepared, None, {}),
-            model_calls=tuple(prepared.model_calls),
+            reported(self._prices, completed, earlier),
+            tokens_before=before,
+            tokens_after=before,
+            expand_tokens=sum(map(count_tokens, completed.recovered)),
         )
-        outcome = self._billed(outcome, report)
-        return _with_thread(outcome, prepared.shaped, side=prepared.identity.side) if prepared.shaped else outcome
+        if completed.status >= 300 or not prepared.shaped:
+            return outcome
+        return self._with_savings(outcome, completed, prepared.shaped, earlier)
 
-    def rates(self, prepared: Prepared, reply: Reply, more_tokens: float = 0) -> Rates | None:
-        own = Pass(reply.fallback, (reply.usage or Usage()) + Usage(round(more_tokens)))
-        return self._prices.pass_rates(
-            own, reply, _model(prepared, reply), at=prepared.sent_at, asked=asked_tariff(prepared)
-        )
+    def without_recount(self, completed: Completed) -> Outcome:
+        """`cost_only`, and which tools were used: a gap there would make one look unused."""
+        outcome = self.cost_only(completed)
+        if completed.status >= 300 or not (shaped := completed.prepared.shaped):
+            return outcome
+        self._past.note_read(shaped)
+        return replace(outcome, inventory=self._inventories.inventory(shaped, outcome.agent, completed.replies))
 
-    def _billed(self, outcome: Outcome, report: Report) -> Outcome:
-        """The cost, with no saving claimed."""
-        prepared = report.exchange.prepared
-        replies = [with_estimate(reply, prepared) for reply in report.exchange.replies]
-        outcome = replace(outcome, usage=sum((reply.total for reply in replies), Usage()))
-        if not (billed := [reply for reply in replies if reply.usage]):
-            rates = self.rates(prepared, Reply()) if report.status >= 400 and report.whole else None
-            return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
-        asked = asked_tariff(prepared)
-        charges = [
-            self._prices.charge(each, _model(prepared, each), at=prepared.sent_at, asked=asked) for each in billed
-        ]
-        if not charges[0]:
-            return replace(outcome, token_accounting="partial")
-        charge = sum(filter(None, charges[1:]), charges[0])
-        known = charge.complete and all(charges) and len(billed) == len(replies)
-        if known and any(reply.unreported is not None for reply in replies):
-            return replace(outcome, money=Money.of(charge), token_accounting="estimated")
-        whole = known and report.whole
-        return replace(outcome, money=Money.of(charge), token_accounting="complete" if whole else "partial")
+    def cost_only(self, completed: Completed) -> Outcome:
+        """Counts no prompt, so claims no saving. What the usage shows that we added to the bill is still charged."""
+        shaped, replies = completed.prepared.shaped, completed.replies
+        outcome = reported(self._prices, completed, earlier := self._past.usage_before(shaped))
+        if completed.status >= 300 or not shaped or not replies or not (first := replies[0].usage):
+            return outcome
+        self._past.note_usage(shaped, first)
+        coverage = coverage_by_usage(shaped, first, earlier.previous)
+        outcome = _with_miss(outcome, shaped, coverage, first)
+        if not (outcome.money and completed.whole):
+            return outcome
+        # Taken for a repeat, it earns no credit that needs a count.
+        bill = replace(self._bill(completed, outcome.money), repeated=True)
+        settled = settle(shaped, Sizes([], [], [], 0), coverage, bill, {})
+        components = component_runs(completed.prepared, None, settled.shares)
+        return replace(outcome, money=replace(settled.money, declaration_rate=None), components=components)
 
-    def _with_savings(self, outcome: Outcome, report: Report, shaped: Shaped) -> Outcome:
-        prepared, replies = report.exchange.prepared, report.exchange.replies
-        sizes = measure(shaped, replies[0].cleared_results if replies else 0)
-        dollars: dict[str, float] = {}
-        store = report.exchange.pipeline.ledger.store
-        previous = None if self._reads.note(shaped) else previous_row(prepared, shaped, store)
+    def _with_savings(self, outcome: Outcome, completed: Completed, shaped: Shaped, earlier: EarlierUsage) -> Outcome:
+        prepared, replies = completed.prepared, completed.replies
+        sizes, shares = measure(shaped, replies[0].cleared_results if replies else 0), dict[str, float]()
+        had_credit = self._past.note_read(shaped) or earlier.same
+        paused = None if had_credit else self._past.before_pause(prepared, shaped)
         if first := replies[0].usage if replies else None:
-            coverage = coverage_of(shaped, sizes, first)
-            reason, detail = reasons.cache_miss(shaped, coverage, first)
-            outcome = replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
-            if outcome.money and report.whole:
+            self._past.note_usage(shaped, first)
+            coverage = coverage_of(shaped, sizes, first, earlier.previous)
+            outcome = _with_miss(outcome, shaped, coverage, first)
+            if outcome.money and completed.whole:
                 delay = self._delay(outcome, prepared.identity)
                 charges = delay.settle(sizes)
                 priced = replace(sizes, differences=sizes.differences + delay.lead)
-                bill = self._compared(self._bill(report, outcome.money), report, shaped, priced)
+                bill = replace(self._bill(completed, outcome.money), repeated=bool(earlier.same), paused=paused)
+                bill = self._compared(bill, completed, shaped, priced, earlier)
                 if bill.excess:
-                    rate = (
-                        bill.rates.cache_read if coverage.hit or coverage.rewritten else unread_rate(first, bill.rates)
-                    )
+                    was_warm = coverage.hit or coverage.rewritten
+                    rate = bill.rates.cache_read if was_warm else unread_rate(first, bill.rates)
                     delay.owe(priced, usd=bill.excess * rate, gained=bill.gained / bill.scale)
-                money, dollars = settle(shaped, priced, coverage, bill, charges)
-                outcome = _with_split(replace(outcome, money=money), shaped, first, bill)
-                outcome = with_credit(outcome, shaped, previous, priced, coverage, bill)
-        components = component_runs(prepared, sizes if report.whole else None, dollars)
-        removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if report.whole else 0)
+                settled = settle(shaped, priced, coverage, bill, charges)
+                outcome, shares = replace(outcome, money=settled.money, **settled.facts), settled.shares
+        components = component_runs(prepared, sizes if completed.whole else None, shares, repeated=bool(earlier.same))
+        removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if completed.whole else 0)
         new_from = shaped.entry.record.new_from
         edited = {
-            difference.at
-            for difference in sizes.differences
-            if 0 <= difference.at < new_from and difference.tokens > 0 and difference.line != FILTER
+            each.at
+            for each in sizes.differences
+            if 0 <= each.at < new_from and each.tokens > 0 and is_component(each.line)
         }
         attempted = sum(sizes.client[new_from:]) + sum(sizes.client[index] for index in edited)
-        shaped.entry.billed = first
         return replace(
             outcome,
             tokens_after=outcome.tokens_before - removed,
             saved_unique=min(max(0, removed), sum(run.saved_unique for run in components)),
             attempted_tokens=attempted,
             frozen_tokens=outcome.tokens_before - attempted if outcome.cache_aware else 0,
-            keepalive_pings=previous.pings if previous else 0,
-            filtered_decl_tokens=sizes.removed(FILTER) if report.whole else 0,
-            inventory=self._weigher.inventory(shaped, outcome.agent, replies),
+            keepalive_pings=paused.pings if paused else 0,
+            filtered_decl_tokens=sizes.left_out if completed.whole else 0,
+            inventory=self._inventories.inventory(shaped, outcome.agent, replies),
             components=components,
             changes=changes(shaped) if outcome.capture_content else (),
         )
 
-    def _bill(self, report: Report, billed: Money) -> Bill:
-        prepared, replies = report.exchange.prepared, report.exchange.replies
-        first, last = replies[0].usage or Usage(), replies[-1].usage or Usage()
-        rounds = ((reply.usage, self.rates(prepared, reply)) for reply in replies)
+    def _bill(self, completed: Completed, billed: Money) -> Bill:
+        prepared, replies = completed.prepared, completed.replies
+        rounds = ((reply.usage, rates_of(self._prices, prepared, reply)) for reply in replies)
         return Bill(
-            first=first,
-            visible_output=last.output_tokens,
-            cost=billed.cost_usd,
+            billed=billed,
+            first=replies[0].usage or Usage(),
+            visible_output=(replies[-1].usage or Usage()).output_tokens,
             rounds_cost=sum(rates.cost(usage) for usage, rates in rounds if usage and rates),
-            passes=billed.passes,
-            fees=billed.fees_usd,
-            rates=billed.rates,
             baseline_rates=billed.rates,
         )
 
-    def _compared(self, bill: Bill, report: Report, shaped: Shaped, sizes: Sizes) -> Bill:
+    def _compared(self, bill: Bill, completed: Completed, shaped: Shaped, sizes: Sizes, earlier: EarlierUsage) -> Bill:
         """Adds what is known of the client's own prompt."""
-        prepared, reply = report.exchange.prepared, report.exchange.replies[0]
-        scale, prompt = self.scales.learn(shaped, sizes, bill.first), bill.first.prompt
-        removed = scale * sizes.removed_in_all
+        prepared, reply = completed.prepared, completed.replies[0]
+        scale, prompt = self.scales.learn(shaped, sizes, bill.first, earlier.previous), bill.first.prompt
+        removed, window = scale * sizes.removed_in_all, self._prices.window(shaped.conversation.model)
         room, gained = room_before_compaction(
-            shaped,
-            limit=compaction_limit(prepared, shaped, self._prices.window(shaped.conversation.model), prompt),
+            earlier,
+            limit=compaction_limit(prepared, shaped, earlier, window, prompt),
             prompt=prompt,
             removed=removed,
             preamble=scale * sizes.preamble,
         )
         room, excess = (0, 0) if reply.compacted else (max(0, room), max(0, -room))
-        rates = self.rates(prepared, reply, min(removed, room)) or bill.rates
+        rates = rates_of(self._prices, prepared, reply, min(removed, room)) or bill.rates
         return replace(bill, baseline_rates=rates, scale=scale, room=room, excess=excess, gained=gained)
 
     def _delay(self, outcome: Outcome, identity: Identity) -> Delay:
@@ -253,42 +146,6 @@ class Accountant:
         return Delay() if identity.side and not identity.compacting else self._delays.setdefault(thread, Delay())
 
 
-def _model(prepared: Prepared, reply: Reply) -> str:
-    return (prepared.conversation.model if prepared.conversation else "") or str(reply.document.get("model", ""))
-
-
-def asked_tariff(prepared: Prepared) -> dict[str, str]:
-    """What the request says about its price."""
-    if not (conversation := prepared.conversation):
-        return {}
-    lifetime = str(conversation.block("prompt_cache_options").get("ttl", ""))
-    return {name: conversation.text(name) for name in ("speed", "inference_geo")} | {"write_ttl": lifetime}
-
-
-def _with_thread(outcome: Outcome, shaped: Shaped, *, side: bool) -> Outcome:
-    entry, conversation, lifetime = shaped.entry, shaped.conversation, shaped.cache_lifetime.seconds
-    new = conversation.messages[conversation.replies[-1].stop if conversation.replies else 0 :]
-    results = sum(message.results for message in new)
-    ttl: CacheTtl = "none" if not lifetime else "ephemeral_1h" if lifetime >= 3600 else "ephemeral_5m"
-    return replace(
-        outcome,
-        user_prompt=not (results or side or outcome.thread) and any(message.role == "user" for message in new),
-        tool_results=results,
-        tool_errors=sum(message.failures for message in new),
-        cache_aware=entry.record.lifetime > 0,
-        cache_ttl=ttl,
-        lengthened=entry.record.lengthened == "all",
-        gap_ms=max(0, round((entry.sent_at - entry.parent.sent_at) * 1000)) if entry.parent else None,
-    )
-
-
-def _with_split(outcome: Outcome, shaped: Shaped, usage: Usage, bill: Bill) -> Outcome:
-    """The hit is ours only if the snapshot moved, and the stable half was read and not written."""
-    if not shaped.split_stable or not outcome.money:
-        return outcome
-    stable, previous = round(count_tokens(shaped.split_stable) * bill.scale), shaped.entry.parent
-    moved = not previous or previous.record.preamble.split_tail != shaped.entry.record.preamble.split_tail
-    credited = moved and not shaped.entry.billed and usage.cache_read >= stable > usage.cache_write
-    saved = stable * (max(bill.rates.cache_write, bill.rates.input) - bill.rates.cache_read) if credited else 0.0
-    money = replace(outcome.money, cachesplit_saved_usd=saved)
-    return replace(outcome, split_stable_tokens=stable, split_tail_moved=moved, money=money)
+def _with_miss(outcome: Outcome, shaped: Shaped, coverage: CacheCoverage, usage: Usage) -> Outcome:
+    reason, detail = reasons.cache_miss(shaped, coverage, usage)
+    return replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from proxy.accounting.accountant import asked_tariff, header
+from proxy.accounting.reported import asked_tariff, header
 from proxy.ledger.sealing import row_id, seal, secret, unseal
 from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable
 from proxy.outcome import Money, Outcome, Sink

@@ -5,13 +5,18 @@ would have read the client's, and where it missed, it would have missed too. The
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from proxy.accounting.differences import FILTER, OUR_COSTS, PREAMBLE, Sizes
+from proxy.accounting.differences import OUR_COSTS, Sizes
 from proxy.cachemodel.misses import is_hit
+from proxy.ledger.store import LedgerRow
+from proxy.levers.base import PREAMBLE, Gain, Receipt
+from proxy.levers.registry import levers
 from proxy.outcome import Money
 from proxy.pipeline.request import Shaped
+from proxy.savings import LINES
 from proxy.usage import Rates, Usage
 
 
@@ -27,7 +32,7 @@ class CacheCoverage:
     """Billed tokens that were not read because we changed history."""
 
 
-def coverage_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> CacheCoverage:
+def coverage_of(shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> CacheCoverage:
     ratio = usage.prompt / max(1, sizes.total)
     unread, messages = usage.prompt - usage.cache_read, len(sizes.sent)
     # Counted from the end, so that the error grows only with the part that was not read.
@@ -41,15 +46,15 @@ def coverage_of(shaped: Shaped, sizes: Sizes, usage: Usage) -> CacheCoverage:
     known, record = previous.record.length, shaped.entry.record
     if record.revised_from is not None and messages < known and _was_warm(shaped, usage):
         return CacheCoverage(known, hit=False, rewritten=max(0.0, unread - ratio * sum(sizes.sent[known:])))
-    expected = previous.billed.prompt if previous.billed else ratio * (sizes.preamble + sum(sizes.sent[:known]))
+    expected = before.prompt if before else ratio * (sizes.preamble + sum(sizes.sent[:known]))
     hit = is_hit(usage, expected) or messages >= known
     return CacheCoverage(max(messages, known) if hit else messages, hit)
 
 
-def coverage_by_usage(shaped: Shaped, usage: Usage) -> CacheCoverage:
+def coverage_by_usage(shaped: Shaped, usage: Usage, before: Usage | None) -> CacheCoverage:
     """With no count of our own. It says nothing of single messages, and errs towards a rewrite of ours."""
     previous = shaped.entry.parent
-    expected = previous.billed.prompt if previous and previous.billed else None
+    expected = before.prompt if before else None
     if previous and shaped.entry.record.revised_from is not None and _was_warm(shaped, usage):
         unread = min(expected or usage.prompt, usage.prompt) - usage.cache_read
         return CacheCoverage(PREAMBLE, hit=False, rewritten=max(0, unread))
@@ -87,16 +92,13 @@ def price_differences(
 class Bill:
     """What the provider reported for one request."""
 
+    billed: Money
+    """All rounds and passes, with no saving claimed."""
     first: Usage
     """The first round, which is the request that the client would have sent."""
     visible_output: int
-    cost: float
-    """Of all rounds."""
     rounds_cost: float
     """Without the provider's other passes, which the client would have paid for as well."""
-    passes: tuple[tuple[Usage, Rates], ...]
-    fees: float
-    rates: Rates
     baseline_rates: Rates
     """Those of the client's larger prompt, which may be past a long-context threshold."""
     scale: float = 1.0
@@ -107,14 +109,26 @@ class Bill:
     """How many fewer it would have had, because the client would have compacted it already."""
     gained: float = 0.0
     """What it would have grown by since then."""
+    repeated: bool = False
+    paused: LedgerRow | None = None
+
+    @property
+    def rates(self) -> Rates:
+        return self.billed.rates
 
 
-def settle(
-    shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill, charges: Mapping[str, float]
-) -> tuple[Money, dict[str, float]]:
-    """The request's money, and each component's share of the saving. `charges` are taken off those shares."""
+class Settled(NamedTuple):
+    money: Money
+    shares: dict[str, float]
+    """Each component's part of the saving."""
+    facts: dict[str, Any]
+    """What levers add to the outcome."""
+
+
+def settle(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill, charges: Mapping[str, float]) -> Settled:
+    """`charges` are taken off the lines that they name."""
     rates, alone = bill.baseline_rates, replace(bill.first, output_tokens=bill.visible_output)
-    uncached = shaped.injected_marks and not shaped.conversation.marks
+    uncached = any(effect.starts_caching for effect in shaped.effects.values())
     unread = rates.input if uncached else unread_rate(alone, rates)
     read = unread if uncached else rates.cache_read
     lines = price_differences(sizes, coverage, scale=bill.scale, read=read, unread=unread)
@@ -129,19 +143,38 @@ def settle(
         lines = {name: usd * claimable * (1 + threshold / gross) for name, usd in lines.items()}
     else:
         costs["expand_tool_usd"] -= threshold
-    if uncached:
-        lines["cacheinject"] = rates.cost(Usage(alone.prompt, output_tokens=alone.output_tokens)) - rates.cost(alone)
+    facts: dict[str, Any] = {}
+    for line, gain in _gains(shaped, sizes, coverage, bill):
+        facts |= gain.facts
+        lines |= {line: lines.get(line, 0.0) + gain.usd} if gain.usd else {}
     lines |= {name: lines.get(name, 0.0) - usd for name, usd in charges.items()}
-    filtered = lines.pop(FILTER, 0.0)
-    baseline = bill.cost + sum(lines.values()) - sum(costs.values())
-    money = Money(
-        rates=bill.rates,
-        passes=bill.passes,
-        cost_usd=bill.cost,
-        fees_usd=bill.fees,
-        baseline_cost_usd=baseline,
-        decl_filter_usd=filtered,
+    savings: dict[str, Any] = {name: lines.pop(name) for name in LINES if name in lines}
+    money = replace(
+        bill.billed,
+        baseline_cost_usd=bill.billed.cost_usd + sum(lines.values()) - sum(costs.values()),
         declaration_rate=bill.scale * (read if coverage.messages > PREAMBLE else unread),
-        **costs,
+        **(savings | costs),
     )
-    return money, lines
+    return Settled(money, lines, facts)
+
+
+def _gains(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill) -> Iterator[tuple[str, Gain]]:
+    # The client's own prompt is larger than ours by what was removed from it.
+    read = bill.scale * sum(each.tokens for each in sizes.differences if each.at < coverage.messages)
+    receipt = Receipt(
+        conversation=shaped.conversation,
+        entry=shaped.entry,
+        effect=None,
+        usage=bill.first,
+        rates=bill.baseline_rates,
+        scale=bill.scale,
+        repeated=bill.repeated,
+        hit=coverage.hit,
+        rewritten=coverage.rewritten,
+        more_read=min(read, bill.room) - bill.excess,
+        more_unread=min(bill.scale * sizes.removed_in_all - read, bill.room),
+        paused=bill.paused,
+    )
+    for name, lever in levers().items():
+        effect = shaped.effects.get(name)
+        yield lever.line or name, lever.saved(replace(receipt, effect=effect) if effect else receipt)

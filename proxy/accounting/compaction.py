@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from proxy.accounting.differences import OUR_COSTS, PREAMBLE, Difference, Sizes
+from proxy.accounting.differences import OUR_COSTS, Difference, Sizes
+from proxy.accounting.past import EarlierUsage
+from proxy.levers.base import PREAMBLE
 from proxy.pipeline.identity import agent_name
 from proxy.pipeline.request import Prepared, Shaped
 
@@ -17,16 +19,16 @@ _AFTER_COMPACTION = 22_000
 """A typical summary and what the agent then reads again, in tokens."""
 
 
-def compaction_limit(prepared: Prepared, shaped: Shaped, window: int | None, prompt: int) -> int:
+def compaction_limit(prepared: Prepared, shaped: Shaped, earlier: EarlierUsage, window: int | None, prompt: int) -> int:
     """The size of prompt at which this thread is compacted."""
-    headers, conversation, previous = prepared.request.headers, shaped.conversation, shaped.entry.parent
+    headers, conversation = prepared.request.headers, shaped.conversation
     window = window or _LARGEST_WINDOW
     if prompt > window or "context-1m" in headers.get("anthropic-beta", ""):
         window = max(window, _LARGEST_WINDOW)
     limits = [_agents_limit(agent_name(headers), window), conversation.dialect.compacts_at(conversation)]
     # A thread that has gone on past a limit is not held to it: users can move it, or turn it off.
-    passed = previous.parent if previous and prepared.identity.compacting else previous
-    survived = passed.billed.prompt if passed and passed.billed else 0
+    passed = earlier.before_previous if prepared.identity.compacting else earlier.previous
+    survived = passed.prompt if passed else 0
     return min([window, *(limit for limit in limits if limit and limit > survived)])
 
 
@@ -43,11 +45,12 @@ class Room(NamedTuple):
     """What it would have grown by since it was compacted, if it would have been."""
 
 
-def room_before_compaction(shaped: Shaped, *, limit: int, prompt: int, removed: float, preamble: float) -> Room:
+def room_before_compaction(earlier: EarlierUsage, *, limit: int, prompt: int, removed: float, preamble: float) -> Room:
     # The request that crosses the limit is still sent, and the next, which asks for the summary, is as long.
-    previous = shaped.entry.parent
-    earlier = previous.parent.billed if previous and previous.parent else None
-    if min(earlier.prompt if earlier else prompt, prompt) + removed < limit or removed <= 0:
+    if (
+        min(earlier.before_previous.prompt if earlier.before_previous else prompt, prompt) + removed < limit
+        or removed <= 0
+    ):
         return Room(max(0, limit - prompt))
     restart = min(preamble + _AFTER_COMPACTION, limit / 2)
     gained = (prompt + removed - limit) % (limit - restart)

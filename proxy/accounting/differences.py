@@ -2,30 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from proxy.dialects.messages import FRAMING_TOKENS, Message
 from proxy.dialects.spans import dumps
 from proxy.ledger.records import Edit, Replacement
+from proxy.levers.registry import levers
 from proxy.pipeline.originals import Originals
 from proxy.pipeline.request import Shaped
-from proxy.tokens import count_tokens
+from proxy.savings import LINES
+from proxy.tokens import count_recurring
 
-PREAMBLE = -1
-MARKERS, EXPAND_TOOL, RECOVERY = "marker_usd", "expand_tool_usd", "recovery_usd"
-OUR_COSTS = (MARKERS, EXPAND_TOOL, RECOVERY)
-FILTER = "decl_filter_usd"
-"""Declarations that were left out: a saving outside the baseline, and so no component's share of it."""
+MARKERS, RECOVERY = "marker_usd", "recovery_usd"
+OUR_COSTS = (MARKERS, "expand_tool_usd", RECOVERY)
 
-_count_again = lru_cache(maxsize=256)(count_tokens)
+
+def is_component(line: str) -> bool:
+    return line not in OUR_COSTS and line not in LINES
 
 
 class Difference(NamedTuple):
     at: int
     """The index of the message, or `PREAMBLE`."""
     line: str
-    """A component's name, `FILTER`, or one of our costs."""
+    """A step's name, a line of `Savings`, or one of our costs."""
     tokens: int
     """Fewer than the client's; negative where we added some."""
     new: int = 0
@@ -41,6 +41,8 @@ class Sizes:
     sent: list[int]
     """Each message as it was sent, framing included."""
     preamble: int
+    left_out: int = 0
+    """The tokens of the tools and skills that were not sent."""
 
     @property
     def total(self) -> int:
@@ -57,16 +59,12 @@ class Sizes:
 def measure(shaped: Shaped, cleared_results: int = 0) -> Sizes:
     """What the provider itself keeps from the model is not billed, and so no edit to it counts."""
     conversation = shaped.conversation
-    differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped), *_filtered(shaped)]
+    differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped), *_levers(shaped)]
     summarised = next(
         (at for at in reversed(range(len(conversation.messages))) if conversation.messages[at].compacts), 0
     )
     if unseen := {*range(summarised), *_oldest_results(conversation.messages, cleared_results)}:
         differences = [difference for difference in differences if difference.at not in unseen]
-    if shaped.expand_tool:
-        differences.append(
-            Difference(PREAMBLE, EXPAND_TOOL, -_count_again(shaped.expand_tool.decode()) - FRAMING_TOKENS)
-        )
     client = [message.tokens for message in conversation.messages]
     # The last place is the preamble's, whose index is -1.
     sent = [*map(_framed, conversation.messages), conversation.tools.tokens + conversation.system.message.tokens]
@@ -74,7 +72,9 @@ def measure(shaped: Shaped, cleared_results: int = 0) -> Sizes:
         sent[difference.at] -= difference.tokens
     for index in unseen:
         sent[index] = 0
-    return Sizes(differences, client, sent[:-1], sent[-1])
+    filters = {levers()[name].line or name for name, effect in shaped.effects.items() if effect.left_out}
+    left_out = sum(difference.tokens for difference in differences if difference.line in filters)
+    return Sizes(differences, client, sent[:-1], sent[-1], left_out)
 
 
 def _oldest_results(messages: list[Message], count: int) -> Iterator[int]:
@@ -90,11 +90,9 @@ def _framed(message: Message) -> int:
     return message.tokens + FRAMING_TOKENS * max(1, message.results, len(message.calls) + bool(message.said))
 
 
-def _filtered(shaped: Shaped) -> Iterator[Difference]:
-    if shaped.cut_tools:
-        yield Difference(PREAMBLE, FILTER, sum(member.tool.tokens for member in shaped.cut_tools))
-    for at, skills in shaped.cut_skills.items():
-        yield Difference(PREAMBLE if at is None else at, FILTER, sum(_count_again(text) for _, text in skills))
+def _levers(shaped: Shaped) -> Iterator[Difference]:
+    for name, effect in shaped.effects.items():
+        yield from (Difference(at, levers()[name].line or name, tokens) for at, tokens in effect.fewer_tokens())
 
 
 def _edits(shaped: Shaped) -> Iterator[Difference]:
@@ -104,7 +102,7 @@ def _edits(shaped: Shaped) -> Iterator[Difference]:
         if place.message in folded:
             continue
         slot = messages[place.message].slots[place.slot]
-        after = _count_again(dumps(edit.text).decode()) if slot.kind == "input" else edit.tokens
+        after = count_recurring(dumps(edit.text).decode()) if slot.kind == "input" else edit.tokens
         fresh = _new_lines(edit) if place in newest else ()
         yield from _apportion(place.message, slot.tokens - after, edit, fresh)
 
@@ -144,4 +142,4 @@ def _rounds(shaped: Shaped) -> Iterator[Difference]:
             texts = [text for call in round_.calls for text in (call.raw.decode(), originals.answer(call))]
             # A finished round was cached with the request before the turn.
             at = turn - 1 if round_.end else turn
-            yield Difference(at, RECOVERY, -sum(_count_again(text) + FRAMING_TOKENS for text in texts))
+            yield Difference(at, RECOVERY, -sum(count_recurring(text) + FRAMING_TOKENS for text in texts))

@@ -5,18 +5,27 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from cachetools import LRUCache
 
 from proxy.calls import Call
-from proxy.declarations import Declaration, Declarations, Inventory, Kept, Kind, SkillsState, Use, server_of
+from proxy.declarations import (
+    SKILL_PREFIX,
+    Declaration,
+    Declarations,
+    Inventory,
+    Kept,
+    Kind,
+    SkillsState,
+    Use,
+    server_of,
+)
 from proxy.dialects.instructions import AgentInstructions, instructions_in, instructions_of, system_prompt
 from proxy.dialects.messages import Message
 from proxy.dialects.replies import Reply
 from proxy.dialects.toolbox import Member, members_of, opencode_server, qualified
 from proxy.pipeline.request import Shaped
-from proxy.tokens import count_tokens
+from proxy.tokens import count_recurring, count_tokens
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +37,6 @@ _SKILL_FILE = re.compile(r"[/\\]([\w.-]+)[/\\]+SKILL\.md")
 _ASKED_FOR_BY_THE_USER = re.compile(r"<command-name>/?([^<\s]+)</command-name>|<skill>\s*<name>([^<\s]+)</name>")
 _REMEMBERED_CHARACTERS = 16 << 20
 _ITEM_OVERHEAD = 200
-
-_count = lru_cache(maxsize=512)(count_tokens)
 
 
 def _size(found: Declarations) -> int:
@@ -59,8 +66,7 @@ class InventoryReader:
             return None
         opening = dict(instructions_in(conversation, opening_only=True))
         standing = (agent, conversation.system.digest, *(messages[index].digest for index in opening))
-        head, cut = shaped.entry.record.head, (len(shaped.cut_tools), *shaped.cut_skills)
-        tools = (conversation.tools.digest, *(messages[index].digest for index in lists), head.removed, cut)
+        tools = (conversation.tools.digest, *(messages[index].digest for index in lists), shaped.left_out)
         toolbox = self._once((standing, tools), lambda: _toolbox(shaped, agent, [system, *(opening | lists).values()]))
         prompt = self._once(standing, lambda: _prompt(agent, system, opening.values()))
         return Inventory(toolbox=toolbox, prompt=prompt, uses=tuple(_uses(shaped, replies, toolbox)))
@@ -81,19 +87,30 @@ def _prompt(agent: str, system: AgentInstructions, in_messages: Iterable[AgentIn
                 what = "Your instructions" if yours else "The agent's text"
                 numbered[what] += 1
                 heading = f"{what}, part {numbered[what]}"
-            items.append(Declaration(kind="system_prompt", name=heading, tokens=_count(text), yours=yours, text=text))
+            items.append(
+                Declaration(kind="system_prompt", name=heading, tokens=count_recurring(text), yours=yours, text=text)
+            )
     return Declarations(tuple(items))
 
 
 def _toolbox(shaped: Shaped, agent: str, parts: list[AgentInstructions]) -> Declarations:
     tools = list(_tools(shaped, agent, parts))
-    cut = {name for skills in shaped.cut_skills.values() for name, _ in skills}
+    cut = shaped.left_out
     skills = [
-        Declaration(kind="skill", name=name, tokens=_count(text), yours=True, filtered=name in cut, text=text)
+        Declaration(
+            kind="skill",
+            name=name,
+            tokens=count_recurring(text),
+            yours=True,
+            filtered=SKILL_PREFIX + name in cut,
+            text=text,
+        )
         for name, text in {name: text for part in parts for name, text in part.skills}.items()
     ]
     if around := "".join(part.around_skills for part in parts):
-        skills.append(Declaration(kind="skill_listing", name="Skill listing", tokens=_count(around), text=around))
+        skills.append(
+            Declaration(kind="skill_listing", name="Skill listing", tokens=count_recurring(around), text=around)
+        )
     return Declarations((*tools, *skills), _skills_state(tools, parts))
 
 
@@ -108,7 +125,7 @@ def _tools(shaped: Shaped, agent: str, parts: list[AgentInstructions]) -> Iterab
     prompt = system_prompt(shaped.conversation)
     words = frozenset[str]().union(*(part.words() for part in prompt))
     servers = {server for part in prompt for server in part.servers}
-    cut = {member.tool for member in shaped.cut_tools}
+    cut = shaped.left_out
 
     def declared(name: str, text: str, tokens: int, kept: Kept, filtered: bool = False) -> Declaration:
         server = server_of(name) or (opencode_server(name, servers) if agent == "opencode" else "")
@@ -124,9 +141,9 @@ def _tools(shaped: Shaped, agent: str, parts: list[AgentInstructions]) -> Iterab
         name, text = member.name, member.tool.raw.decode()
         if member.deferred and name in lines:
             # A client that lists a tool by name sends its definition only once the model has asked for it.
-            found[name] = replace(found[name], tokens=found[name].tokens + _count(text), text=text)
+            found[name] = replace(found[name], tokens=found[name].tokens + count_recurring(text), text=text)
         else:
-            found[name] = declared(name, text, member.tool.tokens, _kept(member, words), member.tool in cut)
+            found[name] = declared(name, text, member.tool.tokens, _kept(member, words), name in cut)
     return found.values()
 
 

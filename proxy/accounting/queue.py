@@ -11,8 +11,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from proxy.accounting.accountant import Accountant, Report, late_call
+from proxy.accounting.accountant import Accountant
+from proxy.accounting.completed import Completed
 from proxy.accounting.observer import Observer
+from proxy.accounting.reported import late_call
+from proxy.ledger.store import LedgerStore
 from proxy.outcome import ModelCall, Outcome, Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
@@ -32,12 +35,12 @@ _NEXT_REQUEST_SECONDS = 0.008
 class AccountingQueue:
     """Every request gets its cost. When the queue is behind, it skips the recount that finds the saving."""
 
-    def __init__(self, prices: Prices, sinks: Sequence[Sink]) -> None:
+    def __init__(self, prices: Prices, store: LedgerStore, sinks: Sequence[Sink]) -> None:
         self._counts: Counter[str] = Counter(dict.fromkeys(("bytes", "unaccounted", "unmeasured"), 0))
         self._observed: Counter[str] = Counter(dict.fromkeys(("queued", "processed", "dropped", "errors"), 0))
         self._lock = threading.Lock()
-        self._accountant = Accountant(prices)
-        self._observer = Observer(prices, self._accountant)
+        self._accountant = Accountant(prices, store)
+        self._observer = Observer(prices, self._accountant.scales)
         self._sinks = sinks
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Outcome], int] | None] = queue.SimpleQueue()
         self._recount_until = math.inf
@@ -52,14 +55,14 @@ class AccountingQueue:
         self._jobs.put(None)
         self._thread.join()
 
-    def submit(self, report: Report) -> None:
+    def submit(self, completed: Completed) -> None:
         """Never blocks."""
-        request = report.exchange.prepared.request
+        request = completed.prepared.request
         observe = request.caller.config.mode == "observe" and not request.bypassed
         if self._counts["bytes"] > MAX_WAITING_BYTES:
             self._count(self._observed, dropped=observe)
             self._count(self._counts, unmeasured=1)
-            if outcome := self._attempt(partial(self._accountant.cost_only, report)):
+            if outcome := self._attempt(partial(self._accountant.cost_only, completed)):
                 self.publish(outcome)
             return
         if observe:
@@ -67,7 +70,7 @@ class AccountingQueue:
             self._count(self._observed, queued=observe, dropped=not observe)
         size = len(request.body) + _REPORT_OVERHEAD
         self._count(self._counts, bytes=size)
-        self._jobs.put((partial(self._account, report, size, observe, time.monotonic()), size))
+        self._jobs.put((partial(self._account, completed, size, observe, time.monotonic()), size))
 
     def observe_queue(self) -> dict[str, int]:
         return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
@@ -83,24 +86,24 @@ class AccountingQueue:
         """For an outcome that was worked out elsewhere."""
         self._jobs.put((lambda: outcome, 0))
 
-    def _account(self, report: Report, size: int, observe: bool, answered_at: float) -> Outcome:
+    def _account(self, completed: Completed, size: int, observe: bool, answered_at: float) -> Outcome:
         late = time.monotonic() > min(answered_at + BEHIND_SECONDS, self._recount_until)
         if not late and self._counts["bytes"] - size <= BEHIND_BYTES:
             request_priority.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
             request_priority.give(since=answered_at)
             try:
-                outcome = self._accountant.outcome(report)
+                outcome = self._accountant.outcome(completed)
             except Exception:
                 log.exception("a request's saving could not be worked out, so none is claimed")
             else:
-                return self._with_potential(outcome, report) if observe else outcome
+                return self._with_potential(outcome, completed) if observe else outcome
         self._count(self._counts, unmeasured=1)
         self._count(self._observed, queued=-observe, dropped=observe)
-        return self._accountant.without_recount(report)
+        return self._accountant.without_recount(completed)
 
-    def _with_potential(self, outcome: Outcome, report: Report) -> Outcome:
+    def _with_potential(self, outcome: Outcome, completed: Completed) -> Outcome:
         try:
-            outcome = replace(outcome, potential=self._observer.potential(report))
+            outcome = replace(outcome, potential=self._observer.potential(completed))
         except Exception:
             log.exception("a request could not be observed")
             self._count(self._observed, errors=1)

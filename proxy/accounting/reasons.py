@@ -2,7 +2,6 @@
 
 from proxy.accounting.baseline import CacheCoverage
 from proxy.cachemodel.misses import SincePrevious, classify
-from proxy.components.base import Reducer
 from proxy.outcome import CacheMiss, CacheMissDetail, Uncompressed
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.usage import Usage
@@ -46,20 +45,19 @@ def cache_miss(shaped: Shaped, coverage: CacheCoverage, usage: Usage) -> tuple[C
 
 
 def uncompressed(prepared: Prepared) -> Uncompressed:
-    shaped, conversation, runs = prepared.shaped, prepared.conversation, prepared.runs.values()
+    shaped, conversation, runs = prepared.shaped, prepared.conversation, prepared.runs
     if shaped and (shaped.history.edits or shaped.history.folds):
         return ""
     if conversation is None or not conversation.messages:
         return "no_messages"
-    if shaped is None or not prepared.request.steps or shaped.entry.record.head.arm == "control":
+    if shaped is None or not prepared.request.steps or shaped.entry.record.settings.arm == "control":
         return "bypassed"
     if any(run.reverted for run in runs):
         return "reverted"
     answers = [index for index, message in enumerate(conversation.messages) if message.results]
     if answers and answers[-1] < shaped.entry.record.new_from:
         return "cache_frozen"
-    reducers = [step.name for step in prepared.request.steps if isinstance(step, Reducer)]
-    gates = [gate for name in reducers if name in prepared.runs for gate in prepared.runs[name].gates]
+    gates = [gate for run in runs if run.kind in ("lossless", "offload") for gate in run.gates]
     if not answers and not gates:
         return "no_tool_output"
     return "no_candidate" if all(gate.startswith(_NOT_A_CANDIDATE) for gate in gates) else "found_nothing"

@@ -19,10 +19,10 @@ class Scales:
         self._samples: LRUCache[str, tuple[float, float]] = LRUCache(256)
         self._whole: LRUCache[str, float] = LRUCache(256)
 
-    def learn(self, shaped: Shaped, sizes: Sizes, usage: Usage) -> float:
+    def learn(self, shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> float:
         conversation, model = shaped.conversation, shaped.conversation.model
         billed, counted = self._samples.get(model, (0.0, 0.0))
-        if sample := _growth(shaped, sizes, usage):
+        if sample := _growth(shaped, sizes, usage, before):
             billed, counted = self._samples[model] = billed * _MEMORY + sample[0], counted * _MEMORY + sample[1]
         if counted:
             return billed / counted
@@ -32,15 +32,15 @@ class Scales:
         return min(own, self._whole.get(model, own))
 
 
-def _growth(shaped: Shaped, sizes: Sizes, usage: Usage) -> tuple[int, int] | None:
+def _growth(shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> tuple[int, int] | None:
     record, previous, conversation = shaped.entry.record, shaped.entry.parent, shaped.conversation
-    if not previous or not previous.billed or not conversation.replies or record.revised_from is not None:
+    if not previous or not before or not conversation.replies or record.revised_from is not None:
         return None
     turn = conversation.replies[-1]
     new, counted = conversation.messages[turn.stop :], sum(sizes.sent[turn.stop :])
     unchanged = (previous.record.length, previous.record.model, previous.record.preamble)
     if unchanged != (turn.start, record.model, record.preamble) or counted < _SMALLEST_SAMPLE:
         return None
-    billed = usage.prompt - previous.billed.prompt - previous.billed.output_tokens
+    billed = usage.prompt - before.prompt - before.output_tokens
     clean = new[0].results and not any(message.opaque for message in new)
     return (billed, counted) if clean and _PLAUSIBLE[0] <= billed / counted <= _PLAUSIBLE[1] else None

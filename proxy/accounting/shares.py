@@ -2,65 +2,52 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
-from proxy.accounting.differences import FILTER, OUR_COSTS, Sizes
-from proxy.components.base import Reducer, Reviser
-from proxy.components.registry import components
+from proxy.accounting.differences import Sizes, is_component
+from proxy.levers.registry import components
 from proxy.outcome import Change, ComponentRun
 from proxy.pipeline.originals import transcript
-from proxy.pipeline.removal import filter_run
-from proxy.pipeline.request import Prepared, Shaped, StepTrace
+from proxy.pipeline.request import Prepared, Shaped
 
 _MAX_CHANGES = 24
 
 
-def _kind(name: str) -> str:
-    component = components().get(name)
-    if component and issubclass(component, Reviser):
-        return "history"
-    if component and issubclass(component, Reducer):
-        return "offload" if component.loses else "lossless"
-    return "request"
-
-
-def component_runs(prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str, float]) -> tuple[ComponentRun, ...]:
+def component_runs(
+    prepared: Prepared, sizes: Sizes | None, dollars: Mapping[str, float], *, repeated: bool = False
+) -> tuple[ComponentRun, ...]:
     """`sizes` is None for a request that saved nothing because it failed."""
     gross: Counter[str] = Counter()
     unique: Counter[str] = Counter()
     by_detail: defaultdict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-    first_time = prepared.shaped is not None and not prepared.shaped.entry.billed
     for difference in sizes.differences if sizes else ():
-        if difference.line not in (*OUR_COSTS, FILTER):
+        new = 0 if repeated else difference.new
+        if is_component(difference.line):
             gross[difference.line] += difference.tokens
-            unique[difference.line] += difference.new * first_time
+            unique[difference.line] += new
         if difference.detail:
             so_far = by_detail[difference.line].get(difference.detail, (0, 0))
-            by_detail[difference.line][difference.detail] = (
-                so_far[0] + difference.tokens,
-                so_far[1] + difference.new * first_time,
-            )
-    ran = prepared.runs | (filter_run(prepared.request, prepared.shaped) if prepared.shaped else {})
-    runs = {name: ran.get(name) or StepTrace() for name in (*ran, *gross, *dollars)}
+            by_detail[difference.line][difference.detail] = so_far[0] + difference.tokens, so_far[1] + new
+    ran = {run.component: run for run in prepared.runs}
+    runs = {name: ran.get(name) or _replayed(name) for name in (*ran, *gross, *dollars)}
     return tuple(
-        ComponentRun(
-            component=name,
-            kind=_kind(name),
+        replace(
+            run,
             acted=gross[name] > 0,
-            mutated=run.mutated,
-            reverted=run.reverted,
-            skipped=not run.offered and not gross[name],
+            skipped=run.skipped and not gross[name],
             saved_gross=gross[name],
             saved_unique=unique[name],
             saved_usd=dollars.get(name, 0.0),
-            duration_ms=run.seconds * 1000,
-            err=run.error,
-            gates=dict(run.gates),
-            details=dict(run.details),
             saved_by_detail=by_detail[name],
-            discarded=run.discarded,
         )
         for name, run in runs.items()
     )
+
+
+def _replayed(name: str) -> ComponentRun:
+    """For a step that is no longer in the pipeline, and whose edits still stand."""
+    known = components().get(name)
+    return ComponentRun(component=name, kind=known.kind if known else "request", skipped=True)
 
 
 def changes(shaped: Shaped) -> tuple[Change, ...]:

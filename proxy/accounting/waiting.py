@@ -1,7 +1,8 @@
 """What a thread waits for, judged from its whole conversation."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
+from proxy.accounting.completed import Completed
 from proxy.cachemodel.waits import Wait, wait_after
 from proxy.calls import Call
 from proxy.dialects.conversation import Conversation
@@ -10,11 +11,16 @@ _WAKE_LATER = {"Monitor", "ScheduleWakeup", "spawn_agent"}
 _TEAMWORK = {"SendMessage", "TeamCreate"}
 
 
-def wait_in(
-    conversation: Conversation, stop_reason: str, tools: Collection[str], terminal_tools: Collection[str]
-) -> Wait:
+def waiting_for(completed: Completed) -> Wait:
     """A turn that ends may have left work running, which will wake the thread before a person does."""
-    wait = wait_after(stop_reason, tools, terminal_tools)
+    prepared = completed.prepared
+    if completed.failed or not completed.replies or not (conversation := prepared.conversation):
+        return "retry"
+    if prepared.identity.side:
+        return "done"
+    reply, config = completed.replies[-1], prepared.request.caller.config.cache
+    tools = [part.call.name for part in reply.of_kind("call") if part.call]
+    wait = wait_after(reply.stop_reason, tools, config.keepalive_terminal_tools)
     if tools or wait != "human":
         return wait
     if not any(message.calls for message in conversation.messages):

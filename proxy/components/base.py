@@ -126,6 +126,8 @@ class Component(BaseModel, ABC):
     name: ClassVar[str]
     loses: ClassVar[str] = ""
     """What the model no longer sees without asking for it. Empty for a lossless component."""
+    kind: ClassVar[str]
+    """How the dashboard groups it: `lossless`, `offload`, `history` or `request`."""
 
     @property
     def deadline(self) -> float:
@@ -138,12 +140,18 @@ class Reducer(Component):
 
     takes_file_reads: ClassVar[bool] = False
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: object) -> None:
+        cls.kind = "offload" if cls.loses else "lossless"
+
     @abstractmethod
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined: ...
 
 
 class Reviser(Component):
     """Proposes changes to history. The planner takes them on a cold cache, or once they pay."""
+
+    kind = "history"
 
     cold_cache: bool = True
     """Act at once when the cache has surely expired."""
@@ -159,3 +167,7 @@ class Offload(Component):
 
     marker_mode: Literal["full", "summary", "off"] = "full"
     """`full` leaves a marker that can be redeemed, `summary` only a sign of the cut, `off` neither."""
+
+
+def marker_mode(component: Component) -> str:
+    return component.marker_mode if isinstance(component, Offload) else "full"

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from proxy.caller import Provider
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message
 from proxy.dialects.replies import Part, Reply, Stream
 from proxy.dialects.rounds import Answerer, Position, Round
-from proxy.dialects.spans import Json, dumps, loads, with_item
+from proxy.dialects.spans import Json, dumps, loads, with_item, with_member
 from proxy.outcome import Parameters
+
+Provider = Literal["anthropic", "openai"]
 
 
 class Dialect(ABC):
@@ -25,6 +26,7 @@ class Dialect(ABC):
     system_key = ""
     expand_tool: bytes
     takes_new_edits = True
+    signs_thinking = False
     takes_cache_marks = False
     """The provider caches only up to a mark."""
     one_message_a_reply = False
@@ -92,6 +94,15 @@ class Dialect(ABC):
 
     def user_message(self, text: str) -> bytes:
         return dumps({"role": "user", "content": text})
+
+    # Pings
+
+    def ping_output_limit(self, conversation: Conversation) -> int | None:
+        """The fewest output tokens that a repeat may ask for, with no other setting changed. None if it cannot be."""
+        return None
+
+    def ping_body(self, body: bytes, limit: int) -> bytes:
+        return with_member(with_member(body, "max_tokens", b"%d" % limit), "stream", b"false")
 
     # Hidden rounds
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from proxy.dialects.base import Dialect
 
 _OPENING_BYTES = 2048
+_MAX_MARKS = 4
 
 
 class Conversation:
@@ -106,6 +107,11 @@ class Conversation:
     def marks(self) -> list[int]:
         """The lifetime of every cache mark, in prefix order."""
         return [*self.tools.marks, *self.system.marks, *(ttl for _, ttl in self.message_marks)]
+
+    @property
+    def spare_marks(self) -> int:
+        """How many cache marks we may add."""
+        return max(0, _MAX_MARKS - len(self.marks)) if self.dialect.takes_cache_marks else 0
 
     @cached_property
     def cache_lifetime(self) -> CacheLifetime:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.spans import Patch, Span, pieces, splice
+from proxy.dialects.spans import Patch, Span, dumps, pieces, splice
 
 
 class Draft:
@@ -12,7 +12,12 @@ class Draft:
         self.tools: bytes | None = None
         self.system: bytes | None = None
         self.fields: dict[str, bytes] = {}
-        """New values for other members of the body."""
+        """Other members of the body, changed or new."""
+        self.headers: dict[str, str] = {}
+        """Sent upstream over the client's own. Names are in lower case."""
+        self.marked: set[int] = set()
+        """The messages to which we added a cache mark."""
+        self.spare_marks = conversation.spare_marks
         self.replaced: dict[int, list[bytes]] = {}
         """What stands in each changed message's place: nothing, one message or several."""
         self.appended: list[bytes] = []
@@ -22,8 +27,12 @@ class Draft:
         twin = Draft(self.conversation)
         twin.tools, twin.system, twin.appended = self.tools, self.system, list(self.appended)
         twin.replaced, twin._without_lead = dict(self.replaced), set(self._without_lead)
-        twin.fields = dict(self.fields)
+        twin.fields, twin.headers = dict(self.fields), dict(self.headers)
+        twin.marked, twin.spare_marks = set(self.marked), self.spare_marks
         return twin
+
+    def set_field(self, name: str, value: object) -> None:
+        self.fields[name] = dumps(value)
 
     def message(self, index: int) -> list[bytes]:
         return self.replaced[index] if index in self.replaced else [self.conversation.raw(index)]
@@ -61,7 +70,11 @@ class Draft:
         if self.system is not None:
             yield *conversation.fields[conversation.dialect.system_key], self.system
         for name, value in self.fields.items():
-            yield *conversation.fields[name], value
+            if span := conversation.fields.get(name):
+                yield *span, value
+            else:
+                end = conversation.body.rindex(b"}")
+                yield end, end, b",%s:%s" % (dumps(name), value)
         for index, replacement in self.replaced.items():
             yield *self._extent(index), b",".join(replacement)
         if self.appended and conversation.messages_span:

@@ -5,24 +5,22 @@ import copy
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-import httpx
 import msgspec
 
-from proxy.accounting.accountant import Report
+from proxy.accounting.completed import Completed
 from proxy.clock import Clock
 from proxy.keepalive import hold_registry
 from proxy.keepalive.holds import UpstreamCall
 from proxy.keepalive.keeper import Keeper
-from proxy.keepalive.pings import TIMEOUT_SECONDS, Ping, PingAnswer
+from proxy.keepalive.pings import Ping, PingAnswer
 from proxy.keepalive.state import HoldState, Pinged, PingRefused, ThreadKey
 from proxy.ledger.store import LedgerStore
 from proxy.outcome import Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
-from proxy.relay.upstream import BROKEN, UpstreamClient
 
 log = logging.getLogger(__name__)
 
@@ -39,15 +37,14 @@ class KeepAlive:
         clock: Clock,
         prices: Prices,
         store: LedgerStore,
-        upstreams: UpstreamClient,
+        post: Callable[[UpstreamCall], Awaitable[PingAnswer]],
         book: Sink,
         more_models: Collection[str] = (),
-        timeout: float = TIMEOUT_SECONDS,
     ) -> None:
         self.keeper = Keeper(
             clock=clock, prices=prices, store=store, book=book, publish=self._changed, more_models=more_models
         )
-        self._clock, self._upstreams, self._timeout = clock, upstreams, timeout
+        self._clock, self._call = clock, post
         self._worker = ""
         self._unposted: dict[ThreadKey, HoldState] = {}
         self._news, self._posting = asyncio.Event(), asyncio.Lock()
@@ -56,9 +53,9 @@ class KeepAlive:
     def arrived(self, prepared: Prepared) -> None:
         self.keeper.arrived(prepared)
 
-    def answered(self, report: Report, query: bytes) -> None:
+    def answered(self, completed: Completed, query: bytes) -> None:
         try:
-            self.keeper.answered(report, query)
+            self.keeper.answered(completed, query)
         except Exception:
             log.exception("a request could not be held")
 
@@ -145,19 +142,6 @@ class KeepAlive:
             pinged = keeper.settle(ping, answer, (time.perf_counter() - started) * 1000)
         await asyncio.to_thread(keeper.confirm, ping)
         return pinged or PingRefused(502, f"the ping failed (status {answer.status})", ping.hold.state.reason)
-
-    async def _call(self, call: UpstreamCall) -> PingAnswer:
-        headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in call.headers.items()]
-        try:
-            async with (
-                asyncio.timeout(self._timeout),
-                aclosing(await self._upstreams.send("POST", call.url, headers, call.body, call.query)) as response,
-            ):
-                return PingAnswer(response.status_code, await response.aread())
-        except (httpx.ConnectError, httpx.ConnectTimeout):
-            return PingAnswer(502)
-        except BROKEN:
-            return PingAnswer(504, may_be_billed=True)
 
 
 async def _repeat(step: Callable[[], Awaitable[None]]) -> None:

@@ -1,7 +1,7 @@
 """The keep-alive. It does no network I/O and takes its time from a clock, so the server and `replay` both drive it.
 
 keeper.arrived(prepared)            # before a request goes upstream
-keeper.answered(report)             # after its reply
+keeper.answered(completed)             # after its reply
 for ping in keeper.due():           # at keeper.next_event
     if call := keeper.claim(ping):
         keeper.settle(ping, answer := post(call))
@@ -20,13 +20,13 @@ from dataclasses import replace
 
 from cachetools import LRUCache, TTLCache
 
-from proxy.accounting.accountant import Accountant, Report
+from proxy.accounting.completed import Completed
 from proxy.cachemodel.lifetimes import HOUR, CacheLifetime
 from proxy.cachemodel.policies.base import IdleThread
 from proxy.clock import Clock
 from proxy.keepalive.admission import Admission, idle_thread
 from proxy.keepalive.holds import Hold, Holds, UpstreamCall
-from proxy.keepalive.pings import Ping, PingAnswer, is_a_miss, ping_body
+from proxy.keepalive.pings import Ping, PingAnswer, is_a_miss
 from proxy.keepalive.state import HoldState, Pinged, PingReason, PingRefused, ThreadKey, not_held
 from proxy.ledger.store import LedgerStore, LedgerUnavailable
 from proxy.outcome import Sink
@@ -67,7 +67,7 @@ class Keeper:
         self.in_use = False
         """Some request has asked to be held."""
         self._clock, self._store, self._book, self._publish = clock, store, book, publish
-        self._accountant = Accountant(prices)
+        self._prices = prices
         self._states: LRUCache[ThreadKey, HoldState] = LRUCache(_REMEMBERED)
         self._pressed: TTLCache[ThreadKey, bool] = TTLCache(_REMEMBERED, PRESS_GAP_SECONDS, clock.now)
         self._suspended: TTLCache[tuple[str, ...], bool] = TTLCache(_REMEMBERED, HOUR, clock.now)
@@ -93,14 +93,14 @@ class Keeper:
             self._states[key] = HoldState(key=key, sent_at=prepared.shaped.metadata.sent_at)
             self._publish(self._states[key])
 
-    def answered(self, report: Report, query: bytes = b"") -> IdleThread | None:
-        prepared = report.exchange.prepared
+    def answered(self, completed: Completed, query: bytes = b"") -> IdleThread | None:
+        prepared = completed.prepared
         state, shaped = self._states.get(key) if (key := _key(prepared)) else None, prepared.shaped
         # A later request, or a release, has overtaken this one.
         if not state or not shaped or state.sent_at != shaped.metadata.sent_at or state.reason != "no entry":
             return None
-        thread = idle_thread(report, shaped, self._accountant)
-        held = self._admission.hold(report, shaped, thread, state, query) if thread else "stopped"
+        thread = idle_thread(completed, shaped, self._prices)
+        held = self._admission.hold(completed, shaped, thread, state, query) if thread else "stopped"
         state.warm_until = state.sent_at + thread.lifetime if thread else 0.0
         self.in_use |= bool(thread) and held != "not opted in"
         if isinstance(held, str):
@@ -210,7 +210,7 @@ class Keeper:
         except LedgerUnavailable as error:
             log.warning("a ping is left out: %s", error)
             return None
-        call = ping.call._replace(body=ping_body(hold.dialect, ping.call.body, hold.output_limit))
+        call = ping.call._replace(body=hold.dialect.ping_body(ping.call.body, hold.output_limit))
         # The claim may have waited.
         return None if ping.superseded or self._is_cold(hold) or self.holds.get(hold.state.key) is not hold else call
 

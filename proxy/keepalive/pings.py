@@ -4,54 +4,32 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
-from proxy.cachemodel.lifetimes import FIVE_MINUTES, write_rate
+from proxy.cachemodel.lifetimes import write_rate
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.spans import Unparsable, loads, with_member
+from proxy.dialects.spans import Unparsable, loads
 from proxy.keepalive.holds import Hold, UpstreamCall
 from proxy.keepalive.state import Pinged
 from proxy.outcome import Money, Outcome
-from proxy.pipeline.request import Request, Shaped
+from proxy.pipeline.request import Request
 from proxy.usage import Usage
 
 TIMEOUT_SECONDS = 60
 _CLAUDE_NAMES = ("claude", "opus", "sonnet", "haiku", "fable")
-_FEWEST_RESPONSE_TOKENS = 16
 
 
-def output_limit(request: Request, shaped: Shaped, more_models: Collection[str]) -> int | None:
-    """The fewest output tokens that a ping may ask for, with no other setting changed. None if it cannot be sent."""
-    conversation = shaped.conversation
-    if request.dialect.name == "anthropic":
-        return _anthropic_limit(conversation) if _is_claude(request.url, conversation.model, more_models) else None
-    # A ping would become a turn of a stored conversation, and the ChatGPT backend takes no output limit.
-    stored = conversation.continues or conversation.value("background") or "chatgpt-account-id" in request.headers
-    promised = not shaped.cache_lifetime.explicit and shaped.cache_lifetime.seconds > FIVE_MINUTES
-    return _FEWEST_RESPONSE_TOKENS if request.dialect.name == "responses" and promised and not stored else None
+def output_limit(request: Request, conversation: Conversation, more_models: Collection[str]) -> int | None:
+    """The fewest output tokens that a ping may ask for. None if it cannot be sent."""
+    if request.dialect.takes_cache_marks and not _is_claude(request.url, conversation.model, more_models):
+        return None
+    # The ChatGPT backend takes no output limit.
+    return None if "chatgpt-account-id" in request.headers else request.dialect.ping_output_limit(conversation)
 
 
 def _is_claude(url: str, model: str, more_models: Collection[str]) -> bool:
     """A gateway may serve any model in this dialect, and bill the whole prompt for each ping."""
     direct = urlsplit(url).hostname == "api.anthropic.com"
     return direct or model in more_models or any(name in model.lower() for name in _CLAUDE_NAMES)
-
-
-def _anthropic_limit(conversation: Conversation) -> int | None:
-    # Its budget must stay below max_tokens, and changing it would invalidate the cache.
-    if conversation.block("thinking").get("type") == "enabled":
-        return None
-    # Such a token redeems one particular request.
-    if conversation.value("fallback_credit_token") or conversation.block("resumption").get("token"):
-        return None
-    forced = conversation.dialect.tool_choice(conversation) in ("any", "tool")
-    return 1 if forced or conversation.block("output_config").get("format") else 0
-
-
-def ping_body(dialect: Dialect, body: bytes, limit: int) -> bytes:
-    if dialect.name == "anthropic":
-        return with_member(with_member(body, "max_tokens", b"%d" % limit), "stream", b"false")
-    body = with_member(with_member(body, "max_output_tokens", b"%d" % limit), "stream", b"false")
-    return with_member(body, "stream_options", None)
 
 
 @dataclass(frozen=True)

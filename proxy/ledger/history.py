@@ -1,5 +1,6 @@
 """The records on one path, folded into what stands now."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from proxy.dialects.rounds import Round
@@ -8,34 +9,34 @@ from proxy.ledger.records import Edit, Fold, Record
 from proxy.outputs import Place
 
 
-@dataclass
+@dataclass(frozen=True)
 class ThreadHistory:
-    edits: dict[Place, Edit] = field(default_factory=dict)
-    folds: list[Fold] = field(default_factory=list)
-    past_folds: list[Fold] = field(default_factory=list)
+    edits: Mapping[Place, Edit] = field(default_factory=dict)
+    folds: Sequence[Fold] = ()
+    past_folds: Sequence[Fold] = ()
     """Folds that a later one took in. Their markers can still be redeemed."""
-    rounds: dict[int, list[Round]] = field(default_factory=dict)
+    rounds: Mapping[int, list[Round]] = field(default_factory=dict)
     """By the index of the assistant turn that hides them."""
-    bound_turns: list[int] = field(default_factory=list)
+    bound_turns: Sequence[int] = ()
 
     @classmethod
     def of(cls, entry: Entry | None) -> "ThreadHistory":
-        history = cls()
-        for step in entry.path() if entry else ():
-            history.add(step.record)
-        return history
+        return cls().after(step.record for step in (entry.path() if entry else ()))
 
-    def add(self, record: Record) -> None:
-        if not (record.edits or record.folds or record.rounds or record.bound_turns):
-            return
-        for edit in record.edits:
-            self.edits[edit.place] = edit
-        for fold in record.folds:
-            self.past_folds += [old for old in self.folds if old.start < fold.stop and fold.start < old.stop]
-            self.folds = [*(old for old in self.folds if old not in self.past_folds), fold]
-        if record.rounds:
-            self.rounds[record.length] = record.rounds
-        self.bound_turns += record.bound_turns
+    def after(self, records: Iterable[Record]) -> "ThreadHistory":
+        if not (records := [each for each in records if each.edits or each.folds or each.rounds or each.bound_turns]):
+            return self
+        folds, past_folds = list(self.folds), list(self.past_folds)
+        for fold in (fold for record in records for fold in record.folds):
+            past_folds += [old for old in folds if old.start < fold.stop and fold.start < old.stop]
+            folds = [*(old for old in folds if old not in past_folds), fold]
+        return ThreadHistory(
+            {**self.edits, **{edit.place: edit for record in records for edit in record.edits}},
+            folds,
+            past_folds,
+            {**self.rounds, **{record.length: record.rounds for record in records if record.rounds}},
+            [*self.bound_turns, *(turn for record in records for turn in record.bound_turns)],
+        )
 
     def folded(self) -> set[int]:
         return {index for fold in self.folds for index in range(fold.start, fold.stop)}

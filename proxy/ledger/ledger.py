@@ -1,30 +1,27 @@
 """What each thread was already sent."""
 
 import threading
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 from cryptography.exceptions import InvalidTag
 
 from proxy.ledger.doubts import Doubts
 from proxy.ledger.records import Record, SessionNote
 from proxy.ledger.sealing import row_id, seal, unseal
 from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
-from proxy.usage import Usage
+from proxy.ledger.upgrade import read_note, read_record
 
 _DAY = 86400
 _BOUND_RETENTION = 365 * _DAY
 _ENTRY_OVERHEAD = 2000
 _MOST_HELD = 20_000
-_RECORD = msgspec.msgpack.Decoder(Record)
-_NOTE = msgspec.msgpack.Decoder(SessionNote)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class Entry:
     """A record, and through its parents the path that led to it."""
 
@@ -33,12 +30,8 @@ class Entry:
     parent: "Entry | None"
     sent_at: float
     size: int
-    unsaved: LedgerRow | None = None
-    """Held until the store can be written again."""
     clock_setting: float | None = None
     """`Clock.setting` at `sent_at`, where this process sent it."""
-    billed: Usage | None = None
-    """What the provider reported for the request, where this process saw it."""
 
     def path(self) -> list["Entry"]:
         entries: list[Entry] = []
@@ -59,6 +52,7 @@ class RowMetadata:
     warm_until: float
     bound: bool
     note: SessionNote | None = None
+    clock_setting: float | None = None
 
 
 class Ledger:
@@ -67,7 +61,7 @@ class Ledger:
         self._retention = retention
         self._salts: dict[str, bytes] = {}
         self._entries: LRUCache[bytes, Entry] = LRUCache(memory_bytes, lambda entry: min(entry.size, memory_bytes))
-        self._held: deque[Entry] = deque(maxlen=_MOST_HELD)
+        self._held: FIFOCache[bytes, LedgerRow] = FIFOCache(_MOST_HELD)
         self._doubts = Doubts()
         self._lock = threading.Lock()
 
@@ -104,7 +98,7 @@ class Ledger:
             if row is None:
                 break
             try:
-                opened.append((secret, _RECORD.decode(unseal(secret, bytes(row.record))), row))
+                opened.append((secret, read_record(unseal(secret, bytes(row.record))), row))
             except (InvalidTag, ValueError):
                 raise LedgerUnavailable(f"ledger record {row.id} is damaged") from None
             secret = opened[-1][1].parent
@@ -118,7 +112,7 @@ class Ledger:
         row = self._row(secret, record, metadata)
         try:
             if self.store.insert(row):
-                return self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
+                return self._keep(_entry(secret, record, parent, row, metadata))
         except WriteUnconfirmed:
             if record.changes_request:
                 self._doubts.add(row.id)
@@ -136,9 +130,9 @@ class Ledger:
     def hold(self, secret: bytes, record: Record, parent: Entry | None, metadata: RowMetadata) -> Entry:
         """Keeps in memory what could not be committed. `save_held` saves it, or the thread's next commit."""
         row = self._row(secret, record, metadata)
-        entry = self._keep(Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, row))
-        self._held.append(entry)
-        return entry
+        with self._lock:
+            self._held.setdefault(secret, row)
+        return self._keep(_entry(secret, record, parent, row, metadata))
 
     @property
     def has_held(self) -> bool:
@@ -146,32 +140,40 @@ class Ledger:
 
     def save_held(self) -> None:
         """The thread's next request may go to another worker, which must find these."""
-        while self._held:
-            entry = self._held[0]
-            # A purged tenant's rows must not come back.
-            if entry.unsaved and entry.unsaved.tenant in self._salts:
-                self._save_ancestors(entry)
-            self._held.popleft()
+        with self._lock:
+            secrets = list(self._held)
+        self._save(secrets)
 
-    def resend(self, entry: Entry, metadata: RowMetadata) -> None:
+    def resend(self, entry: Entry, metadata: RowMetadata) -> Entry:
         """Notes that a recorded request went upstream again."""
-        entry.sent_at = metadata.sent_at
-        self._save_ancestors(entry)
-        self.store.touch(row_id(entry.secret), sent_at=metadata.sent_at, warm_until=metadata.warm_until)
+        entry = replace(entry, sent_at=metadata.sent_at, clock_setting=metadata.clock_setting)
+        with self._lock:
+            self._entries[entry.secret] = entry
+        with suppress(LedgerUnavailable):
+            self._save_ancestors(entry)
+            self.store.touch(row_id(entry.secret), sent_at=metadata.sent_at, warm_until=metadata.warm_until)
+        return entry
 
     def note(self, session_key: bytes) -> SessionNote | None:
         sealed = self.store.latest_note(row_id(session_key))
         try:
-            return _NOTE.decode(unseal(session_key, sealed)) if sealed else None
+            return read_note(unseal(session_key, sealed)) if sealed else None
         except (InvalidTag, ValueError):
             return None
 
     def _save_ancestors(self, entry: Entry | None) -> None:
-        if entry and entry.unsaved:
-            for ancestor in entry.path():
-                if row := ancestor.unsaved:
-                    self.store.insert(row)
-                    ancestor.unsaved = None
+        if entry and entry.secret in self._held:
+            self._save(ancestor.secret for ancestor in entry.path())
+
+    def _save(self, secrets: Iterable[bytes]) -> None:
+        for secret in secrets:
+            with self._lock:
+                row = self._held.get(secret)
+            # A purged tenant's rows must not come back.
+            if row and row.tenant in self._salts:
+                self.store.insert(row)
+            with self._lock:
+                self._held.pop(secret, None)
 
     def _row(self, secret: bytes, record: Record, metadata: RowMetadata) -> LedgerRow:
         retention = (
@@ -196,3 +198,7 @@ class Ledger:
     def _keep(self, entry: Entry) -> Entry:
         with self._lock:
             return self._entries.setdefault(entry.secret, entry)
+
+
+def _entry(secret: bytes, record: Record, parent: Entry | None, row: LedgerRow, metadata: RowMetadata) -> Entry:
+    return Entry(secret, record, parent, row.sent_at, len(row.record) + _ENTRY_OVERHEAD, metadata.clock_setting)

@@ -1,6 +1,6 @@
 """What the ledger stores. This is a stored format: a field may be added, with a default, but never changed."""
 
-from typing import Literal
+from typing import Any
 
 from django.utils.functional import cached_property
 from msgspec import Struct, field
@@ -11,20 +11,14 @@ from proxy.outcome import Arm
 from proxy.outputs import Place
 from proxy.tokens import count_tokens
 
-Lengthened = Literal["", "head", "all"]
-
 
 class ThreadSettings(Struct, frozen=True, omit_defaults=True):
     """Decided on a thread's first request, and applied to the client's tools and system prompt on every later one."""
 
     opened: bool = False
     """False for a thread first seen in mid-conversation."""
-    expand: bool = False
-    removed: tuple[str, ...] = ()
-    """The entries of toolfilter's list."""
-    spared: tuple[str, ...] = ()
-    """Tools that those entries name, but that the thread needs."""
-    split: bool = False
+    decisions: dict[str, Any] = field(default_factory=dict)
+    """By lever."""
     experiment: str = ""
     arm: Arm = ""
 
@@ -70,10 +64,9 @@ class Preamble(Struct, frozen=True, array_like=True):
     tools: int = 0
     system: int = 0
     attribution: int = 0
-    split_tail: int = 0
 
 
-class Record(Struct, kw_only=True, omit_defaults=True):
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What one request added to its thread or, with `reply`, what the answer to it did."""
 
     length: int
@@ -83,15 +76,15 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """The secret of the record before. A path follows these, so a record written later never joins it."""
     reply: bool = False
     thread: str = ""
-    head: ThreadSettings = ThreadSettings()
+    settings: ThreadSettings = field(default=ThreadSettings(), name="head")
     model: str = ""
     bound_model: bool = False
     bound_turns: list[int] = field(default_factory=list)
     """Where turns start whose thinking is, or may be, signed against all before it."""
     lifetime: int = 0
     """The longest that the provider was ever asked to cache this thread, in seconds."""
-    lengthened: Lengthened = ""
-    """Which of this request's cache marks the cache strategy raised to an hour."""
+    decisions: dict[str, Any] = field(default_factory=dict)
+    """By lever, for this request alone."""
     preamble: Preamble = Preamble()
     new_from: int = 0
     rewritten: bool = False
@@ -107,8 +100,11 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     @property
     def changes_request(self) -> bool:
         """Whether the provider reads something else than it would without this record."""
-        head = self.head
-        return bool(self.edits or self.folds or (not self.parent and (head.expand or head.removed or head.split)))
+        return bool(self.edits or self.folds or (not self.parent and self.settings.decisions))
+
+    @property
+    def all_decisions(self) -> dict[str, Any]:
+        return self.settings.decisions | self.decisions
 
     @property
     def revised_from(self) -> int | None:
@@ -116,10 +112,10 @@ class Record(Struct, kw_only=True, omit_defaults=True):
         return min(changed, default=None)
 
 
-class SessionNote(Struct, kw_only=True, omit_defaults=True):
+class SessionNote(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a session's next request may need, should the client have changed its history by then."""
 
-    head: ThreadSettings
+    settings: ThreadSettings = field(name="head")
     thread: str
     link: bytes
     first: bytes

@@ -2,22 +2,20 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from proxy.cachemodel.binding import binds_thinking
-from proxy.components.cachesplit import Cachesplit
 from proxy.dialects.conversation import Conversation
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
 from proxy.ledger.ledger import Entry, Ledger
-from proxy.ledger.records import Record, SessionNote, ThreadSettings
-from proxy.markers import EXPAND_TOOL
+from proxy.ledger.records import Preamble, Record, SessionNote, ThreadSettings
 from proxy.outcome import Arm
 from proxy.pipeline.experiments import Experiment
 from proxy.pipeline.identity import Identity
-from proxy.pipeline.removal import with_removals
 from proxy.pipeline.request import Request
-from proxy.pipeline.view import marker_mode
 
 _CONTINUED = re.compile("being continued from a previous conversation|Another language model started to solve")
 
@@ -27,7 +25,7 @@ def is_opening(conversation: Conversation) -> bool:
 
 
 def thinks_at(conversation: Conversation, index: int) -> bool:
-    if conversation.dialect.provider != "anthropic" or index >= len(conversation.messages):
+    if not conversation.dialect.signs_thinking or index >= len(conversation.messages):
         return False
     return index in conversation.leads or bool(conversation.messages[index].signatures)
 
@@ -42,7 +40,7 @@ def note_for(conversation: Conversation, identity: Identity, record: Record, bou
     messages = conversation.messages
     last_turn = [messages[turn.stop - 1] for turn in conversation.replies[-1:]]
     return SessionNote(
-        head=record.head,
+        settings=record.settings,
         thread=record.thread,
         link=conversation.chain[-1],
         first=messages[0].digest,
@@ -58,38 +56,41 @@ class Lineage:
     conversation: Conversation
     identity: Identity
     keys: Keys
-    ledger: Ledger
-    readable: bool
-    inject_expand: str
+    ledger: Ledger | None
+    """None while it cannot be read."""
+    decide: Callable[[str], dict[str, Any]]
+    """The levers' decisions for a new thread of this name."""
 
     def record(self, tip: Entry | None) -> Record:
         """A record of the request with no edit in it yet."""
         conversation, turns = self.conversation, self.conversation.replies
-        known = tip.record.length if tip else 0
-        record = Record(
-            length=len(conversation.messages),
-            root=tip.record.root if tip else os.urandom(16).hex(),
-            parent=tip.secret if tip else b"",
-            model=conversation.model[:200],
-            bound_model=binds_thinking(conversation.model),
-            new_from=known if self.request.detached else max(known, turns[-1].stop if turns else 0),
-        )
+        known, root = (tip.record.length, tip.record.root) if tip else (0, os.urandom(16).hex())
         unbroken = tip is not None and (not turns or turns[-1].start <= known)
         note = None if unbroken else self._note(self.keys.session_key)
-        record.rewritten = note is not None and not is_opening(conversation) and self._rewrites(note, tip)
-        if tip:
-            record.thread, record.head, record.lifetime = tip.record.thread, tip.record.head, tip.record.lifetime
-            record.rent, record.anchor = dict(tip.record.rent), tip.record.anchor
-        else:
-            record.thread, record.head = self._name(note, record), self._head(note, record)
-        self._mark_bound_turns(record, tip, note)
-        if record.rewritten:
+        rewritten = note is not None and not is_opening(conversation) and self._rewrites(note, tip)
+        thread = tip.record.thread if tip else self._name(note, root, rewritten)
+        bound_turns = self._bound_turns(tip, note if rewritten else None)
+        new_from = known if self.request.detached else max(known, turns[-1].stop if turns else 0)
+        return Record(
+            length=len(conversation.messages),
+            root=root,
+            parent=tip.secret if tip else b"",
+            thread=thread,
+            settings=tip.record.settings if tip else self._settings(note, thread, rewritten),
+            model=conversation.model[:200],
+            bound_model=binds_thinking(conversation.model),
+            bound_turns=bound_turns,
+            lifetime=max(tip.record.lifetime if tip else 0, conversation.cache_lifetime.longest),
+            preamble=Preamble(conversation.tools.checksum, *conversation.system.checksums),
             # Text before signed thinking stays as it stands, whatever became of it.
-            record.new_from = max([known, *(turn + 1 for turn in record.bound_turns)])
-        return record
+            new_from=max([known, *(turn + 1 for turn in bound_turns)]) if rewritten else new_from,
+            rewritten=rewritten,
+            rent=tip.record.rent if tip else {},
+            anchor=tip.record.anchor if tip else None,
+        )
 
     def _note(self, session_key: bytes) -> SessionNote | None:
-        return self.ledger.note(session_key) if self.identity.named and self.readable else None
+        return self.ledger.note(session_key) if self.identity.named and self.ledger else None
 
     def _rewrites(self, note: SessionNote, tip: Entry | None) -> bool:
         """Whether the client pruned or compacted the thread, rather than going on without the proxy."""
@@ -102,62 +103,41 @@ class Lineage:
         (turn, *others) = conversation.replies or [range(0)]
         return tip is None and not others and (note.compacting or not thinks_at(conversation, turn.start))
 
-    def _mark_bound_turns(self, record: Record, tip: Entry | None, note: SessionNote | None) -> None:
+    def _bound_turns(self, tip: Entry | None, before_rewrite: SessionNote | None) -> list[int]:
+        """The turns since the tip whose thinking is, or may be, signed against all before it."""
         known = tip.record.length if tip else 0
-        for turn in self.conversation.replies:
-            if turn.start < known or not thinks_at(self.conversation, turn.start):
-                continue
-            if tip and turn.start == known:
-                bound = tip.record.bound_model
-            else:
-                bound = note.bound if note and record.rewritten else True
-            record.bound_turns += [turn.start] if bound else []
 
-    def _name(self, note: SessionNote | None, record: Record) -> str:
+        def may_be_bound(start: int) -> bool:
+            return tip.record.bound_model if tip and start == known else not before_rewrite or before_rewrite.bound
+
+        starts = (turn.start for turn in self.conversation.replies if turn.start >= known)
+        return [start for start in starts if thinks_at(self.conversation, start) and may_be_bound(start)]
+
+    def _name(self, note: SessionNote | None, root: str, rewritten: bool) -> str:
         if self.identity.agent_id:
             return f"a:{self.identity.agent_id}"
         first = self.conversation.messages[0]
         if self.identity.side and not self.identity.compacting:
-            return f"t:{record.root[:8]}"
+            return f"t:{root[:8]}"
         if note is None:
             return ""
-        goes_on = record.rewritten or note.compacting or note.first == first.digest or _CONTINUED.search(first.words)
-        return note.thread if goes_on or self.conversation.continues else f"t:{record.root[:8]}"
+        goes_on = rewritten or note.compacting or note.first == first.digest or _CONTINUED.search(first.words)
+        return note.thread if goes_on or self.conversation.continues else f"t:{root[:8]}"
 
-    def _head(self, note: SessionNote | None, record: Record) -> ThreadSettings:
+    def _settings(self, note: SessionNote | None, thread: str, rewritten: bool) -> ThreadSettings:
         opening = is_opening(self.conversation)
-        if note and (record.rewritten or (opening and self.request.steps and note.head.opened)):
-            return note.head
+        if note and (rewritten or (opening and self.request.steps and note.settings.opened)):
+            return note.settings
         experiment, arm = self._arm(note, opening)
         if not (opening or self.request.detached) or not self.request.steps or arm == "control":
             return ThreadSettings(experiment=experiment, arm=arm)
-        head = ThreadSettings(
-            opened=True,
-            expand=self._wants_expand(),
-            split=self.conversation.dialect.provider == "anthropic"
-            and any(isinstance(step, Cachesplit) for step in self.request.steps),
-            experiment=experiment,
-            arm=arm,
-        )
-        return with_removals(head, self.request, self.conversation) if opening else head
-
-    def _wants_expand(self) -> bool:
-        request, conversation = self.request, self.conversation
-        needed = any(step.loses and marker_mode(step) == "full" for step in request.steps)
-        return (
-            (self.inject_expand == "always" or (self.inject_expand == "auto" and needed))
-            and request.caller.config.store.enabled
-            and not request.detached
-            and conversation.dialect.can_hide_rounds(conversation)
-            and conversation.dialect.tool_choice(conversation) in ("", "auto")
-            and EXPAND_TOOL not in conversation.tools.names
-        )
+        return ThreadSettings(opened=True, decisions=self.decide(thread), experiment=experiment, arm=arm)
 
     def _arm(self, note: SessionNote | None, opening: bool) -> tuple[str, Arm]:
         """A session stays in the arm that it started in, and its sub-agents follow it."""
         caller = self.request.caller
         if elder := note or (self._note(self.keys.session_key_of("")) if self.identity.agent_id else None):
-            return elder.head.experiment, elder.head.arm
-        if not (caller.holdout and opening) or self.request.bypassed or caller.config.mode == "observe":
+            return elder.settings.experiment, elder.settings.arm
+        if not (caller.holdout and opening) or self.request.left_alone:
             return "", ""
         return str(Experiment.of(caller)), "control" if self.keys.draw() < caller.holdout else "treatment"

@@ -5,26 +5,39 @@ follows. The planner buys when the rent paid so far reaches a multiple of that p
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
-from proxy.components.base import Declined, Proposal, Reviser
+from proxy.components.base import Declined, Proposal, Reviser, marker_mode
 from proxy.dialects.spans import dumps
-from proxy.ledger.records import Edit, Fold, Record
+from proxy.ledger.records import Edit, Fold
 from proxy.markers import marker, marker_id
 from proxy.outputs import ToolOutput
 from proxy.pipeline.originals import transcript
 from proxy.pipeline.reduce import accept, unmarked_length
-from proxy.pipeline.request import StepTrace
-from proxy.pipeline.view import Thread, marker_mode
+from proxy.pipeline.trace import StepTrace
+from proxy.pipeline.view import Thread
 from proxy.pipeline.watchdog import Work, attempt
+
+
+@dataclass(kw_only=True)
+class Revisions:
+    """What the planner has taken on one request, and what it passes on to the next."""
+
+    edits: list[Edit] = field(default_factory=list)
+    folds: list[Fold] = field(default_factory=list)
+    rent: dict[str, float]
+    anchor: int | None
+
+    @property
+    def messages(self) -> list[int]:
+        return [edit.place.message for edit in self.edits] + [fold.start for fold in self.folds]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Planner:
     thread: Thread
-    record: Record
-    """Holds the rent and the anchor so far, and takes the revisions."""
+    revisions: Revisions
     refusal: str
     """The gate that forbids any revision of this request."""
     marks_only: bool
@@ -33,21 +46,21 @@ class Planner:
     """The message that carried a mark of ours on the previous request."""
     lifetime: int
 
-    def plan(self, revisers: Sequence[Reviser], runs: dict[str, StepTrace]) -> Work[None]:
+    def plan(self, revisers: Sequence[Reviser], traces: dict[str, StepTrace]) -> Work[None]:
         for reviser in revisers:
-            run = runs[reviser.name]
+            trace = traces[reviser.name]
             if gate := self.refusal or ("" if self.thread.may_lose(reviser) else "no_recovery_tool"):
-                run.decline(gate)
+                trace.decline(gate)
                 continue
-            answer = yield from attempt(reviser, run, partial(reviser.propose, self.thread))
+            answer = yield from attempt(reviser, trace, partial(reviser.propose, self.thread))
             if isinstance(answer, Declined):
-                run.decline(answer.gate, answer.detail)
+                trace.decline(answer.gate, answer.detail)
             elif not (proposals := [proposal for proposal in answer if self._allowed(proposal)]):
-                run.decline("no_candidate")
+                trace.decline("no_candidate")
             elif gate := self._objection(reviser, proposals):
-                run.decline(gate)
+                trace.decline(gate)
             else:
-                yield from self._take(reviser, run, proposals)
+                yield from self._take(reviser, trace, proposals)
 
     def _allowed(self, proposal: Proposal) -> bool:
         """Nothing goes before the model has read it, and no call is parted from its result."""
@@ -64,7 +77,7 @@ class Planner:
     def _objection(self, reviser: Reviser, proposals: Sequence[Proposal]) -> str:
         thread, rates = self.thread, self.thread.rates
         first = min(map(_first_message, proposals))
-        already_broken = self.record.revised_from is not None and self.record.revised_from <= first
+        already_broken = any(index <= first for index in self.revisions.messages)
         if not thread.cached or (thread.cold and reviser.cold_cache) or already_broken:
             return ""
         if all(proposal.agreed for proposal in proposals):
@@ -72,7 +85,7 @@ class Planner:
         if rates is None:
             return "unpriced_model"
         saved = sum(self._size(proposal) - proposal.tokens_after for proposal in proposals)
-        rent = self.record.rent[reviser.name] = self.record.rent.get(reviser.name, 0.0) + saved * rates.cache_read
+        rent = self.revisions.rent[reviser.name] = self.revisions.rent.get(reviser.name, 0.0) + saved * rates.cache_read
         rewritten = sum(thread.sizes[self.rewrite_start(first) : thread.new_from]) - saved
         price = reviser.rent_multiple * (max(rates.input, rates.cache_write) - rates.cache_read)
         if self.marks_only and self.lifetime > 300:
@@ -89,29 +102,28 @@ class Planner:
         target = proposal.target
         return target.tokens if isinstance(target, ToolOutput) else sum(self.thread.sizes[target.start : target.stop])
 
-    def _take(self, reviser: Reviser, run: StepTrace, proposals: Sequence[Proposal]) -> Work[None]:
-        taken = Record(length=self.record.length, root="")
+    def _take(self, reviser: Reviser, trace: StepTrace, proposals: Sequence[Proposal]) -> Work[None]:
+        taken = Revisions(rent={}, anchor=None)
         for proposal in proposals:
             if isinstance(target := proposal.target, ToolOutput):
-                taken.edits += yield from self._edit(reviser, run, proposal, target)
+                taken.edits += yield from self._edit(reviser, trace, proposal, target)
             else:
-                taken.folds += yield from self._fold(reviser, run, proposal, target)
-        if changed := [edit.place.message for edit in taken.edits] + [fold.start for fold in taken.folds]:
-            self.record.edits += taken.edits
-            self.record.folds += taken.folds
-            self.record.anchor = max(changed)
-            self.record.rent.pop(reviser.name, None)
-            self.thread.history.add(taken)
-            self.thread.forget()
+                taken.folds += yield from self._fold(reviser, trace, proposal, target)
+        if changed := taken.messages:
+            self.revisions.edits += taken.edits
+            self.revisions.folds += taken.folds
+            self.revisions.anchor = max(changed)
+            self.revisions.rent.pop(reviser.name, None)
+            self.thread.take(taken.edits, taken.folds)
 
-    def _edit(self, reviser: Reviser, run: StepTrace, proposal: Proposal, target: ToolOutput) -> Work[list[Edit]]:
+    def _edit(self, reviser: Reviser, trace: StepTrace, proposal: Proposal, target: ToolOutput) -> Work[list[Edit]]:
         conversation = self.thread.conversation
         message = conversation.messages[target.place.message]
         slot = message.slots[target.place.slot]
         message.span_of(target.place.slot, conversation.raw(target.place.message))
         sign = marker(slot.marker_id, marker_mode(reviser), brief=True)
-        answer = yield from attempt(reviser, run, partial(proposal.write, sign))
-        if (text := accept(reviser, run, answer, target.text, sign)) is None:
+        answer = yield from attempt(reviser, trace, partial(proposal.write, sign))
+        if (text := accept(reviser, trace, answer, target.text, sign)) is None:
             return []
         earlier = self.thread.history.edits.get(target.place)
         shares = dict(earlier.shares) if earlier else {}
@@ -121,11 +133,11 @@ class Planner:
             Edit(dumps(text), shares, sign, target.place, revision=True, details=earlier.details if earlier else {})
         ]
 
-    def _fold(self, reviser: Reviser, run: StepTrace, proposal: Proposal, span: range) -> Work[list[Fold]]:
+    def _fold(self, reviser: Reviser, trace: StepTrace, proposal: Proposal, span: range) -> Work[list[Fold]]:
         original = transcript(self.thread.conversation.messages[span.start : span.stop])
         sign = marker(marker_id(original), marker_mode(reviser))
-        answer = yield from attempt(reviser, run, partial(proposal.write, sign))
-        text = accept(reviser, run, answer, original, sign)
+        answer = yield from attempt(reviser, trace, partial(proposal.write, sign))
+        text = accept(reviser, trace, answer, original, sign)
         return [] if text is None else [Fold(dumps(text), {reviser.name: 1}, sign, span.start, span.stop)]
 
 

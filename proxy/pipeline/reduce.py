@@ -5,33 +5,33 @@ from dataclasses import replace
 from functools import partial
 
 from proxy.calls import UNKNOWN_CALL, Source
-from proxy.components.base import Component, Declined, Reducer, Rewrite
+from proxy.components.base import Component, Declined, Reducer, Rewrite, marker_mode
 from proxy.components.text.embedded import embedded_output
 from proxy.dialects.messages import Slot
 from proxy.dialects.spans import dumps
 from proxy.ledger.records import Edit
 from proxy.markers import MARKER, marker
 from proxy.outputs import Place, ToolOutput
-from proxy.pipeline.request import StepTrace
-from proxy.pipeline.view import Thread, marker_mode
+from proxy.pipeline.trace import StepTrace
+from proxy.pipeline.view import Thread
 from proxy.pipeline.watchdog import Work, attempt
 
 
-def accept(component: Component, run: StepTrace, answer: Rewrite | Declined, before: str, sign: str) -> str | None:
+def accept(component: Component, trace: StepTrace, answer: Rewrite | Declined, before: str, sign: str) -> str | None:
     """The new text, with `sign` in it if something was lost, unless it is no shorter than `before`."""
     if isinstance(answer, Declined):
-        run.decline(answer.gate, answer.detail)
+        trace.decline(answer.gate, answer.detail)
         return None
     text = answer.text if sign in answer.text else f"{answer.text}\n{sign}"
     if len(text) < len(before) and text.strip():
-        run.mutated = True
-        run.decline(answer.event)
+        trace.mutated = True
+        trace.decline(answer.event)
         return text
     if len(answer.text.replace(sign, "")) > len(before):
-        run.reverted = True
-        run.decline("grew")
+        trace.reverted = True
+        trace.decline("grew")
     else:
-        run.decline("marker_no_win" if component.loses else "no_gain")
+        trace.decline("marker_no_win" if component.loses else "no_gain")
     return None
 
 
@@ -40,14 +40,14 @@ def unmarked_length(text: str, sign: str) -> int:
 
 
 def reduce_new(
-    thread: Thread, reducers: Sequence[Reducer], runs: dict[str, StepTrace], edits: list[Edit]
+    thread: Thread, reducers: Sequence[Reducer], traces: dict[str, StepTrace], edits: list[Edit]
 ) -> Work[None]:
     messages = thread.conversation.messages
     for index in range(thread.new_from, len(messages)):
         raw = thread.conversation.raw(index)
         for number, slot in enumerate(messages[index].slots):
             found = _output_in(thread, slot, Place(index, number))
-            if found and (edit := (yield from _reduce(thread, reducers, runs, slot, *found))):
+            if found and (edit := (yield from _reduce(thread, reducers, traces, slot, *found))):
                 # A text that cannot be found in its bytes must fail here, before it is recorded.
                 messages[index].span_of(number, raw)
                 edits.append(edit)
@@ -68,7 +68,7 @@ def _output_in(thread: Thread, slot: Slot, place: Place) -> tuple[ToolOutput, sl
 def _reduce(
     thread: Thread,
     reducers: Sequence[Reducer],
-    runs: dict[str, StepTrace],
+    traces: dict[str, StepTrace],
     slot: Slot,
     output: ToolOutput,
     within: slice,
@@ -78,16 +78,16 @@ def _reduce(
     details: dict[str, str] = {}
     used_sign = ""
     for reducer in reducers:
-        run = runs[reducer.name]
+        trace = traces[reducer.name]
         if gate := protection or _gate(thread, reducer, slot, output):
-            run.decline(gate)
+            trace.decline(gate)
             continue
         sign = (used_sign or marker(slot.marker_id, marker_mode(reducer), brief=True)) if reducer.loses else ""
         if sign and sign != output.marker:
             output = replace(output, marker=sign)
-        answer = yield from attempt(reducer, run, partial(reducer.reduce, output, thread))
+        answer = yield from attempt(reducer, trace, partial(reducer.reduce, output, thread))
         # A later component may not cut out the marker that an earlier one left.
-        if (text := accept(reducer, run, answer, output.text, sign or used_sign)) is not None:
+        if (text := accept(reducer, trace, answer, output.text, sign or used_sign)) is not None:
             used_sign = sign or used_sign
             shares[reducer.name] = unmarked_length(output.text, used_sign) - unmarked_length(text, used_sign)
             details |= {reducer.name: answer.detail} if answer.detail else {}

@@ -8,19 +8,15 @@ from typing import Literal, cast
 from django.utils.functional import cached_property
 
 from proxy.calls import UNKNOWN_CALL, Call, Source
-from proxy.components.base import Component, Model, Offload, Turn
+from proxy.components.base import Component, Model, Turn, marker_mode
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Slot
 from proxy.ledger.history import ThreadHistory
-from proxy.ledger.records import ThreadSettings
+from proxy.ledger.records import Edit, Fold, Record
 from proxy.outcome import ModelCall
 from proxy.outputs import Place, ToolOutput
 from proxy.tokens import CHARACTERS_PER_TOKEN
 from proxy.usage import Rates
-
-
-def marker_mode(component: Component) -> str:
-    return component.marker_mode if isinstance(component, Offload) else "full"
 
 
 @dataclass(kw_only=True)
@@ -31,11 +27,12 @@ class Thread:
     cached: bool
     cold: bool
     pick_model: Callable[[Literal["incoming", "config"], str | None], Model | None]
-    report: Callable[[ModelCall], None]
+    book: Callable[[ModelCall], None]
 
     conversation: Conversation
     history: ThreadHistory
-    head: ThreadSettings
+    opened: bool
+    """We saw the thread's first request."""
     new_from: int
     redeemable: bool
     """A marker given now could be redeemed."""
@@ -46,11 +43,8 @@ class Thread:
     def model(self, source: Literal["incoming", "config"], name: str | None = None) -> Model | None:
         return self.pick_model(source, name)
 
-    def book(self, call: ModelCall) -> None:
-        self.report(call)
-
     def may_lose(self, component: Component) -> bool:
-        return self.redeemable if marker_mode(component) == "full" else self.head.opened
+        return self.redeemable if marker_mode(component) == "full" else self.opened
 
     @cached_property
     def calls(self) -> list[dict[str, Call]]:
@@ -78,15 +72,12 @@ class Thread:
     def inputs(self) -> list[ToolOutput]:
         return self._sent["input"]
 
-    def forget_sizes(self) -> None:
-        """To be called when new outputs have been edited."""
-        for name in ("turns", "sizes"):
+    def take(self, edits: list[Edit], folds: list[Fold] | None = None) -> None:
+        """Shows these to the components that run from now on."""
+        record = Record(length=0, root="", edits=edits, folds=folds or [])
+        self.history = self.history.after([record])
+        for name in ("turns", "sizes", *(() if record.revised_from is None else ("_sent",))):
             vars(self).pop(name, None)
-
-    def forget(self) -> None:
-        """To be called when history has changed."""
-        self.forget_sizes()
-        vars(self).pop("_sent", None)
 
     @cached_property
     def _sent(self) -> dict[str, list[ToolOutput]]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from proxy.components.base import Component, Declined
-from proxy.pipeline.request import StepTrace
+from proxy.pipeline.trace import StepTrace
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -35,20 +35,20 @@ class Late(Exception):
 Work = Generator[Task, Any, Result]
 
 
-def attempt(component: Component, run: StepTrace, call: Callable[[], Result]) -> Work[Result | Declined]:
+def attempt(component: Component, trace: StepTrace, call: Callable[[], Result]) -> Work[Result | Declined]:
     """A component that fails or is late loses this edit, and one that was late is not waited for again."""
-    if run.late or run.seconds > _DEADLINES_PER_REQUEST * component.deadline:
+    if trace.late or trace.seconds > _DEADLINES_PER_REQUEST * component.deadline:
         return Declined("deadline")
-    run.offered, started = True, time.perf_counter()
+    trace.offered, started = True, time.perf_counter()
     answer = yield Task(component.deadline, call)
-    run.seconds += time.perf_counter() - started
+    trace.seconds += time.perf_counter() - started
     if not isinstance(answer, BaseException):
         result: Result = answer
         return result
     # An exception's text may quote the user's, so only its type is kept.
-    run.reverted, run.late, run.error = True, isinstance(answer, Late), type(answer).__name__
-    log.warning("component %s lost an edit: %s", component.name, run.error)
-    return Declined("deadline" if run.late else "error")
+    trace.reverted, trace.late, trace.error = True, isinstance(answer, Late), type(answer).__name__
+    log.warning("component %s lost an edit: %s", component.name, trace.error)
+    return Declined("deadline" if trace.late else "error")
 
 
 class _Driver:
@@ -87,12 +87,12 @@ class Watchdog:
         self._threads = ThreadPoolExecutor(256, thread_name_prefix="components")
 
     def run(self, work: Work[None]) -> None:
-        shift = _Driver(work, None)
-        driving = self._threads.submit(shift.drive)
+        driver = _Driver(work, None)
+        driving = self._threads.submit(driver.drive)
         while True:
             try:
                 return driving.result(_CHECK_EVERY)
             except TimeoutError:
-                if shift.abandon_if_late():
-                    shift = _Driver(work, Late())
-                    driving = self._threads.submit(shift.drive)
+                if driver.abandon_if_late():
+                    driver = _Driver(work, Late())
+                    driving = self._threads.submit(driver.drive)

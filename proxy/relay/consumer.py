@@ -5,18 +5,20 @@ import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
-from proxy.accounting.accountant import Report
-from proxy.caller import Caller, Provider
+from proxy.accounting.completed import Completed, Delivery
+from proxy.caller import Caller
+from proxy.dialects.base import Provider
 from proxy.dialects.registry import COUNT_ROUTES, DIALECTS, ROUTES
 from proxy.dialects.responses.background import Fetched, fetched_id, running_id
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
-from proxy.pipeline.pipeline import ledger_unavailable
+from proxy.pipeline.recall import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
 from proxy.relay.exchange import Exchange
@@ -107,13 +109,9 @@ class Relay(ProxyConsumer):
             await self._pass_through([*self.forwarded, *sized], self.body_chunks(), fetched)
 
     async def _count(self, caller: Caller, body: bytes) -> None:
-        def preview() -> bytes:
-            request = self._request(caller, body)
-            edited = self.engine.pipeline.preview(request)
-            return body if edited is request.body else edited
-
-        sent = await self.engine.off_loop(preview)
-        await self._pass_through(self._headers_for(untouched=sent is body), sent)
+        prepared = await self.engine.off_loop(lambda: self.engine.pipeline.preview(self._request(caller, body)))
+        untouched = prepared.body is prepared.request.body
+        await self._pass_through(self._headers_for(prepared, untouched=untouched), body if untouched else prepared.body)
 
     async def _pass_through(
         self, headers: Headers, body: bytes | AsyncIterator[bytes], fetched: Fetched | None = None
@@ -132,8 +130,10 @@ class Relay(ProxyConsumer):
             raise (ConnectionAbortedError(str(refusal)) if self._started else refusal) from None
         await self.send_body(b"")
 
-    def _headers_for(self, *, untouched: bool) -> Headers:
-        return [header for header in self.forwarded if untouched or header[0] != b"content-encoding"]
+    def _headers_for(self, prepared: Prepared, *, untouched: bool) -> Headers:
+        ours = {name.encode("latin-1"): value.encode("latin-1") for name, value in prepared.headers.items()}
+        dropped = {*ours, *(() if untouched else (b"content-encoding",))}
+        return [*(header for header in self.forwarded if header[0] not in dropped), *ours.items()]
 
     def _request(self, caller: Caller, body: bytes) -> Request:
         decoded = bodies.decode(body, self.headers.get("content-encoding", ""))
@@ -153,12 +153,9 @@ class Relay(ProxyConsumer):
             keepalive.arrived(prepared)
         self._sent = time.perf_counter()
         self._target = (self.url, prepared.conversation.model if prepared.conversation else "")
-        left_alone = prepared.request.bypassed or caller.config.mode == "observe"
-        ask_for_usage = not left_alone and self._target not in self.engine.refusing_usage
-        exchange = Exchange(self.engine.pipeline, prepared, ask_for_usage=ask_for_usage)
-        self.report = report = Report(
-            exchange=exchange, status=_CLIENT_LEFT, whole=False, cg_latency_ms=(self._sent - arrived) * 1000
-        )
+        ask_for_usage = not prepared.request.left_alone and self._target not in self.engine.refusing_usage
+        exchange = Exchange(self.engine.pipeline.ledger, prepared, ask_for_usage=ask_for_usage)
+        self.delivery = Delivery(status=_CLIENT_LEFT, whole=False, cg_latency_ms=(self._sent - arrived) * 1000)
         try:
             while await self._round(exchange, body):
                 pass
@@ -168,16 +165,19 @@ class Relay(ProxyConsumer):
             # Before the accountant wakes and competes for the interpreter.
             await self.send_body(b"")
         finally:
-            exchange.close_stream()
-            report.upstream_ms = report.upstream_ms or self._elapsed_ms()
+            self._note(upstream_ms=self.delivery.upstream_ms or self._elapsed_ms())
+            completed = exchange.completed(self.delivery)
             if keepalive:
-                keepalive.answered(report, self.scope["query_string"])
+                keepalive.answered(completed, self.scope["query_string"])
             if self._running_id(exchange):
-                await asyncio.shield(self._book_later(report))
+                await asyncio.shield(self._book_later(exchange, completed))
             else:
-                self.engine.accounting.submit(report)
-            if exchange.rounds and not report.whole:
+                self.engine.accounting.submit(completed)
+            if exchange.rounds and not completed.whole:
                 await asyncio.shield(self.engine.off_loop(exchange.abandon))
+
+    def _note(self, **facts: Any) -> None:
+        self.delivery = replace(self.delivery, **facts)
 
     @staticmethod
     def _running_id(exchange: Exchange) -> str:
@@ -189,18 +189,18 @@ class Relay(ProxyConsumer):
             self._in_background = await self.engine.off_loop(self.engine.background.expect, exchange.prepared, running)
         return self._in_background
 
-    async def _book_later(self, report: Report) -> None:
-        prepared = report.exchange.prepared
-        if await self._expect_fetch(report.exchange):
+    async def _book_later(self, exchange: Exchange, completed: Completed) -> None:
+        prepared = completed.prepared
+        if await self._expect_fetch(exchange):
             for call in prepared.model_calls:
                 self.engine.accounting.book_late_call(prepared, call)
         else:
-            self.engine.accounting.submit(report)
+            self.engine.accounting.submit(completed)
 
     async def _round(self, exchange: Exchange, original: bytes) -> bool:
         """Returns whether another round follows. The client's response is left open."""
         untouched = exchange.body is exchange.prepared.request.body
-        headers = self._headers_for(untouched=untouched)
+        headers = self._headers_for(exchange.prepared, untouched=untouched)
         async with self._upstream(headers, original if untouched else exchange.body) as response:
             if exchange.asks_for_usage and response.status_code in _INVALID:
                 # Not every gateway names the field that it does not know.
@@ -209,9 +209,8 @@ class Relay(ProxyConsumer):
                 return True
             if self._sent_again and response.is_success:
                 self.engine.refusing_usage[self._target] = True
-            report = self.report
-            report.ttfb_ms = report.ttfb_ms or self._elapsed_ms()
-            report.limits = {k: v for k, v in response.headers.items() if k.startswith("anthropic-ratelimit-unified-")}
+            limits = {k: v for k, v in response.headers.items() if k.startswith("anthropic-ratelimit-unified-")}
+            self._note(ttfb_ms=self.delivery.ttfb_ms or self._elapsed_ms(), limits=limits)
             kind = response.headers.get("content-type")
             streamed = kind.startswith("text/event-stream") if kind else self._asked_for_a_stream(exchange)
             if response.is_success and streamed:
@@ -224,7 +223,7 @@ class Relay(ProxyConsumer):
         return conversation is not None and conversation.value("stream") is True
 
     async def _relay_whole(self, exchange: Exchange, response: httpx.Response, content: bytes) -> bool:
-        self.report.status = response.status_code
+        self._note(status=response.status_code)
         if self._started:
             # A hidden round failed in the middle of the client's stream.
             await self.send_body(self.dialect.error_event(self._error_in(response, content)), more_body=True)
@@ -236,7 +235,7 @@ class Relay(ProxyConsumer):
             content = await self._conclude(exchange)
             # Before the client can fetch it.
             await self._expect_fetch(exchange)
-        self.report.whole = True
+        self._note(whole=True)
         if exchange.prepared.edits_unknown and self.dialect.refuses_signature(response.status_code, content):
             raise ledger_unavailable()
         await self._start(response, decoded=True, length=len(content))
@@ -244,7 +243,7 @@ class Relay(ProxyConsumer):
         return False
 
     async def _relay_stream(self, exchange: Exchange, response: httpx.Response) -> bool:
-        self.report.status = response.status_code
+        self._note(status=response.status_code)
         if not self._started:
             await self._start(response, decoded=True)
         exchange.open_stream()
@@ -258,8 +257,8 @@ class Relay(ProxyConsumer):
             await self._write(exchange.feed(b""))
         again = exchange.next_round()
         if not again:
-            self.report.whole = bool(exchange.replies[-1].stop_reason) and not stream.failed
-            self.report.upstream_ms = self._elapsed_ms()
+            self._note(whole=bool(exchange.replies[-1].stop_reason) and not stream.failed)
+            self._note(upstream_ms=self._elapsed_ms())
             await self._write(await self._conclude(exchange))
         # Reading to the end lets the connection be used again.
         with suppress(*BROKEN):
@@ -286,9 +285,9 @@ class Relay(ProxyConsumer):
     async def _fail(self, error: Exception) -> None:
         refusal = self._unreachable(error)
         if not self._started:
-            self.report.status = refusal.status
+            self._note(status=refusal.status)
             # Only a call that never connected is known to have cost nothing.
-            self.report.whole = isinstance(error, _NEVER_CONNECTED)
+            self._note(whole=isinstance(error, _NEVER_CONNECTED))
             raise refusal from None
         await self.send_body(self.dialect.error_event(self.dialect.error("api_error", str(refusal))))
 

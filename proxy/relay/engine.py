@@ -30,6 +30,7 @@ from proxy.pipeline.request import Request
 from proxy.pipeline.stash import Stash
 from proxy.pricing import Prices
 from proxy.relay.models import Incoming, Models
+from proxy.relay.pings import post_ping
 from proxy.relay.upstream import UpstreamClient
 from proxy.stats.tally import Tally
 
@@ -72,20 +73,18 @@ async def running_engine(
     sinks: Sequence[Sink],
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
-        tally = Tally()
-        accounting = stack.enter_context(AccountingQueue(prices, [tally.record, *sinks]))
+        tally, store, stash = Tally(), DatabaseStore(), Stash(store_config, clock)
+        accounting = stack.enter_context(AccountingQueue(prices, store, [tally.record, *sinks]))
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(UpstreamClient(silence=options.upstream_header_timeout)))
         threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
         stack.callback(threads.shutdown, wait=False)
-        store, stash = DatabaseStore(), Stash(store_config, clock)
         pipeline = Pipeline(
             ledger=Ledger(
                 store, retention=options.session_state_retention, memory_bytes=options.thread_memory_bytes // 4
             ),
-            editor=Editor(
-                prices=prices, store=store, pick_model=partial(_pick, models), book_late_call=accounting.book_late_call
-            ),
+            editor=Editor(prices=prices, store=store, pick_model=partial(_pick, models)),
+            book_late_call=accounting.book_late_call,
             clock=clock,
             stash=stash,
             inject_expand=options.inject_expand,
@@ -98,7 +97,7 @@ async def running_engine(
                 clock=clock,
                 prices=prices,
                 store=store,
-                upstreams=upstreams,
+                post=partial(post_ping, upstreams),
                 book=accounting.publish,
                 more_models=options.context_guru_keepalive_models,
             )

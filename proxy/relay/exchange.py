@@ -1,6 +1,6 @@
 """One request's rounds upstream, joined into the one reply that the client sees. It does no network I/O.
 
-exchange = Exchange(pipeline, pipeline.prepare(request))
+exchange = Exchange(pipeline.ledger, pipeline.prepare(request))
 while True:
     exchange.take_whole(post(exchange.body))    # or open_stream(), then feed() with each chunk
     if not exchange.next_round():
@@ -13,14 +13,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from proxy.accounting.completed import Completed, Delivery
 from proxy.dialects import sse
 from proxy.dialects.replies import Reply, Stream
 from proxy.dialects.rounds import HiddenCall, Position, Round
 from proxy.dialects.spans import Unparsable, dumps, loads
+from proxy.ledger.ledger import Ledger
 from proxy.markers import asked_id
 from proxy.pipeline.lineage import is_opening
 from proxy.pipeline.originals import Originals
-from proxy.pipeline.pipeline import Pipeline
+from proxy.pipeline.replies import commit_reply, commit_unfinished
 from proxy.pipeline.request import Prepared
 
 log = logging.getLogger(__name__)
@@ -31,14 +33,14 @@ _NONSENSE = (Unparsable, AttributeError, LookupError, TypeError, ValueError)
 
 
 class Exchange:
-    def __init__(self, pipeline: Pipeline, prepared: Prepared, *, ask_for_usage: bool = False) -> None:
+    def __init__(self, ledger: Ledger, prepared: Prepared, *, ask_for_usage: bool = False) -> None:
         self.prepared = prepared
         self.replies: list[Reply] = []
         self.rounds: list[Round] = []
         self.recovered: list[str] = []
         self.stream: Stream | None = None
-        self.pipeline, self._dialect = pipeline, prepared.request.dialect
-        self._hide = bool(prepared.shaped and prepared.shaped.hides_rounds)
+        self._ledger, self._dialect = ledger, prepared.request.dialect
+        self._hide = bool(prepared.shaped and prepared.shaped.offer.recovers)
         self._draft = prepared.shaped.draft.copy() if prepared.shaped and self._hide else None
         self._splitter = sse.Splitter()
         self._position = Position(0, 0)
@@ -149,7 +151,7 @@ class Exchange:
         document = self._dialect.join(self.replies, self._notice) if joined else last.document
         if self.must_commit and self.prepared.shaped:
             try:
-                self.pipeline.commit_reply(self.prepared.shaped, document, self.rounds)
+                commit_reply(self._ledger, self.prepared.shaped, document, self.rounds)
             except _NONSENSE:
                 log.warning("a reply could not be recorded: it is not of the expected shape")
         if not self.stream:
@@ -158,8 +160,19 @@ class Exchange:
             return self.stream.rewritten_closing(document, self._notice)
         return self.stream.held()
 
+    def completed(self, delivery: Delivery | None = None) -> Completed:
+        self.close_stream()
+        return Completed(
+            **vars(delivery or Delivery()),
+            prepared=self.prepared,
+            body=self.body,
+            replies=tuple(self.replies),
+            rounds=tuple(self.rounds),
+            recovered=tuple(self.recovered),
+        )
+
     def abandon(self) -> None:
         """For a stream that was cut short after a hidden round. It writes to the ledger, and so blocks."""
         if shaped := self.prepared.shaped:
             with suppress(*_NONSENSE):
-                self.pipeline.commit_unfinished(shaped, [reply.document for reply in self.replies[1:]], self.rounds)
+                commit_unfinished(self._ledger, shaped, [reply.document for reply in self.replies[1:]], self.rounds)

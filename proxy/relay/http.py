@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl
 
 from channels.generic.http import AsyncHttpConsumer
 
-from proxy.caller import Provider, RequestHead
-from proxy.dialects.base import Dialect
+from proxy.caller import RequestHead
+from proxy.dialects.base import Dialect, Provider
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import dumps
 from proxy.errors import Refused

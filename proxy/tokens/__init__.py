@@ -4,7 +4,7 @@ import gzip
 import io
 import threading
 from binascii import a2b_base64
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import tiktoken
@@ -58,3 +58,7 @@ def count_tokens(text: str) -> int:
 
 def estimate_tokens(text: str) -> int:
     return -(-len(text) // CHARACTERS_PER_TOKEN)
+
+
+count_recurring = lru_cache(maxsize=512)(count_tokens)
+"""For a text that comes again on each request of a thread."""

@@ -7,7 +7,7 @@ from django.utils import timezone
 from ninja import Query, Router, Status
 
 from dashboard.access import Scope
-from proxy.components.registry import components
+from proxy.levers.registry import components
 from proxy.presets import DEFAULT_PRESET, PRESETS
 from tenants.api.documents import Document, Done, Instant, NewToken, OneTenant, OwnAccount, own_account, tenant_document
 from tenants.credentials import provider_keys

@@ -3,9 +3,9 @@
 from django import forms
 
 from proxy.cachemodel.config import STRATEGIES
-from proxy.components.registry import components
-from proxy.components.toolfilter import Toolfilter
 from proxy.errors import BadOption
+from proxy.levers.registry import components
+from proxy.levers.toolfilter import Toolfilter
 from proxy.presets import PRESETS
 from tenants.models import Service
 from tenants.pages.actions import Edit

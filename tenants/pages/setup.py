@@ -8,7 +8,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.pages import render_tab
-from proxy.caller import Provider
+from proxy.dialects.base import Provider
 from tenants.addresses import base_url
 from tenants.credentials import TOKEN_HEADER
 from tenants.models import LABEL_LENGTH, Tenant

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from django.conf import settings
 
 from proxy.cachemodel.config import CacheConfig
-from proxy.caller import Caller, Provider, Upstream
+from proxy.caller import Caller, Upstream
 from proxy.config import Config
+from proxy.dialects.base import Provider
 from tenants.models import Tenant
 from tenants.services import configs
 from tenants.strategies.plan import Plan, Running, plan_of

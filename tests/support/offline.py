@@ -15,7 +15,7 @@ from bench.simulator.exchange import encode
 from bench.simulator.provider import Provider
 from bench.simulator.ratecard import card, price_file
 from bench.simulator.replies import Thinking, parts_of
-from proxy.accounting.accountant import Accountant, Report
+from proxy.accounting.accountant import Accountant
 from proxy.caller import Caller, Upstream
 from proxy.clock import VirtualClock
 from proxy.config import Config
@@ -94,7 +94,7 @@ class Rig:
             self.config = Config(preset=preset, **config)
         editor = Editor(prices=PRICES, store=self.store, watchdog=WATCHDOG)
         self.pipeline = Pipeline(ledger=Ledger(self.store), editor=editor, clock=self.clock)
-        self.accountant = Accountant(PRICES)
+        self.accountant = Accountant(PRICES, self.store)
 
     def client(self, dialect="anthropic", prompt="Fix the build.", tools=("Bash", "Read"), **settings):
         kind = CLIENTS[dialect]
@@ -111,7 +111,7 @@ class Rig:
         body, headers = encode(client.body()), client.headers() | (headers or {})
         caller = Caller(config=self.config, upstream=Upstream(base_url=""), **self.caller)
         request = Request(caller=caller, dialect=DIALECTS[client.dialect], body=body, headers=headers)
-        exchange, rounds, seen = Exchange(self.pipeline, self.pipeline.prepare(request)), [], b""
+        exchange, rounds, seen = Exchange(self.pipeline.ledger, self.pipeline.prepare(request)), [], b""
         while not rounds or exchange.next_round():
             rounds.append(Sent(client.path, exchange.body, headers))
             answer = self.provider.answer(rounds[-1])
@@ -122,7 +122,7 @@ class Rig:
             else:
                 exchange.take_whole(answer.content)
         (client if keep else copy.deepcopy(client)).keep(seen + exchange.conclude(), streamed=client.stream)
-        self.outcomes.append(self.accountant.outcome(Report(exchange=exchange)))
+        self.outcomes.append(self.accountant.outcome(exchange.completed()))
         self.direct.queue.append([Thinking() if isinstance(part, Thinking) else part for part in replies[-1]])
         self.direct.answer(Sent(client.path, body, headers))
         return Step(body, rounds, self.outcomes[-1])
@@ -149,7 +149,7 @@ def begin(rig, client, wire=None, headers=None):
     request = Request(
         caller=caller, dialect=wire or DIALECTS[client.dialect], body=body, headers=client.headers() | (headers or {})
     )
-    return Exchange(rig.pipeline, rig.pipeline.prepare(request))
+    return Exchange(rig.pipeline.ledger, rig.pipeline.prepare(request))
 
 
 def answer(rig, client, exchange, reply):

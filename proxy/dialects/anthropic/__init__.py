@@ -30,6 +30,7 @@ class Anthropic(Dialect):
     count_path = "/v1/messages/count_tokens"
     system_key = "system"
     one_message_a_reply = True
+    signs_thinking = True
     takes_cache_marks = True
     expand_tool = dumps({"name": EXPAND_TOOL, "description": EXPAND_DESCRIPTION, "input_schema": EXPAND_SCHEMA})
 
@@ -68,6 +69,16 @@ class Anthropic(Dialect):
     def compacts_at(self, conversation: Conversation) -> int | None:
         edits = of_type("compact_", conversation.block("context_management").get("edits"))
         return next((count(edit, "trigger", "value") or _DEFAULT_COMPACTION_TRIGGER for edit in edits), None)
+
+    def ping_output_limit(self, conversation: Conversation) -> int | None:
+        # Its budget must stay below max_tokens, and changing it would invalidate the cache.
+        if conversation.block("thinking").get("type") == "enabled":
+            return None
+        # Such a token redeems one particular request.
+        if conversation.value("fallback_credit_token") or conversation.block("resumption").get("token"):
+            return None
+        forced = self.tool_choice(conversation) in ("any", "tool")
+        return 1 if forced or conversation.block("output_config").get("format") else 0
 
     def follow_up(self, draft: Draft, reply: Reply, round_: Round, answer: Answerer) -> None:
         blocks = [dumps(part.value) for part in reply.parts if part.kind != "blank"]

@@ -1,10 +1,10 @@
 """Places and moves `cache_control` marks."""
 
+from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.anthropic.replies import kind_of
 from proxy.dialects.draft import Draft
 from proxy.dialects.spans import array, dumps, items, loads, locate, members, pieces, splice, with_member
 
-MAX_MARKS = 4
 _KEY = "cache_control"
 
 
@@ -31,10 +31,14 @@ def with_mark(message: bytes, mark: bytes) -> bytes | None:
 
 
 def add(draft: Draft, index: int, lifetime: int) -> bool:
-    parts = draft.message(index)
+    """False if no mark is spare, or the message has one or cannot take one."""
+    taken = index in draft.marked or any(at == index for at, _ in draft.conversation.message_marks)
+    parts = draft.message(index) if draft.spare_marks and not taken else []
     marked = with_mark(parts[-1], mark_for(lifetime)) if parts else None
     if marked:
         draft.replaced[index] = [*parts[:-1], marked]
+        draft.marked.add(index)
+        draft.spare_marks -= 1
     return bool(marked)
 
 
@@ -69,6 +73,7 @@ def borrow_from_system(draft: Draft) -> None:
     first = next(at for at, block in enumerate(blocks) if loads(block).get(_KEY))
     blocks[first] = with_member(blocks[first], _KEY, None)
     draft.system = array(blocks)
+    draft.spare_marks += 1
 
 
 def split_system(draft: Draft, block: int, offset: int) -> None:
@@ -77,3 +82,33 @@ def split_system(draft: Draft, block: int, offset: int) -> None:
     start, end = locate(raw, [block])
     stable = with_member(raw[start:end], "text", dumps(text[:offset]))
     draft.system = splice(raw, [(start, end, stable + b"," + dumps({"type": "text", "text": text[offset:]}))])
+
+
+def lengthen(draft: Draft, *, messages: bool) -> None:
+    """Asks for an hour at the marks of the tools and the system prompt, and perhaps at those of the messages."""
+    conversation = draft.conversation
+    if conversation.tools.marks:
+        draft.tools = _for_an_hour(draft.tools or conversation.tools.raw)
+    if conversation.system.marks:
+        draft.system = _for_an_hour(draft.system or conversation.system.raw)
+    if messages:
+        for index in {*draft.replaced, *(index for index, _ in conversation.message_marks)}:
+            draft.replaced[index] = [_for_an_hour(message) for message in draft.message(index)]
+        if conversation.value(_KEY):
+            draft.fields[_KEY] = mark_for(HOUR)
+
+
+def _for_an_hour(raw: bytes) -> bytes:
+    marks = _marks_in(raw, (0, len(raw))) if _KEY.encode() in raw else []
+    return splice(raw, [(*span, mark_for(HOUR)) for span in marks])
+
+
+def _marks_in(raw: bytes, span: tuple[int, int]) -> list[tuple[int, int]]:
+    """Follows `content` only: a tool's input or schema may have a key of the same name."""
+    if raw.startswith(b"[", span[0]):
+        return [mark for item in items(raw, span) for mark in _marks_in(raw, item)]
+    if not raw.startswith(b"{", span[0]):
+        return []
+    fields = members(raw, span)
+    own = [fields[_KEY]] if _KEY in fields and raw.startswith(b"{", fields[_KEY][0]) else []
+    return own + (_marks_in(raw, fields["content"]) if "content" in fields else [])

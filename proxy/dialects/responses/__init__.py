@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from proxy.cachemodel.lifetimes import FIVE_MINUTES
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
@@ -15,6 +16,7 @@ from proxy.dialects.rounds import Answerer, Round, weave
 from proxy.dialects.spans import Json, dumps, items, loads, members, splice, with_item, with_member
 from proxy.markers import EXPAND_DESCRIPTION, EXPAND_SCHEMA, EXPAND_TOOL
 
+_FEWEST_OUTPUT_TOKENS = 16
 _PART_OF_A_REPLY = ("item_reference", "program", "mcp_list_tools", "mcp_approval_request")
 
 
@@ -78,6 +80,16 @@ class Responses(Dialect):
             if "tools" in fields and "name" in fields and tools[slice(*fields["name"])] == b'"functions"':
                 return splice(tools, [(*fields["tools"], with_item(tools[slice(*fields["tools"])], self.expand_tool))])
         return super().with_expand_tool(tools)
+
+    def ping_output_limit(self, conversation: Conversation) -> int | None:
+        lifetime = conversation.cache_lifetime
+        # A ping would become a turn of a stored conversation.
+        stored = conversation.continues or conversation.value("background")
+        return None if stored or lifetime.explicit or lifetime.seconds <= FIVE_MINUTES else _FEWEST_OUTPUT_TOKENS
+
+    def ping_body(self, body: bytes, limit: int) -> bytes:
+        body = with_member(with_member(body, "max_output_tokens", b"%d" % limit), "stream", b"false")
+        return with_member(body, "stream_options", None)
 
     def follow_up(self, draft: Draft, reply: Reply, round_: Round, answer: Answerer) -> None:
         draft.appended += [*(dumps(part.value) for part in reply.parts), *_results(round_, answer)]

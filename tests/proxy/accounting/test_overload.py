@@ -3,7 +3,6 @@ import threading
 import pytest
 
 from proxy.accounting import queue
-from proxy.accounting.accountant import Report
 from proxy.accounting.queue import AccountingQueue
 from tests.support.agent import bash, long_log
 from tests.support.idle import Idle
@@ -22,14 +21,14 @@ def reports(rig, count):
         exchange.take_whole(answer(rig, client, exchange, bash()))
         client.keep(exchange.conclude(), streamed=False)
         rig.answer(client, SEARCH_HITS)
-        yield Report(exchange=exchange)
+        yield exchange.completed()
 
 
 @pytest.mark.parametrize("limit", ["BEHIND_BYTES", "BEHIND_SECONDS", "MAX_WAITING_BYTES", "_STOP_SECONDS"])
 def test_a_queue_that_is_behind_keeps_every_cost_and_counts_what_it_skipped(monkeypatch, limit):
     monkeypatch.setattr(queue, limit, 0)
     rig, outcomes, submitted = Rig("safe"), [], threading.Event()
-    with AccountingQueue(PRICES, [lambda outcome: submitted.wait(), outcomes.append]) as accounting:
+    with AccountingQueue(PRICES, rig.store, [lambda outcome: submitted.wait(), outcomes.append]) as accounting:
         for report in reports(rig, 8):
             accounting.submit(report)
         threading.Timer(0.1, submitted.set).start()

@@ -9,7 +9,6 @@ from bench.simulator.exchange import encode
 from bench.simulator.ratecard import card
 from bench.simulator.replies import Native
 from dashboard.capture.rows import request_row
-from proxy.accounting.accountant import Report
 from proxy.usage import Usage
 from tests.support.agent import bash, long_log, prose
 from tests.support.offline import Rig, answer, begin
@@ -33,7 +32,7 @@ def outcome_with(change):
     exchange = begin(rig, client)
     document = json.loads(answer(rig, client, exchange, "Done."))
     exchange.take_whole(encode(document | change(document["usage"])))
-    return rig.accountant.outcome(Report(exchange=exchange))
+    return rig.accountant.outcome(exchange.completed())
 
 
 def with_steps(*before, own=None, after=(), **totals):

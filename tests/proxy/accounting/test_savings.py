@@ -1,6 +1,7 @@
 import pytest
 
 from proxy.accounting.compaction import compaction_limit
+from proxy.accounting.past import EarlierUsage
 from proxy.usage import Usage
 from tests.support.agent import DIALECTS, bash, long_log, prose
 from tests.support.offline import PRICES, Rig, begin
@@ -122,8 +123,8 @@ def test_each_agent_compacts_at_its_own_size_unless_it_was_seen_not_to(dialect, 
     rig.turn(client)
     rig.answer(client, "ok")
     prepared = begin(rig, client, headers=headers).prepared
-    prepared.shaped.entry.parent.billed = Usage(previous)
-    assert compaction_limit(prepared, prepared.shaped, PRICES.window(client.model), 1000) == limit
+    earlier = EarlierUsage(previous=Usage(previous))
+    assert compaction_limit(prepared, prepared.shaped, earlier, PRICES.window(client.model), 1000) == limit
 
 
 def test_a_miss_is_attributed_to_what_changed():

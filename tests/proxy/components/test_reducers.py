@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.components.base import Offload, Rewrite
-from proxy.components.registry import components
+from proxy.levers.registry import components
 from tests.support.history import MARKER, History, log
 from tests.support.reducing import CODEX_HEADER, REMINDER, answer, bash, read
 

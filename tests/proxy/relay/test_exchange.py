@@ -9,7 +9,6 @@ from anthropic.lib.streaming._beta_messages import accumulate_event
 
 from bench.simulator.exchange import encode
 from bench.simulator.replies import Thinking
-from proxy.accounting.accountant import Report
 from proxy.accounting.queue import AccountingQueue
 from proxy.dialects import sse
 from proxy.dialects.registry import ROUTES
@@ -167,8 +166,8 @@ def test_a_request_whose_saving_cannot_be_worked_out_keeps_its_cost(monkeypatch)
     exchange = begin(rig, client)
     exchange.take_whole(answer(rig, client, exchange, "Done."))
     monkeypatch.setattr("proxy.accounting.accountant.measure", lambda *_: 1 / 0)
-    with AccountingQueue(PRICES, [outcomes.append]) as accounting:
-        accounting.submit(Report(exchange=exchange))
+    with AccountingQueue(PRICES, rig.store, [outcomes.append]) as accounting:
+        accounting.submit(exchange.completed())
     (outcome,) = outcomes
     assert outcome.money.cost_usd == outcome.money.baseline_cost_usd == pytest.approx(rig.provider.bill)
 
@@ -215,6 +214,6 @@ def test_openais_compaction_route_is_sent_what_was_cached_and_is_billed():
     exchange.take_whole(compacted)
     assert not exchange.next_round()
     assert exchange.conclude() == compacted
-    outcome = rig.accountant.outcome(Report(exchange=exchange))
+    outcome = rig.accountant.outcome(exchange.completed())
     assert (outcome.route, outcome.waiting_for, outcome.tools_called) == ("/v1/responses/compact", "done", ())
     assert outcome.money.cost_usd == pytest.approx(rig.provider.charges[-1].usd)
