@@ -148,12 +148,12 @@ def settle(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill, ch
         facts |= gain.facts
         lines |= {line: lines.get(line, 0.0) + gain.usd} if gain.usd else {}
     lines |= {name: lines.get(name, 0.0) - usd for name, usd in charges.items()}
-    savings: dict[str, Any] = {name: lines.pop(name) for name in LINES if name in lines}
+    outside: dict[str, Any] = {name: lines.pop(name) for name in LINES if name in lines} | costs
     money = replace(
         bill.billed,
         baseline_cost_usd=bill.billed.cost_usd + sum(lines.values()) - sum(costs.values()),
         declaration_rate=bill.scale * (read if coverage.messages > PREAMBLE else unread),
-        **(savings | costs),
+        **outside,
     )
     return Settled(money, lines, facts)
 

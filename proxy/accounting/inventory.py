@@ -66,8 +66,10 @@ class InventoryReader:
             return None
         opening = dict(instructions_in(conversation, opening_only=True))
         standing = (agent, conversation.system.digest, *(messages[index].digest for index in opening))
-        tools = (conversation.tools.digest, *(messages[index].digest for index in lists), shaped.left_out)
-        toolbox = self._once((standing, tools), lambda: _toolbox(shaped, agent, [system, *(opening | lists).values()]))
+        tools = (conversation.tools.digest, *(messages[index].digest for index in lists))
+        toolbox = self._once(
+            (standing, tools, shaped.left_out), lambda: _toolbox(shaped, agent, [system, *(opening | lists).values()])
+        )
         prompt = self._once(standing, lambda: _prompt(agent, system, opening.values()))
         return Inventory(toolbox=toolbox, prompt=prompt, uses=tuple(_uses(shaped, replies, toolbox)))
 

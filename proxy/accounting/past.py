@@ -33,7 +33,7 @@ class PastRequests:
 
     def usage_before(self, shaped: Shaped | None) -> EarlierUsage:
         entry: Entry | None = shaped.entry if shaped else None
-        found = []
+        found: list[Usage | None] = []
         with self._lock:
             while entry and len(found) < 3:
                 found.append(self._usage.get(entry.secret))

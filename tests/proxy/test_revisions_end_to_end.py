@@ -178,7 +178,10 @@ def test_what_a_warm_cache_refuses_is_taken_at_once_on_a_cold_one(provider, chea
         return prepared
 
     warm = [prepare() for _ in range(8)][-1]
-    assert (warm.runs[component].gates, cheap.requests) == ({"cached_prefix": 1}, [])
+    assert (next(run.gates for run in warm.runs if run.component == component), cheap.requests) == (
+        {"cached_prefix": 1},
+        [],
+    )
     clock.advance(400)
     cold = prepare()
     assert MARKER.search(cold.body.decode())
