@@ -33,9 +33,18 @@ def main(arguments: list[str]) -> None:
     add_data_dir(parser)
     for flag in ("--dashboard-db", "--dashboard-retention", "--dashboard-max-bytes"):
         parser.add_argument(flag, dest=flag[2:].upper().replace("-", "_"), help="as for context-guru-proxy")
+    parser.add_argument(
+        "--postgresql", action="store_true", help="write to the database at DATABASE_URL, not to the data directory"
+    )
     flags = parser.parse_flags(arguments)
-    history = History(flags.paths)
-    open_database(local_variables(flags) | {name: os.environ[name] for name in SERVICE_VARIABLES if name in os.environ})
+    history, variables = History(flags.paths), local_variables(flags)
+    if flags.postgresql:
+        if not os.environ.get("DATABASE_URL"):
+            raise GuruError("--postgresql needs DATABASE_URL")
+        variables |= {name: os.environ[name] for name in SERVICE_VARIABLES if name in os.environ}
+    elif os.environ.get("DATABASE_URL"):
+        console(stderr=True).print("DATABASE_URL is not used. If it is context-guru's, give --postgresql.", style="dim")
+    open_database(variables)
 
     check = TotalsCheck(settings.PRICES)
     try:

@@ -65,9 +65,10 @@ def _manage(name: str, arguments: list[str]) -> None:
     os.environ.setdefault("DASHBOARD", "true")
     django.setup()
     # Only now: importing it reads the settings.
-    from contextguru.databases.migrate import migrate_all
+    from contextguru.databases.migrate import migrate_all, refuse_foreign_database
 
     if name in get_commands() and name not in _WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments):
+        refuse_foreign_database()
         migrate_all()
     execute_from_command_line()
     if name == "help" and not arguments:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.management.sql import emit_post_migrate_signal
@@ -16,6 +16,9 @@ from contextguru.databases.router import alias_for
 from contextguru.settings.deployment import SCHEMAS
 from contextguru.settings.storage import setup_lock
 from proxy.errors import GuruError
+
+if TYPE_CHECKING:
+    from psycopg import Connection
 
 log = logging.getLogger(__name__)
 
@@ -34,17 +37,40 @@ def ready_to_migrate() -> Iterator[None]:
         with setup_lock(settings.DATA_DIR) if settings.DATA_DIR else nullcontext():
             yield
         return
+    with _postgresql() as connection:
+        connection.execute("SELECT pg_advisory_lock(hashtext('context-guru migrations'))")
+        # Even IF NOT EXISTS needs the right to create, which a role that was given its schemas may lack.
+        for schema in SCHEMAS.values():
+            if not _has_schema(connection, schema):
+                connection.execute(f"CREATE SCHEMA {schema}")
+        yield
+
+
+def refuse_foreign_database() -> None:
+    """A developer's shell often exports DATABASE_URL for their own application."""
+    if connections["default"].vendor != "postgresql":
+        return
+    with _postgresql() as connection:
+        tables = connection.execute("SELECT 1 FROM pg_stat_user_tables LIMIT 1").fetchone()
+        if tables and not any(_has_schema(connection, schema) for schema in SCHEMAS.values()):
+            raise GuruError(
+                f"DATABASE_URL names {connection.info.dbname}, which holds only another program's tables. "
+                "Unset it, or run `context-guru migrate` to share that database"
+            )
+
+
+def _has_schema(connection: "Connection", schema: str) -> bool:
+    return connection.execute("SELECT to_regnamespace(%s)", [schema]).fetchone() != (None,)
+
+
+@contextmanager
+def _postgresql() -> Iterator["Connection"]:
+    """Past the pool, which would report any fault as its own timeout."""
     import psycopg
 
     try:
-        # Past the pool, which would report any fault as its own timeout.
         with psycopg.connect(**connections["default"].get_connection_params(), autocommit=True) as connection:
-            connection.execute("SELECT pg_advisory_lock(hashtext('context-guru migrations'))")
-            # Even IF NOT EXISTS needs the right to create, which a role that was given its schemas may lack.
-            for schema in SCHEMAS.values():
-                if connection.execute("SELECT to_regnamespace(%s)", [schema]).fetchone() == (None,):
-                    connection.execute(f"CREATE SCHEMA {schema}")
-            yield
+            yield connection
     except psycopg.Error as error:
         raise GuruError(f"cannot use the database at DATABASE_URL: {_one_line(error)}") from None
 
