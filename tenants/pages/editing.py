@@ -22,6 +22,9 @@ class EditForm(forms.Form):
         """Call it once `initial` has what is stored now."""
         self.current = {name: self[name].initial for name in self.fields if name != "opened_with"}
         self.initial["opened_with"] = self.current
+        # After Back or Reload a browser would put the old values into the new page, where they look like edits.
+        for name in self.fields:
+            self.fields[name].widget.attrs["autocomplete"] = "off"
 
     @property
     def shown(self) -> dict[str, Any]:

@@ -74,6 +74,24 @@ def test_an_action_in_the_admin_leads_to_its_audit_entry(visit, service, manager
     expect(entry).to_contain_text(re.compile(f"{MANAGER}.*{user.email}.*Left the company", re.DOTALL))
 
 
+def test_going_back_to_the_settings_does_not_bring_a_withdrawn_consent_back(visit, service):
+    user = service.register()
+    page = visit(service).signed_in_as(user).page
+    page.goto(f"{service.url}/dashboard/settings/")
+    user.http.put("/api/me", json={"capture_content": False}).raise_for_status()
+
+    def tick_and_save(name):
+        page.locator(f"[name={name}]").check()
+        with page.expect_navigation():
+            page.locator("form:has([name=capture_content]) button").click()
+
+    tick_and_save("keepalive_opt_out")
+    page.go_back()
+    tick_and_save("keepalive_subscription")
+    account = user.get("me")["tenant"]
+    assert (account["capture_content"], account["keepalive_subscription"]) == (False, True)
+
+
 def test_each_account_tab_is_accessible_and_fits_a_phone(visit, service, manager, subtests):
     dashboard = visit(service).signed_in_as(manager)
     for tab in TABS:
