@@ -29,7 +29,7 @@ _WHY_UNCHANGED = {
     "bypassed": ("they were set to bypass the proxy", "Stop sending x-context-guru-bypass, or lower the holdout"),
     "no_messages": ("they held no conversation", "Use the agent for a real task"),
     "no_tool_output": ("they held no tool output, which is all that is shortened", "Use the agent for a real task"),
-    "no_candidate": ("their tool output was short, or of no kind that this preset shortens", _STRONGER),
+    "no_candidate": ("this preset leaves their model, or tool output of that size and kind, alone", _STRONGER),
     "found_nothing": ("the preset found nothing in them worth removing", _STRONGER),
     "cache_frozen": ("their tool output was cached already, and changing it would cost more", "Start a new session"),
     "reverted": ("each edit failed or made them larger", "The dashboard's Preset steps tab names the step"),
@@ -54,7 +54,7 @@ class Examination:
         self.week: Json = {}
         self._models: list[Json] = []
         self._failure: GuruError | None = None
-        since = round(time.time() * 1000) - WEEK_MS
+        self._since = since = round(time.time() * 1000) - WEEK_MS
         try:
             if client:
                 answers = [client.get("adapt"), *(client.get(each, since=since) for each in ("stats", "spend/explain"))]
@@ -153,7 +153,8 @@ class Examination:
     def _upstreams(self) -> Iterator[Finding]:
         """Through the proxy, so that its own network, certificates and HTTPS_PROXY are what is tried."""
         assert self.client
-        used = {"anthropic" if "claude" in each["model"] else "openai" for each in self._models}
+        groups = self.client.get("breakdown", dim="provider", since=self._since)["groups"]
+        used = {each["key"] for each in groups} & {"anthropic", "openai"}
         for provider in sorted(used | {"anthropic"} if self._installed or not used else used):
             name = self.in_force["upstreams"].get(provider, f"of /{provider}")
             fix = f"Check the network and any HTTPS_PROXY or NODE_EXTRA_CA_CERTS, or give --{provider}-upstream"

@@ -17,13 +17,13 @@ def findings(report):
 
 
 def test_a_healthy_proxy_that_shrinks_nothing_says_why_and_names_the_unpriced_model(user):
-    user.guru("run", "claude", "ask", env={"MODEL": "claude-unlisted-9"})
+    user.guru("run", "claude", "ask", env={"MODEL": "house-model-9"})
     done = user.guru("run", "claude", "env")
     url = done.stderr.split()[1]
     found = findings(user.json("doctor", env={"ANTHROPIC_BASE_URL": f"{url}/anthropic"}))
     assert found["routing"].startswith("ok")
     assert found["upstream"].startswith("ok")
-    assert "claude-unlisted-9" in found["prices"]
+    assert "house-model-9" in found["prices"]
     assert "no tool output" in found["saving"]
     assert "every tool's schema" in found["tool_search"]
 
