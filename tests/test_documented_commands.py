@@ -14,6 +14,7 @@ import pytest
 
 from contextguru.cli.main import PLAIN_COMMANDS
 from tests.support.product import NO_UPSTREAM, PATIENCE, free_port, wait_until
+from tests.support.provider import FakeProvider
 from tests.support.servers import Redis
 from tests.support.transcripts import ClaudeCodeLog, write_lines
 from tests.support.user import User
@@ -31,8 +32,9 @@ EXAMPLES = {
     "s3:bucket/context-guru": "cold",
     "http://localhost:4000": NO_UPSTREAM,
     "mail.example.com": "localhost",
+    "4": "2",
 }
-"""What stands in for the manual's placeholders, and for its places outside the home."""
+"""What stands in for the manual's placeholders, its places outside the home, and its number of workers."""
 NOT_COMMANDS = {"context-guru NAME", "context-guru <subcommand>", "context-guru is off"}
 NEED_A_PROXY = {"status", "doctor", "insights", "adapt", "ping", "dashboard"}
 SERVERS = {"context-guru-proxy", "serve", "runserver", "demo"}
@@ -84,8 +86,7 @@ def documented():
     return kept
 
 
-@pytest.fixture
-def user(tmp_path, provider):
+def new_user(tmp_path, provider):
     """Has what the manual's examples take for granted, and nothing of ours."""
     user = User(tmp_path, upstream=provider.url)
     del user.env["DATA_DIR"]
@@ -100,9 +101,24 @@ def user(tmp_path, provider):
     (user.project / "upstreams.yaml").write_text(
         f"upstreams: [{{name: main, dialect: anthropic, base_url: '{provider.url}'}}]"
     )
-    yield user
     user.data_dir = tmp_path / ".local/share/context-guru"
-    user.kill_proxies()
+    return user
+
+
+@pytest.fixture(scope="module")
+def user_for(tmp_path_factory):
+    """Setting a home up costs more than most commands. So a command gets an empty one, and its variants go on there."""
+    users = {}
+
+    def user_for(purpose):
+        if purpose not in users:
+            users[purpose] = new_user(tmp_path_factory.mktemp("home"), provider)
+        return users[purpose]
+
+    with FakeProvider() as provider:
+        yield user_for
+        for user in users.values():
+            user.kill_proxies()
 
 
 def succeed(user, *words, env=None):
@@ -128,14 +144,15 @@ def serve(user, words, env):
 
 
 @pytest.mark.parametrize("command", documented(), ids=lambda each: " ".join([*each.variables, *each.words]))
-def test_a_documented_command_works_in_an_empty_home(command, user, request):
+def test_a_documented_command_works_in_an_empty_home(command, user_for, request):
     name, env = command.name, dict(command.variables)
+    user = user_for("run" if name in NEED_A_PROXY else (name, "UPSTREAMS" in env))
     words = [word.replace("~", str(user.home)) for word in command.words]
     if words[0] == "manage.py":
         words[:1] = sys.executable, ROOT / "manage.py"
     if "DATABASE_URL" in env:
         env["DATABASE_URL"] = request.getfixturevalue("postgresql").new_database()
-    if name in NEED_A_PROXY:
+    if name in NEED_A_PROXY and not user.proxies():
         succeed(user, "context-guru", "run", "--", "claude", "ask")
     if name == "statusline":
         succeed(user, "context-guru", "install")
@@ -163,11 +180,11 @@ def test_every_command_is_documented():
     assert {*PLAIN_COMMANDS, *ours} - {each.name for each in documented()} == {"hook"}
 
 
-def test_migrate_sets_a_new_postgresql_database_up(user, postgresql):
-    env = {"DATABASE_URL": postgresql.new_database()}
+def test_migrate_sets_a_new_postgresql_database_up(user_for, postgresql):
+    user, env = user_for("postgresql"), {"DATABASE_URL": postgresql.new_database()}
     succeed(user, "context-guru", "migrate", env=env)
     succeed(user, "context-guru", "migrate", "--check", "--database", "metrics", env=env)
 
 
-def test_runserver_has_the_dashboard_without_its_reloader_too(user):
-    serve(user, [sys.executable, ROOT / "manage.py", "runserver", "--noreload"], {})
+def test_runserver_has_the_dashboard_without_its_reloader_too(user_for):
+    serve(user_for("noreload"), [sys.executable, ROOT / "manage.py", "runserver", "--noreload"], {})
