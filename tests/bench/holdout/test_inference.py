@@ -1,13 +1,13 @@
-"""A small version of benchmarks/holdout.py."""
+"""A small version of bench.holdout.calibration."""
 
 import random
 import statistics
 
 import pytest
 
+from bench.holdout import calibration as simulated
+from bench.holdout.calibration import FITTED, coverage, experiments, share
 from bench.holdout.inference import Comparison
-from benchmarks import holdout as simulated
-from benchmarks.holdout import FITTED, coverage, experiments, share
 
 
 @pytest.mark.parametrize(("population", "holdout"), [(FITTED, 0.5), (simulated.EXTREME, 0.1)])

@@ -1,6 +1,6 @@
 """Seeded experiments on made-up sessions: how often the holdout's interval is wrong, and how soon it is right.
 
-uv run python -m benchmarks.holdout [--experiments 500]
+uv run python -m bench.holdout.calibration [--experiments 500]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How the proxy holds up: many streams, large bodies, and a long run.
 
-uv run python -m benchmarks.strain [streams] [capture] [size] [memory]
+uv run python -m bench.speed.strain [streams] [capture] [size] [memory]
 """
 
 import asyncio
@@ -9,10 +9,10 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 
-from benchmarks import load
-from benchmarks.mock_upstream import PAUSE_HEADER, mock_upstream
-from benchmarks.speed import ours
-from benchmarks.threads import thread
+from bench.speed import load
+from bench.speed.mock_upstream import PAUSE_HEADER, mock_upstream
+from bench.speed.servers import ours
+from bench.speed.threads import thread
 
 STREAMS, PAUSE_SECONDS = 500, 8
 LONG_RUN = 50_000

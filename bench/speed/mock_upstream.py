@@ -5,10 +5,11 @@ import json
 import multiprocessing
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing.synchronize import Event
 
 from aiohttp import web
 
-from tests.support.product import free_port, wait_until
+from bench.speed.servers import free_port
 
 PAUSE_HEADER = "x-pause-seconds"
 
@@ -37,7 +38,7 @@ async def _answer(request: web.Request) -> web.StreamResponse:
     return response
 
 
-def _serve(port: int, ready) -> None:
+def _serve(port: int, ready: Event) -> None:
     app = web.Application(client_max_size=64 << 20)
     app.router.add_post("/v1/messages", _answer)
     web.run_app(app, host="127.0.0.1", port=port, backlog=2048, print=lambda _: ready.set(), access_log=None)
@@ -49,7 +50,8 @@ def mock_upstream() -> Iterator[str]:
     process = multiprocessing.Process(target=_serve, args=(port, ready), daemon=True)
     process.start()
     try:
-        wait_until(ready.is_set)
+        if not ready.wait(60):
+            raise RuntimeError("the mock upstream did not start")
         yield f"http://127.0.0.1:{port}"
     finally:
         process.kill()

@@ -10,7 +10,7 @@ from pathlib import Path
 import aiohttp
 import psutil
 
-from benchmarks.threads import Sent
+from bench.speed.threads import Sent
 
 THINKING_SECONDS = 0.02
 """The gap between two requests of one agent. A real one waits for its model and tools a hundred times longer."""

@@ -1,6 +1,6 @@
 """An agent's latency while the same process does heavy work for someone else.
 
-uv run python -m benchmarks.neighbours
+uv run python -m tests.speed.neighbours
 """
 
 import asyncio
@@ -12,11 +12,11 @@ from contextlib import contextmanager
 
 import httpx
 
-from benchmarks import load
-from benchmarks.long_history import build, scratch_folder
-from benchmarks.mock_upstream import mock_upstream
-from benchmarks.speed import ours
-from benchmarks.threads import thread
+from bench.speed import load
+from bench.speed.mock_upstream import mock_upstream
+from bench.speed.servers import ours
+from bench.speed.threads import thread
+from tests.speed.long_history import build, scratch_folder
 
 STORED_REQUESTS = 100_000
 _RESULT = b'"tool_result","content":"'

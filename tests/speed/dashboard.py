@@ -1,6 +1,6 @@
 """How quickly a hosted service's dashboard answers over a long history, and how quickly it writes.
 
-    uv run python -m benchmarks.dashboard [--postgresql] [--requests 1000000] [--accounts 300]
+    uv run python -m tests.speed.dashboard [--postgresql] [--requests 1000000] [--accounts 300]
 
 Every route is timed over HTTP on the real server, as a manager who sees every account. The million needs about 3 GB
 of temporary space.
@@ -16,7 +16,7 @@ import httpx
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.long_history import DAY_MS, fill, scratch_folder
+from tests.speed.long_history import DAY_MS, fill, scratch_folder
 from tests.support.hosted import MANAGER, Hosted
 from tests.support.outcomes import now_ms
 from tests.support.servers import PostgreSQL
