@@ -2,7 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/context-guru \
-    && /opt/context-guru/bin/pip install --no-cache-dir '/source[hosted,skeleton]'
+    && /opt/context-guru/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[hosted,skeleton]'
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \

@@ -120,6 +120,7 @@ class Accountant:
         return Bill(
             billed=billed,
             first=replies[0].usage or Usage(),
+            tariff=replies[0].tariff,
             visible_output=(replies[-1].usage or Usage()).output_tokens,
             rounds_cost=sum(rates.cost(usage) for usage, rates in rounds if usage and rates),
             baseline_rates=billed.rates,

@@ -96,6 +96,7 @@ class Bill:
     """All rounds and passes, with no saving claimed."""
     first: Usage
     """The first round, which is the request that the client would have sent."""
+    tariff: Mapping[str, str]
     visible_output: int
     rounds_cost: float
     """Without the provider's other passes, which the client would have paid for as well."""
@@ -166,6 +167,7 @@ def _gains(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill) ->
         entry=shaped.entry,
         effect=None,
         usage=bill.first,
+        tariff=bill.tariff,
         rates=bill.baseline_rates,
         scale=bill.scale,
         repeated=bill.repeated,

@@ -105,6 +105,8 @@ class Receipt:
     effect: Effect | None
     usage: Usage
     """Of the first round, which is the request that the client would have sent."""
+    tariff: Mapping[str, str]
+    """What the reply says about its price, such as `service_tier`."""
     rates: Rates
     """Those of the client's prompt, which may be past a long-context threshold."""
     scale: float
