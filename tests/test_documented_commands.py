@@ -130,7 +130,8 @@ def serve(user, words, env):
     def page():
         assert server.poll() is None, log.read_text()
         with suppress(httpx.TransportError):
-            return httpx.get(f"http://{user.env['LISTEN_ADDR']}{path}", timeout=PATIENCE, trust_env=False)
+            # Otherwise each poll loads the certificate store.
+            return httpx.get(f"http://{user.env['LISTEN_ADDR']}{path}", timeout=PATIENCE, trust_env=False, verify=False)
 
     bare = ("context-guru-proxy" in words or "serve" in words) and "--dashboard" not in words
     path, log = "/healthz" if bare else "/dashboard/", user.home / "log"

@@ -9,6 +9,7 @@ from contextguru.databases.backup import back_up, describe
 
 class Command(BaseCommand):
     help = "Copies the accounts, the ledger, the metrics and the secret key. Options come from the environment."
+    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("directory", type=Path, help="A new or empty directory.")

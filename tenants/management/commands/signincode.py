@@ -9,6 +9,7 @@ from tenants.services import audit, codes
 
 class Command(BaseCommand):
     help = "Prints a code that signs an account in, for when mail cannot reach it."
+    requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("email")

@@ -8,6 +8,7 @@ from bench.harness.ingest import ingest
 
 class Command(BaseCommand):
     help = "Reads benchmark runs into the Benchmarks tab. A run that is already there is replaced."
+    requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run, or a folder of runs")
