@@ -25,12 +25,12 @@ from dashboard.live import Events
 from proxy.relay.compact import Compact, Expand
 from proxy.relay.consumer import Relay
 from proxy.relay.signal import Signal
+from proxy.routes.registry import ROUTES
 
 
 def _relay_routes(services: Services) -> dict[str, Any]:
     return {
-        rf"^{provider}(?P<rest>/.*|)$": Relay.as_asgi(engine=services.engine, provider=provider)
-        for provider in ("anthropic", "openai")
+        rf"^{name}(?P<rest>/.*|)$": Relay.as_asgi(engine=services.engine, route=route) for name, route in ROUTES.items()
     }
 
 

@@ -33,7 +33,8 @@ def _base_url(value: str) -> str:
         raise ValueError("write a URL that starts with http:// or https://") from None
     if url.query or url.fragment or url.username:
         raise ValueError("a base URL has no user, query or fragment")
-    return str(url).rstrip("/")
+    # A closing /. says that no /v1 is to be added, and parsing drops it.
+    return str(url).rstrip("/") + ("/." if value.endswith("/.") else "")
 
 
 class EnvironmentOnly:

@@ -173,7 +173,7 @@ class Outcome:
     subscription: bool = False
     """The caller pays a flat fee, so dollars are API-equivalent."""
     limits: Mapping[str, str] = field(default_factory=dict)
-    """The reply's `anthropic-ratelimit-unified-*` headers."""
+    """The reply's headers on a subscription's limits, without the route's prefix."""
     imported: bool = False
     response_id: str = ""
     """The provider's id for its reply, which transcripts also record."""

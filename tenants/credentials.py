@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from proxy.routes.registry import KEY_HEADERS
+
 TOKEN_START = "cg_live_"
 TOKEN_HEADER = "x-context-guru-token"
-KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 _SCHEME = re.compile(r"^bearer(?:\s+|$)", re.IGNORECASE)
 
 

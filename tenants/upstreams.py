@@ -4,23 +4,24 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from proxy.caller import Upstream
-from proxy.dialects.base import Provider
 from proxy.errors import BadOption
 from proxy.options import BaseUrl, Options
+from proxy.routes.registry import ROUTES
 from proxy.yaml_loader import read_yaml
 from tenants.options import HostedOptions
 
-PROVIDERS: tuple[Provider, ...] = get_args(Provider)
+PROVIDERS = ("anthropic", "openai")
+"""An account chooses its upstream for these. For any other route, all get the file's first."""
 
 
 class _Entry(Options):
     name: Annotated[str, Field(max_length=64)]
-    dialect: Provider
+    dialect: Literal[*ROUTES]  # type: ignore[valid-type]
     base_url: BaseUrl
     key_env: str | None = None
     header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
@@ -31,10 +32,6 @@ class _Entry(Options):
         if not re.fullmatch(r"\w[\w .-]*", name):
             raise ValueError("start with a letter or digit, and use only those, plain spaces, `_`, `.` and `-`")
         return name
-
-    def credentials(self, key: str) -> dict[str, str]:
-        header = (self.header or ("x-api-key" if self.dialect == "anthropic" else "authorization")).lower()
-        return {header: f"Bearer {key}" if header == "authorization" else key}
 
 
 class _File(Options):
@@ -51,7 +48,7 @@ class _File(Options):
 class Upstreams:
     def __init__(self, options: HostedOptions, environ: Mapping[str, str]) -> None:
         entries = read_yaml(_File, options.upstreams).upstreams if options.upstreams else []
-        self.by_provider: dict[Provider, dict[str, Upstream]] = {provider: {} for provider in PROVIDERS}
+        self.by_provider: dict[str, dict[str, Upstream]] = {provider: {} for provider in ROUTES}
         self.keys: list[str] = []
         """The server's own, for the log to hide."""
         for index, entry in enumerate(entries):
@@ -65,7 +62,7 @@ class Upstreams:
                         f"{place}: anyone could register and spend this key; "
                         "set --register-domains, or CG_REGISTER to invite or closed"
                     )
-                credentials = entry.credentials(key)
+                credentials = ROUTES[entry.dialect].credentials(key, entry.header)
                 self.keys.append(key)
             self.by_provider[entry.dialect][entry.name] = Upstream(base_url=entry.base_url, credentials=credentials)
         self.defaults = {
@@ -73,12 +70,13 @@ class Upstreams:
             "openai": self._default("openai", options.cg_default_openai_upstream),
         }
 
-    def _default(self, provider: Provider, wanted: str) -> str:
+    def _default(self, provider: str, wanted: str) -> str:
         names = self.by_provider[provider]
         if wanted and wanted not in names:
             logging.getLogger(__name__).warning("There is no %s upstream named %r to be the default", provider, wanted)
         return wanted if wanted in names else next(iter(names), "")
 
-    def chosen(self, provider: Provider, name: str) -> Upstream | None:
+    def chosen(self, provider: str, name: str) -> Upstream | None:
         """A name that has left the file leads nowhere: the tenant's key must not go to a host that they never chose."""
-        return self.by_provider[provider].get(name or self.defaults[provider])
+        named = self.by_provider[provider]
+        return named.get(name or self.defaults.get(provider) or next(iter(named), ""))

@@ -19,6 +19,7 @@ from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, from_environment, variable_of
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
+from proxy.routes.registry import ROUTES
 
 _CHOICES = {"PRESET": "compaction", "CACHE_STRATEGY": "cache"}
 _HELP = {
@@ -139,7 +140,7 @@ def _behind_us(gateway: str, provider: str, data_dir: Path) -> str:
         if provider == "anthropic" and leads_to(gateway, installation.url):
             return installation.upstream
     ours = (entry for entry in Registry(data_dir).entries() if leads_to(gateway, entry.url))
-    return next((entry.upstreams[provider] for entry in ours), gateway)
+    return next((entry.upstreams[provider] for entry in ours), ROUTES[provider].upstream_for(gateway))
 
 
 def _usable(name: str, url: str) -> str:

@@ -10,7 +10,7 @@ from proxy.accounting.waiting import waiting_for
 from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.replies import Reply
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
-from proxy.pipeline.identity import agent_name, is_subscription, project_name
+from proxy.pipeline.identity import agent_name, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
 from proxy.usage import Pass, Rates, Usage
@@ -31,7 +31,7 @@ def header(prepared: Prepared) -> Outcome:
         agent=agent_name(request.headers),
         project=project_name(conversation) if conversation else "",
         run=request.headers.get("x-context-guru-run", "")[:64],
-        subscription=is_subscription(request.headers),
+        subscription=request.route.is_subscription(request.headers),
         preset=request.caller.config.preset,
         mode=request.caller.config.mode,
         bypassed=request.bypassed,

@@ -20,8 +20,6 @@ class Dialect(ABC):
     name: Literal["anthropic", "chat", "responses"]
     provider: Provider
     path: str
-    count_path = ""
-    """Where the provider counts a request's tokens."""
     messages_key = "messages"
     system_key = ""
     expand_tool: bytes

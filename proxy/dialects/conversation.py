@@ -24,8 +24,15 @@ _MAX_MARKS = 4
 class Conversation:
     """Raises `Unparsable` unless the body is a request of the dialect."""
 
-    def __init__(self, dialect: "Dialect", body: bytes, memo: Memo, transcripts: Transcripts | None = None) -> None:
-        self.dialect, self.body = dialect, body
+    def __init__(
+        self,
+        dialect: "Dialect",
+        body: bytes,
+        memo: Memo,
+        transcripts: Transcripts | None = None,
+        in_path: Json | None = None,
+    ) -> None:
+        self.dialect, self.body, self._in_path = dialect, body, in_path or {}
         self.fields = members(body)
         self.messages: list[Message] = []
         self.spans: list[Span] = []
@@ -69,7 +76,7 @@ class Conversation:
 
     def value(self, name: str) -> Any:
         span = self.fields.get(name)
-        return loads(self.body[span[0] : span[1]]) if span else None
+        return loads(self.body[span[0] : span[1]]) if span else self._in_path.get(name)
 
     def text(self, name: str) -> str:
         return value if isinstance(value := self.value(name), str) else ""

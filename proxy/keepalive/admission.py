@@ -14,13 +14,12 @@ from proxy.keepalive.holds import MAX_MANUAL_BODY, Hold, SealedCall, UpstreamCal
 from proxy.keepalive.pings import output_limit
 from proxy.keepalive.state import HoldState, PingReason
 from proxy.ledger.sealing import row_id
-from proxy.pipeline.identity import is_subscription
 from proxy.pipeline.request import Request, Shaped
 from proxy.pricing import Prices
+from proxy.routes.registry import KEY_HEADERS
 from proxy.usage import Usage
 
 _LONGEST_MANUAL_HOLD = 59 * 60
-_CREDENTIALS = ("authorization", "x-api-key")
 
 
 def idle_thread(completed: Completed, shaped: Shaped, prices: Prices) -> IdleThread | None:
@@ -58,7 +57,9 @@ class Admission:
     ) -> Hold | PingReason:
         prepared, config = completed.prepared, thread.config
         request, usage = prepared.request, completed.replies[-1].usage or Usage()
-        automatic = config.keepalive and (config.keepalive_subscription or not is_subscription(request.forwarded))
+        automatic = config.keepalive and (
+            config.keepalive_subscription or not request.route.is_subscription(request.forwarded)
+        )
         manual = request.headers.get("x-context-guru-ping", "").lower() in ("1", "true", "yes", "on")
         left_alone = request.left_alone or shaped.entry.record.settings.arm == "control" or prepared.identity.side
         if not (automatic or manual) or left_alone:
@@ -87,7 +88,7 @@ class Admission:
         }
         return Hold(
             state=state,
-            call=SealedCall(UpstreamCall(request.url, query, headers, completed.body)),
+            call=SealedCall(UpstreamCall(request.route.name, request.url, query, headers, completed.body)),
             dialect=request.dialect,
             output_limit=limit,
             row_id=row_id(shaped.entry.secret),
@@ -111,5 +112,5 @@ class Admission:
 
 
 def _suspects(request: Request, model: str) -> tuple[tuple[str, ...], ...]:
-    credential = hashlib.sha256(ascii([request.forwarded.get(name) for name in _CREDENTIALS]).encode()).hexdigest()
+    credential = hashlib.sha256(ascii([request.forwarded.get(name) for name in KEY_HEADERS]).encode()).hexdigest()
     return (credential, request.url), (credential, request.url, model), (request.caller.tenant, request.url, model)

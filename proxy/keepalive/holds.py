@@ -21,6 +21,7 @@ _NONCE = bytes(12)
 
 
 class UpstreamCall(NamedTuple):
+    provider: str
     url: str
     query: bytes
     headers: Mapping[str, str]

@@ -32,6 +32,7 @@ from proxy.ledger.store import LedgerStore, LedgerUnavailable
 from proxy.outcome import Sink
 from proxy.pipeline.request import Prepared
 from proxy.pricing import Prices
+from proxy.routes.registry import ROUTES
 from proxy.usage import Usage
 
 log = logging.getLogger(__name__)
@@ -210,7 +211,9 @@ class Keeper:
         except LedgerUnavailable as error:
             log.warning("a ping is left out: %s", error)
             return None
-        call = ping.call._replace(body=hold.dialect.ping_body(ping.call.body, hold.output_limit))
+        body = hold.dialect.ping_body(ping.call.body, hold.output_limit)
+        url, body = ROUTES[ping.call.provider].own_call(ping.call.url, hold.template.model, body)
+        call = ping.call._replace(url=url, body=body)
         # The claim may have waited.
         return None if ping.superseded or self._is_cold(hold) or self.holds.get(hold.state.key) is not hold else call
 

@@ -20,15 +20,14 @@ _CLAUDE_NAMES = ("claude", "opus", "sonnet", "haiku", "fable")
 
 def output_limit(request: Request, conversation: Conversation, more_models: Collection[str]) -> int | None:
     """The fewest output tokens that a ping may ask for. None if it cannot be sent."""
-    if request.dialect.takes_cache_marks and not _is_claude(request.url, conversation.model, more_models):
+    if request.dialect.takes_cache_marks and not _is_claude(request, conversation.model, more_models):
         return None
-    # The ChatGPT backend takes no output limit.
-    return None if "chatgpt-account-id" in request.headers else request.dialect.ping_output_limit(conversation)
+    return request.dialect.ping_output_limit(conversation) if request.route.takes_pings(request.headers) else None
 
 
-def _is_claude(url: str, model: str, more_models: Collection[str]) -> bool:
+def _is_claude(request: Request, model: str, more_models: Collection[str]) -> bool:
     """A gateway may serve any model in this dialect, and bill the whole prompt for each ping."""
-    direct = urlsplit(url).hostname == "api.anthropic.com"
+    direct = urlsplit(request.url).hostname == urlsplit(request.route.upstream).hostname
     return direct or model in more_models or any(name in model.lower() for name in _CLAUDE_NAMES)
 
 

@@ -95,10 +95,6 @@ def agent_name(headers: Mapping[str, str]) -> str:
     return re.split(r"[/\s]", headers.get("user-agent", "")[:64], maxsplit=1)[0]
 
 
-def is_subscription(headers: Mapping[str, str]) -> bool:
-    return "chatgpt-account-id" in headers or headers.get("authorization", "").startswith("Bearer sk-ant-oat")
-
-
 def project_name(conversation: Conversation) -> str:
     for text in (*conversation.system.blocks, *(message.words for message in conversation.messages[:8])):
         if ("orking directory: " in text or "<cwd>" in text) and (match := _WORKING_FOLDER.search(text)):

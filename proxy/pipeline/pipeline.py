@@ -83,7 +83,7 @@ class Pipeline:
 
     def _parse(self, request: Request) -> Prepared:
         try:
-            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts)
+            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts, request.in_path)
             identity = identify(request.headers, conversation)
         except Unparsable:
             conversation, identity = None, identify(request.headers, None)

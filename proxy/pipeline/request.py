@@ -12,18 +12,24 @@ from proxy.components.base import Component
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
+from proxy.dialects.spans import Json
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
 from proxy.ledger.ledger import Entry, RowMetadata
 from proxy.levers.base import Effect, Offer
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline.identity import Identity
+from proxy.routes.base import Route
+from proxy.routes.registry import ROUTES
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     caller: Caller
+    provider: str = ""
+    """The route's name, if it is not the dialect's own provider."""
     dialect: Dialect
+    in_path: Json = field(default_factory=dict)
     body: bytes = field(repr=False)
     """Decompressed."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -35,6 +41,10 @@ class Request:
     """Whether the provider caches this thread, if the caller says so."""
     detached: bool = False
     """The caller takes the result upstream, and redeems its markers through `GET /expand`."""
+
+    @property
+    def route(self) -> Route:
+        return ROUTES[self.provider or self.dialect.provider]
 
     @property
     def bypassed(self) -> bool:

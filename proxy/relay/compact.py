@@ -12,6 +12,7 @@ from proxy.markers import asked_id
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
 from proxy.relay.http import ProxyConsumer
+from proxy.routes.registry import ROUTES
 
 MAX_COMPACT_BYTES = 128 << 20
 
@@ -19,8 +20,8 @@ MAX_COMPACT_BYTES = 128 << 20
 class Compact(ProxyConsumer):
     async def serve(self) -> None:
         self.require("POST")
-        self.dialect = DIALECTS["anthropic" if self.query.get("provider") == "anthropic" else "chat"]
-        async with self.engine.admit(self.request_head(self.dialect.provider, forwarded=False)) as caller:
+        self.route = ROUTES.get(self.query.get("provider", ""), ROUTES["openai"])
+        async with self.engine.admit(self.request_head(forwarded=False)) as caller:
             body = await self.read_body(MAX_COMPACT_BYTES)
             prepared = await self.engine.off_loop(self._prepare, caller, body)
         for call in prepared.model_calls:
@@ -29,9 +30,10 @@ class Compact(ProxyConsumer):
 
     def _prepare(self, caller: Caller, body: bytes) -> Prepared:
         body = bodies.decode(body, self.headers.get("content-encoding", ""), MAX_COMPACT_BYTES)
+        dialect = self.route.dialect
         with suppress(Unparsable):
-            if self.dialect.provider == "openai" and "input" in members(body):
-                self.dialect = DIALECTS["responses"]
+            if dialect.provider == "openai" and "input" in members(body):
+                dialect = DIALECTS["responses"]
         with suppress(KeyError, ValueError):
             chosen = Config(
                 preset=self.query["preset"], store=caller.config.store, exempt_tools=caller.config.exempt_tools
@@ -39,7 +41,7 @@ class Compact(ProxyConsumer):
             caller = replace(caller, config=chosen)
         request = Request(
             caller=replace(caller, holdout=0.0),
-            dialect=self.dialect,
+            dialect=dialect,
             body=body,
             headers=self.headers,
             detached=True,
@@ -55,7 +57,7 @@ class Expand(ProxyConsumer):
         session = self.headers.get("x-context-guru-session") or self.query.get("session", "")
         if not marker_id:
             raise Refused(400, "invalid_request_error", "`id` must be the id in a <<cg:ID>> marker.")
-        async with self.engine.admit(self.request_head("anthropic", forwarded=False)) as caller:
+        async with self.engine.admit(self.request_head(forwarded=False)) as caller:
             original = await self.engine.off_loop(self.engine.stash.get, caller.tenant, session, marker_id)
         if original is None:
             raise Refused(404, "not_found_error", "This session has no such original here, or it has expired.")

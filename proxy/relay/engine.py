@@ -123,7 +123,7 @@ def _pick(
 ) -> Model | None:
     if source == "incoming" and not request.url:
         return None
-    incoming = Incoming(request.dialect.name, request.url, request.forwarded, model)
+    incoming = Incoming(request.route, request.dialect.name, request.url, request.forwarded, model)
     return models.pick(source, name, incoming=incoming, may_use_cheap_model=request.caller.may_use_cheap_model)
 
 

@@ -9,12 +9,12 @@ from urllib.parse import parse_qsl
 from channels.generic.http import AsyncHttpConsumer
 
 from proxy.caller import RequestHead
-from proxy.dialects.base import Dialect, Provider
-from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import dumps
 from proxy.errors import Refused
 from proxy.relay.bodies import TooLarge
 from proxy.relay.engine import Engine
+from proxy.routes.base import Route
+from proxy.routes.registry import ROUTES
 
 
 class ClientLeft(Exception):
@@ -26,7 +26,7 @@ class ProxyConsumer(AsyncHttpConsumer):
 
     scope: Any
     engine: Engine
-    dialect: Dialect = DIALECTS["anthropic"]
+    route: Route = ROUTES["anthropic"]
     """Whose form our own errors take."""
 
     def __init__(self, **parts: Any) -> None:
@@ -54,9 +54,9 @@ class ProxyConsumer(AsyncHttpConsumer):
     def query(self) -> dict[str, str]:
         return dict(parse_qsl(self.scope["query_string"].decode("latin-1")))
 
-    def request_head(self, provider: Provider, *, forwarded: bool = True) -> RequestHead:
+    def request_head(self, *, forwarded: bool = True) -> RequestHead:
         address = (self.scope.get("client") or ("",))[0]
-        return RequestHead(provider=provider, headers=self.headers, address=address, forwarded=forwarded)
+        return RequestHead(provider=self.route.name, headers=self.headers, address=address, forwarded=forwarded)
 
     def require(self, method: str) -> None:
         if self.scope["method"] != method:
@@ -109,4 +109,4 @@ class ProxyConsumer(AsyncHttpConsumer):
         wait = (
             {} if refusal.retry_after is None else {"retry_after": str(refusal.retry_after), "x_should_retry": "true"}
         )
-        await self.respond(refusal.status, dumps(self.dialect.error(refusal.reason, str(refusal), **more)), **wait)
+        await self.respond(refusal.status, dumps(self.route.error(refusal.reason, str(refusal), **more)), **wait)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Literal
@@ -18,10 +18,10 @@ from proxy.components.base import Answer, Model
 from proxy.dialects.questions import DialectName, Said, question, said
 from proxy.dialects.registry import DIALECTS
 from proxy.outcome import ModelCall
-from proxy.pipeline.identity import is_subscription
 from proxy.pricing import Prices
 from proxy.relay.network import outbound_proxy, ssl_context
-from proxy.relay.upstream import endpoint
+from proxy.routes.base import Route
+from proxy.routes.registry import ROUTES
 from proxy.usage import Rates, Usage
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ _NOT_REUSED = ("accept", "content-", "host", "transfer-encoding", "idempotency-k
 class Incoming:
     """A request's own endpoint, and the headers that went there."""
 
+    route: Route
     dialect: DialectName
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
@@ -118,8 +119,9 @@ class Models:
     def _exchange(self, target: Incoming, body: bytes, deadline: float) -> bytes:
         headers = {**target.headers, "content-type": "application/json", "accept-encoding": "identity"}
         timeout = max(deadline - time.monotonic(), 0.001)
-        client = self._client(target.url)
-        with client.stream("POST", target.url, content=body, headers=headers, timeout=timeout) as response:
+        url, body = target.route.own_call(target.url, target.model, body)
+        stream = self._client(url).stream
+        with stream("POST", url, content=body, headers=headers, timeout=timeout, auth=target.route.sign) as response:
             if not response.is_success:
                 raise _Failed(f"error:{response.status_code}", free=True)
             received = bytearray()
@@ -181,23 +183,21 @@ class _Remote:
 def _own_endpoint(incoming: Incoming, model: str) -> Incoming | None:
     headers = {name.lower(): value for name, value in incoming.headers.items()}
     # A subscription login is for its own agent's requests, and ours would spend its quota.
-    if is_subscription(headers):
+    if incoming.route.is_subscription(headers):
         return None
     if model.startswith("claude") and incoming.dialect != "anthropic" and "claude" not in incoming.model:
         return None
     reused = {name: value for name, value in headers.items() if not name.startswith(_NOT_REUSED)}
-    return Incoming(incoming.dialect, incoming.url, reused, model) if model else None
+    return replace(incoming, headers=reused, model=model) if model else None
 
 
 def _cheap_endpoint(options: CheapModelOptions, name: str | None) -> Incoming | None:
     if not options.cheap_model:
         return None
-    model, provider = name or options.cheap_model, options.cheap_model_provider
-    at = partial(endpoint, provider, options.base_url)
-    headers = {}
-    if options.cheap_model_key:
-        key, bearer = options.cheap_model_key.get_secret_value(), options.cheap_model_auth == "bearer"
-        headers = {"authorization": f"Bearer {key}"} if bearer or provider == "openai" else {"x-api-key": key}
-    if provider == "openai":
-        return Incoming("chat", at("/v1/chat/completions"), headers, model)
-    return Incoming("anthropic", at("/v1/messages"), {**headers, "anthropic-version": "2023-06-01"}, model)
+    route, key = ROUTES[options.cheap_model_provider], options.cheap_model_key
+    header = "authorization" if options.cheap_model_auth == "bearer" else None
+    headers = route.credentials(key.get_secret_value(), header) if key else {}
+    if route.dialect.name == "anthropic":
+        headers["anthropic-version"] = "2023-06-01"
+    url = route.url(options.base_url, route.dialect.path, {})
+    return Incoming(route, route.dialect.name, url, headers, name or options.cheap_model)

@@ -3,11 +3,10 @@
 import asyncio
 from contextlib import aclosing
 
-import httpx
-
 from proxy.keepalive.holds import UpstreamCall
 from proxy.keepalive.pings import TIMEOUT_SECONDS, PingAnswer
-from proxy.relay.upstream import BROKEN, UpstreamClient
+from proxy.relay.upstream import BROKEN, NEVER_CONNECTED, UpstreamClient
+from proxy.routes.registry import ROUTES
 
 
 async def post_ping(client: UpstreamClient, call: UpstreamCall, *, timeout: float = TIMEOUT_SECONDS) -> PingAnswer:
@@ -15,10 +14,12 @@ async def post_ping(client: UpstreamClient, call: UpstreamCall, *, timeout: floa
     try:
         async with (
             asyncio.timeout(timeout),
-            aclosing(await client.send("POST", call.url, headers, call.body, call.query)) as response,
+            aclosing(
+                await client.send(ROUTES[call.provider], "POST", call.url, headers, call.body, call.query)
+            ) as response,
         ):
             return PingAnswer(response.status_code, await response.aread())
-    except (httpx.ConnectError, httpx.ConnectTimeout):
+    except NEVER_CONNECTED:
         return PingAnswer(502)
     except BROKEN:
         return PingAnswer(504, may_be_billed=True)

@@ -18,7 +18,7 @@ class _Event(msgspec.Struct):
 class Signal(ProxyConsumer):
     async def serve(self) -> None:
         self.require("POST")
-        async with self.engine.admit(self.request_head("anthropic")) as caller:
+        async with self.engine.admit(self.request_head()) as caller:
             try:
                 signal = msgspec.json.decode(await self.read_body(_MAX_BYTES), type=_Event)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:

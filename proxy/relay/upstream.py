@@ -1,9 +1,8 @@
-"""Where a request goes, with which headers, and the client that takes it there."""
+"""Which headers go upstream and come back, and the client that carries them."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 import aiohttp
 import httpx
@@ -13,10 +12,13 @@ from proxy.caller import Upstream
 from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
 from proxy.relay.transport import StaleConnection, Transport
+from proxy.routes.base import Route
+from proxy.routes.registry import KEY_HEADERS
 
 Headers = list[tuple[bytes, bytes]]
 BROKEN = (httpx.HTTPError, OSError, aiohttp.ClientError, HttpProcessingError)
 """What a call upstream may raise. The transport lets aiohttp's own errors through for a reply that is not HTTP."""
+NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
 
 _HOP_BY_HOP = {
     b"connection",
@@ -32,30 +34,9 @@ _HOP_BY_HOP = {
 # What a front proxy adds would tell the provider each user's address.
 _FRONT_PROXY = {b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
 _NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"cookie", b"expect"}
-_CREDENTIALS = (b"authorization", b"x-api-key", b"x-goog-api-key")
-_OPENAI, _CHATGPT = "https://api.openai.com", "https://chatgpt.com/backend-api/codex"
+_CREDENTIALS = {name.encode() for name in KEY_HEADERS}
 _CONNECT_SECONDS = 30
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-
-
-def api_path(provider: str, rest: str) -> str:
-    """The provider's own path, whether the client's base URL had no /v1, or had it and the client added another."""
-    rest = re.sub(r"^/*(?:v1(?:/+|$))*", "", rest)
-    return f"/{rest}" if provider == "anthropic" and rest.startswith("api/") else f"/v1/{rest}"
-
-
-def endpoint(provider: str, base_url: str, path: str) -> str:
-    """Reads a base URL as the provider's own SDK does: OpenAI's holds the version, whatever it is called."""
-    if provider == "openai" and urlsplit(base_url).path:
-        return base_url + path.removeprefix("/v1")
-    return base_url.removesuffix("/v1") + path
-
-
-def url_for(provider: str, upstream: Upstream, path: str, headers: Mapping[str, str]) -> str:
-    # A ChatGPT login is not valid at the API's host.
-    at_api = upstream.base_url.removesuffix("/v1") == _OPENAI
-    chatgpt = at_api and "chatgpt-account-id" in headers and upstream.credentials is None
-    return endpoint(provider, _CHATGPT if chatgpt else upstream.base_url, path)
 
 
 def forwarded_headers(headers: Iterable[tuple[bytes, bytes]], upstream: Upstream) -> Headers:
@@ -92,11 +73,18 @@ class UpstreamClient:
         self._transports: dict[tuple[str, bytes, bool], Transport] = {}
 
     async def send(
-        self, method: str, url: str, headers: Headers, body: bytes | AsyncIterator[bytes], query: bytes = b""
+        self,
+        route: Route,
+        method: str,
+        url: str,
+        headers: Headers,
+        body: bytes | AsyncIterator[bytes],
+        query: bytes = b"",
     ) -> httpx.Response:
         """The caller closes the response."""
         target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
+        request = route.sign(request)
         # A streamed body cannot be sent twice, so it never risks an idle connection.
         if isinstance(body, bytes):
             with suppress(StaleConnection):

@@ -8,8 +8,10 @@ from aiohttp import web
 
 from bench.simulator.exchange import PATHS
 from proxy.cheap_model import CheapModelOptions
+from proxy.dialects.registry import DIALECTS
 from proxy.pricing import Prices
 from proxy.relay.models import Incoming, Models
+from proxy.routes.registry import ROUTES
 from tests.support.provider import refuse
 
 KEY = "sk-planted-0123456789"
@@ -27,7 +29,9 @@ def incoming(provider, dialect="anthropic", model=None, headers=None):
     if dialect != "anthropic":
         usual = {"authorization": f"Bearer {KEY}"}
     model = model or (CHEAP_MODEL if dialect == "anthropic" else "gpt-5")
-    return Incoming(dialect, provider.url + PATHS[dialect], usual | (headers or {}), model)
+    return Incoming(
+        ROUTES[DIALECTS[dialect].provider], dialect, provider.url + PATHS[dialect], usual | (headers or {}), model
+    )
 
 
 def cheap_model(provider, dialect="anthropic", model=None, headers=None, name=None, **options):

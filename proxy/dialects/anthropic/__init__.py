@@ -27,7 +27,6 @@ class Anthropic(Dialect):
     name = "anthropic"
     provider = "anthropic"
     path = "/v1/messages"
-    count_path = "/v1/messages/count_tokens"
     system_key = "system"
     one_message_a_reply = True
     signs_thinking = True

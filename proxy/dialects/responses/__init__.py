@@ -24,7 +24,6 @@ class Responses(Dialect):
     name = "responses"
     provider = "openai"
     path = "/v1/responses"
-    count_path = "/v1/responses/input_tokens"
     messages_key = "input"
     system_key = "instructions"
     expand_tool = dumps(

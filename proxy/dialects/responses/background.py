@@ -1,7 +1,5 @@
 """Responses that go on after their request has ended, and are fetched later."""
 
-import re
-
 from proxy.dialects import sse
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.replies import Reply
@@ -10,18 +8,11 @@ from proxy.dialects.spans import Json
 from proxy.dialects.usage import read_usage
 from proxy.usage import Billed
 
-_PATH = re.compile(r"/v1/responses/(?!compact|input_tokens)([^/]+)(?:/cancel)?/?")
-
 
 def running_id(conversation: Conversation, reply: Reply) -> str:
     """The id of a response that the provider is still working on, or nothing."""
     running = reply.document.get("status") in UNFINISHED and conversation.value("background") is True
     return str(reply.document.get("id") or "") if running else ""
-
-
-def fetched_id(path: str) -> str:
-    """The id of the response that this path fetches or cancels, or nothing."""
-    return found[1] if (found := _PATH.fullmatch(path)) else ""
 
 
 class Fetched:

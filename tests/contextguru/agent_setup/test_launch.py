@@ -1,11 +1,15 @@
 import os
 
+import openai
 import pytest
 
 from contextguru.agent_setup.claude_settings import local_files
 from contextguru.agent_setup.installation import Installation
 from contextguru.agent_setup.launch import proxy_variables
+from contextguru.options import from_environment
 from proxy.errors import BadOption
+from proxy.options import ProxyOptions
+from proxy.routes.registry import ROUTES
 
 GATEWAY = "http://127.0.0.1:9/gateway"
 
@@ -20,6 +24,15 @@ def test_the_agents_gateway_is_the_upstream_unless_one_is_named(home):
     gateways = {"anthropic": GATEWAY, "openai": GATEWAY}
     variables = proxy_variables({"OPENAI_UPSTREAM": "http://127.0.0.1:9"}, gateways)
     assert (variables["ANTHROPIC_UPSTREAM"], variables["OPENAI_UPSTREAM"]) == (GATEWAY, "http://127.0.0.1:9")
+
+
+@pytest.mark.parametrize("path", ["", "/", "/v1", "/api/v4/"])
+def test_a_request_goes_where_the_agents_own_openai_base_url_leads(home, path):
+    gateway = f"http://127.0.0.1:9{path}"
+    upstream = proxy_variables({}, {"openai": gateway})["OPENAI_UPSTREAM"]
+    parsed = from_environment(ProxyOptions, {"OPENAI_UPSTREAM": upstream}).openai_upstream
+    theirs = openai.OpenAI(api_key="k", base_url=gateway).base_url.join("chat/completions")
+    assert ROUTES["openai"].url(parsed, "/v1/chat/completions", {}) == str(theirs)
 
 
 def test_an_installed_proxy_is_not_taken_for_the_gateway(home):

@@ -154,7 +154,8 @@ def test_an_upstream_that_resets_or_breaks_http_is_a_502_and_the_retry_is_the_sa
     agent = agent_for(provider, product, stream=False)
     agent.turn()
     agent.answer(SEARCH_HITS)
-    provider.override(reset_after(sent))
+    # After silence on a pooled connection, a fresh one is tried.
+    provider.override(*[reset_after(sent)] * (1 if sent else 2))
     response, first_try = agent.post(), provider.last.raw
     assert (response.status_code, response.json()["error"]["type"]) == (502, "upstream_error")
     assert "gave no valid reply" in response.text

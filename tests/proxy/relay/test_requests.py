@@ -3,15 +3,13 @@
 import gzip
 import json
 import socket
-from functools import partial
 
 import brotli
 import openai
 import pytest
 import zstandard
 
-from proxy.caller import Upstream
-from proxy.relay.upstream import url_for
+from proxy.routes.registry import ROUTES
 from tests.support.agent import HTTP, Agent, bash
 from tests.support.offline import repeats
 from tests.support.provider import BOUND_MODEL
@@ -112,8 +110,8 @@ def test_a_websocket_upgrade_is_refused_at_once_so_that_codex_turns_to_http(eith
 
 def test_a_chatgpt_login_goes_to_its_own_backend_unless_a_gateway_is_named():
     login = {"chatgpt-account-id": "account"}
-    default, gateway = Upstream(base_url="https://api.openai.com"), Upstream(base_url="http://127.0.0.1:9/v1")
-    url = partial(url_for, "openai")
+    default, gateway = "https://api.openai.com", "http://127.0.0.1:9/v1"
+    url = ROUTES["openai"].url
     assert url(default, "/v1/responses", login) == "https://chatgpt.com/backend-api/codex/responses"
     assert url(default, "/v1/responses", {}) == "https://api.openai.com/v1/responses"
     assert url(gateway, "/v1/responses", login) == "http://127.0.0.1:9/v1/responses"
@@ -122,10 +120,9 @@ def test_a_chatgpt_login_goes_to_its_own_backend_unless_a_gateway_is_named():
 @pytest.mark.parametrize("base", ["/v1", "/api/paas/v4", "/v1beta/openai", "/anthropic", "/team/a/v1"])
 def test_an_upstream_is_asked_where_the_official_sdk_would_ask(base):
     base_url = f"http://127.0.0.1:9{base}"
-    upstream = Upstream(base_url=base_url)
     theirs = openai.OpenAI(api_key="k", base_url=base_url).base_url.join("chat/completions")
-    assert url_for("openai", upstream, "/v1/chat/completions", {}) == str(theirs)
-    assert url_for("anthropic", upstream, "/v1/messages", {}) == base_url.removesuffix("/v1") + "/v1/messages"
+    assert ROUTES["openai"].url(base_url, "/v1/chat/completions", {}) == str(theirs)
+    assert ROUTES["anthropic"].url(base_url, "/v1/messages", {}) == base_url.removesuffix("/v1") + "/v1/messages"
 
 
 @pytest.mark.parametrize(("dialect", "path"), [("anthropic", "/count_tokens"), ("responses", "/input_tokens")])
