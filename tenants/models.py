@@ -5,15 +5,21 @@ account's data, and a purge empties it.
 """
 
 import hashlib
+import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import make_password
 from django.contrib.sessions.base_session import AbstractBaseSession
-from django.db import models
+from django.db import models, transaction
 from django.utils import timezone
 
 from proxy.presets import DEFAULT_PRESET
+from tenants.signals import audited
 
 LABEL_LENGTH = 100
 EMAIL_LENGTH = 254
@@ -43,11 +49,14 @@ class TenantManager(BaseUserManager["Tenant"]):
         return self.get(email=(username or "").lower())
 
     def create_superuser(self, email: str, password: str | None = None) -> "Tenant":
-        from django.contrib.auth.hashers import make_password
+        return self.create_account(email.lower(), password_hash=make_password(password), role=Role.MANAGER)
 
-        from tenants.services.accounts import create
-
-        return create(email.lower(), password_hash=make_password(password), role=Role.MANAGER)
+    def create_account(self, email: str, *, password_hash: str, label: str = "", role: Role = Role.USER) -> "Tenant":
+        upstreams = {f"up_{provider}": name for provider, name in settings.UPSTREAMS.defaults.items()}
+        with AuditEntry.objects.changing():
+            tenant = self.create(email=email, password=password_hash, label=label, role=role, **upstreams)
+            AuditEntry.objects.record(tenant, tenant, "account", after=f"created as {role}")
+        return tenant
 
 
 class Tenant(AbstractBaseUser):
@@ -166,6 +175,30 @@ class Code(models.Model):
         return f"{self.purpose} code"
 
 
+class AuditTrail(models.Manager["AuditEntry"]):
+    @contextmanager
+    def changing(self) -> Iterator["Service"]:
+        """One change at a time, across workers: rules about several accounts hold, and entries commit in order of id."""
+        with transaction.atomic():
+            service, _ = Service.objects.select_for_update().get_or_create(pk=1)
+            yield service
+            transaction.on_commit(lambda: audited.send_robust(AuditEntry))
+
+    def record(
+        self, actor: Tenant | None, target: Tenant | None, field: str, before: object = "", after: object = ""
+    ) -> None:
+        """Call it within `changing`. No actor is the server's shell, and no target the whole service."""
+        self.create(
+            actor=actor.pk if actor else "",
+            actor_email=actor.email if actor else "",
+            target=target.pk if target else "",
+            target_email=target.email if target else "",
+            field=field,
+            before=before if isinstance(before, str) else json.dumps(before),
+            after=after if isinstance(after, str) else json.dumps(after),
+        )
+
+
 class AuditEntry(models.Model):
     """It has no foreign keys, because it outlives the accounts that it names."""
 
@@ -177,6 +210,8 @@ class AuditEntry(models.Model):
     field = models.CharField(max_length=64)
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)
+
+    objects = AuditTrail()
 
     class Meta:
         ordering = ["-id"]

@@ -4,14 +4,12 @@ import argparse
 import errno
 import gc
 import os
-import signal
 import socket
-import sys
 import textwrap
 from collections.abc import Callable
 from importlib.metadata import version
 
-from contextguru.cli.errors import one_line_errors
+from contextguru.cli.errors import exit_on_signals, one_line_errors
 from contextguru.cli.flags import Parser, add_flags, variables_from, variables_without_flags
 from contextguru.options import GROUPS, Address, ServerOptions, from_environment
 from proxy.errors import BadOption
@@ -40,12 +38,6 @@ def serve(prepare: Callable[[], None] = lambda: None) -> None:
         from contextguru.cli.server import run
 
         run(listener, prepare)
-
-
-def exit_on_signals() -> None:
-    # uvicorn takes these over while it serves, and raises them again once it has stopped.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: sys.exit(0))
 
 
 def listen(address: Address) -> socket.socket:

@@ -12,7 +12,7 @@ from django.conf import settings
 
 from contextguru.asgi import application, lifespan
 from contextguru.cli.banner import print_banner
-from contextguru.cli.serve import exit_on_signals
+from contextguru.cli.errors import exit_on_signals
 from contextguru.cli.workers import supervise
 from contextguru.databases.migrate import migrate_all
 from contextguru.logs import log_crashes

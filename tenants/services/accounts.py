@@ -47,14 +47,6 @@ class Changes(Input):
         return values
 
 
-def create(email: str, *, password_hash: str, label: str = "", role: Role = Role.USER) -> Tenant:
-    upstreams = {f"up_{provider}": name for provider, name in settings.UPSTREAMS.defaults.items()}
-    with audit.changing():
-        tenant = Tenant.objects.create(email=email, password=password_hash, label=label, role=role, **upstreams)
-        audit.record(tenant, tenant, "account", after=f"created as {role}")
-    return tenant
-
-
 def find(tenant_id: str) -> Tenant:
     if "\0" in tenant_id or not (tenant := Tenant.objects.filter(pk=tenant_id).first()):
         raise Refused(404, "not_found", "There is no such account.")

@@ -119,7 +119,9 @@ def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | Non
         _require_open(given.email)
         role = Role.MANAGER if given.email == settings.HOSTED.manager_email else Role.USER
         with audit.changing():
-            tenant = accounts.create(given.email, password_hash=waiting.password_hash, label=waiting.label, role=role)
+            tenant = Tenant.objects.create_account(
+                given.email, password_hash=waiting.password_hash, label=waiting.label, role=role
+            )
             token = tokens.issue(tenant, tenant, "first token")
     _open_session(request, tenant)
     return tenant, token
