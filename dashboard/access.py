@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.module_loading import import_string
 from ninja.errors import HttpError
 
+from dashboard.adapt.store import server_config
 from proxy.caller import LOCAL_TENANT
 from proxy.config import Config
 
@@ -45,8 +46,7 @@ class Viewer:
 
     def config(self, tenant: str) -> Config:
         """What is done to a tenant's requests."""
-        config: Config = settings.CONFIG
-        return config
+        return server_config()
 
     def account_names(self, tenants: set[str]) -> dict[str, str]:
         return {}

@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from contextguru.adapt.choices import remembered
 from contextguru.agent_setup.claude_settings import BASE_URL, SHELL, TOOL_SEARCH, Layers, settings_files, user_file
 from contextguru.agent_setup.client import Client, Declined
 from contextguru.agent_setup.daemon import Daemon
@@ -20,6 +19,7 @@ from contextguru.agent_setup.printing import plural, usd
 from contextguru.agent_setup.registry import Registry
 from contextguru.agent_setup.service import service_for
 from contextguru.json_files import Json
+from contextguru.remembered import remembered
 from proxy.errors import GuruError
 
 WEEK_MS = 7 * 86_400_000

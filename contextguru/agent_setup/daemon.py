@@ -12,7 +12,6 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from contextguru.adapt.choices import with_choices, with_remembered
 from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import Client
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
@@ -27,10 +26,10 @@ from contextguru.agent_setup.registry import (
 )
 from contextguru.cli.serve import listen
 from contextguru.options import Address, ServerOptions, from_environment
-from proxy.config import Config
+from contextguru.remembered import choices_at_start
+from proxy.choices import resolve
 from proxy.errors import GuruError
 from proxy.options import ProxyOptions
-from proxy.yaml_loader import read_yaml
 
 _PORTS = range(8787, 8987)
 _PATIENCE_SECONDS = 120
@@ -55,10 +54,7 @@ class Daemon:
         self._environ |= self.network | self.variables
         self.options = from_environment(ProxyOptions, self._environ)
         self._server = from_environment(ServerOptions, self._environ)
-        config = read_yaml(Config, self.options.config) if self.options.config else Config()
-        self.config = with_remembered(
-            with_choices(config, strategy=self.options.cache_strategy), self.options, self._server
-        )
+        self.config = resolve(choices_at_start(self.options, self._server)).config
         self.fingerprint = fingerprint(self._environ)
         self.registry = Registry(self.options.data_dir)
 

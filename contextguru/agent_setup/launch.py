@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextguru.adapt.choices import Findings, remembered, remembering
 from contextguru.agent_setup.client import Client, proxy_url
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
@@ -17,6 +16,8 @@ from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, from_environment, variable_of
+from contextguru.remembered import remembered, remembering
+from dashboard.adapt.store import Findings
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
 from proxy.routes.registry import ROUTES

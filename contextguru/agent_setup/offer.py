@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from contextguru.adapt.choices import Estimate, Findings
 from contextguru.agent_setup.printing import plural, say, usd
 from contextguru.options import from_environment
+from dashboard.adapt.store import Estimate, Findings
 from proxy.options import ProxyOptions
 
 _REPLAY_SECONDS = 10

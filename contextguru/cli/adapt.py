@@ -2,13 +2,13 @@
 
 import json
 
-from contextguru.adapt.choices import remembering
 from contextguru.agent_setup.insights import TOPICS
 from contextguru.agent_setup.locate import add_proxy_flags, data_dir, require_proxy
 from contextguru.agent_setup.offer import replay_newest
 from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
 from contextguru.json_files import Json
+from contextguru.remembered import remembering
 from proxy.errors import BadOption
 
 

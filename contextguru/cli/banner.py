@@ -7,11 +7,12 @@ from rich.console import Console
 from rich.text import Text
 
 from contextguru.options import is_loopback
+from dashboard.adapt.store import server_config
 from tenants.registration import registration
 
 
 def print_banner() -> None:
-    listen, config = settings.SERVER.listen, settings.CONFIG
+    listen, config = settings.SERVER.listen, server_config()
     deployment = settings.DEPLOYMENT
     url = deployment.public_url or listen.url
     does = ", ".join(config.pipeline) or f"preset {config.preset}"

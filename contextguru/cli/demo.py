@@ -14,6 +14,7 @@ from bench.simulator.server import ProviderServer
 from contextguru.cli.flags import Parser
 from contextguru.cli.serve import serve
 from contextguru.options import GROUPS, LogOptions, variable_of
+from dashboard.adapt.store import server_config
 from proxy.presets import PRESETS
 
 
@@ -67,6 +68,6 @@ def _begin(provider: Provider, stop: threading.Event) -> None:
     screen.print("The sessions and the provider are simulated. Ctrl-C deletes the demo's data.", style="bold")
     screen.print("They save more than real ones do: `context-guru replay` gives your own figure.")
     with screen.status("Playing the last few days"):
-        write(demo.past(settings.CONFIG, settings.PRICES, time.time()))
+        write(demo.past(server_config(), settings.PRICES, time.time()))
     arguments = (settings.SERVER.listen.url, provider, stop)
     threading.Thread(target=demo.play_live, args=arguments, name="demo-agent", daemon=True).start()

@@ -20,6 +20,7 @@ from contextguru.monitoring.stored_series import StoredSeries
 from contextguru.monitoring.worker_counts import Counts, SharedCounts, own_counts
 from dashboard import health
 from dashboard.access import is_trusted
+from dashboard.adapt.store import server_config
 from dashboard.redaction import redact
 from proxy.dialects.spans import dumps
 from proxy.errors import Refused
@@ -71,7 +72,7 @@ class Monitor:
         engine, totals, stash = self._engine, counts.traffic, self._engine.stash.texts
         document = report(
             totals,
-            mode=settings.CONFIG.mode,
+            mode=server_config().mode,
             models=settings.CHEAP_MODEL,
             observe_queue=engine.accounting.observe_queue(),
         ) | {
@@ -82,7 +83,7 @@ class Monitor:
             "stash_max_bytes": stash.maxsize,
         }
         keeper = engine.keepalive and engine.keepalive.keeper
-        if keeper and (keeper.in_use or settings.CONFIG.cache.keepalive or any(counts.keepalive.values())):
+        if keeper and (keeper.in_use or server_config().cache.keepalive or any(counts.keepalive.values())):
             document["keepalive"] = {**keeper.statistics(), **counts.keepalive}
         return document
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from contextguru.options import ServerOptions, is_loopback
-from proxy.caller import Caller, RequestHead, Upstream
-from proxy.config import Config
+from proxy.caller import RequestHead, Upstream
+from proxy.choices import LOCAL_ACCOUNT, AccountChoices
 from proxy.dialects.base import Provider
 from proxy.errors import Refused
 from proxy.options import ProxyOptions
@@ -25,19 +25,15 @@ def upstreams(proxy: ProxyOptions, server: ServerOptions) -> dict[Provider, Upst
 
 
 class LocalAdmit:
-    def __init__(self, *, config: Config, proxy: ProxyOptions, server: ServerOptions, capture_content: bool) -> None:
-        self._token = server.proxy_token
-        self._callers = {
-            provider: Caller(config=config, upstream=upstream, holdout=proxy.holdout, capture_content=capture_content)
-            for provider, upstream in upstreams(proxy, server).items()
-        }
+    def __init__(self, proxy: ProxyOptions, server: ServerOptions) -> None:
+        self._token, self._upstreams = server.proxy_token, upstreams(proxy, server)
 
     @asynccontextmanager
-    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
-        caller = self._callers[head.provider]
-        if not self._may_enter(head, key_is_replaced=caller.upstream.credentials is not None):
+    async def __call__(self, head: RequestHead) -> AsyncIterator[tuple[AccountChoices, Upstream]]:
+        upstream = self._upstreams[head.provider]
+        if not self._may_enter(head, key_is_replaced=upstream.credentials is not None):
             raise Refused(401, "auth", "This proxy needs its PROXY_TOKEN, in the x-context-guru-token header.")
-        yield caller
+        yield LOCAL_ACCOUNT, upstream
 
     def _may_enter(self, head: RequestHead, *, key_is_replaced: bool) -> bool:
         if self._token is None:

@@ -4,26 +4,28 @@ import asyncio
 import logging
 import signal
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from django.conf import settings
 
 from bench.harness.ingest import ingest_at_start
-from contextguru.adapt.stores import following_choices
 from contextguru.agent_setup.registry import Registry
 from contextguru.monitoring.endpoints import Monitor
 from contextguru.server.idle_exit import IdleExit
 from contextguru.server.local_admit import LocalAdmit
-from dashboard.cache.idle import WithIdleGaps
+from dashboard.adapt.store import server_choices, server_config
+from dashboard.cache.idle import PastPauses
 from dashboard.reports.server import queues
 from dashboard.service import recording
-from dashboard.toolfilter.store import with_exclusions
+from dashboard.toolfilter import store as toolfilter
 from proxy import tokens
-from proxy.caller import Admit
+from proxy.caller import Admit, Caller, RequestHead
+from proxy.choices import resolve
 from proxy.clock import Clock
 from proxy.levers.registry import components
 from proxy.outcome import Sink
@@ -52,23 +54,22 @@ async def running() -> AsyncIterator[Services]:
         clock = Clock()
         sinks: list[Sink] = []
         hosting = stack.enter_context(_hosting()) if settings.HOSTED.upstreams else None
-        admit: Admit = hosting.admit if hosting else following_choices(_local_admit())
+        admit = _admitting(hosting, clock)
         if settings.SERVER.idle_exit:
             idle = IdleExit(settings.SERVER.idle_exit, clock)
             admit, sinks = idle.watching(admit), [idle.record]
             stack.callback(asyncio.create_task(idle.wait(partial(signal.raise_signal, signal.SIGTERM))).cancel)
-        admit = await stack.enter_async_context(with_exclusions(admit))
+        await stack.enter_async_context(toolfilter.mirroring())
         if settings.DASHBOARD.dashboard:
             await asyncio.to_thread(ingest_at_start)
             sinks.append((await stack.enter_async_context(recording(clock))).record)
-            admit = WithIdleGaps(admit, clock)
-        elif settings.CONFIG.cache.keepalive:
+        elif server_config().cache.keepalive:
             logging.getLogger(__name__).warning("The cache strategy sends no pings without --dashboard to book them.")
         engine = await stack.enter_async_context(
             running_engine(
                 options=settings.PROXY,
                 cheap_model=settings.CHEAP_MODEL,
-                store_config=settings.CONFIG.store,
+                store_config=server_config().store,
                 prices=settings.PRICES,
                 clock=clock,
                 admit=admit,
@@ -89,11 +90,19 @@ async def running() -> AsyncIterator[Services]:
         yield Services(clock=clock, prices=settings.PRICES, engine=engine, monitor=monitor)
 
 
-def _local_admit() -> LocalAdmit:
-    capture_content = settings.DASHBOARD.dashboard and settings.DASHBOARD.dashboard_content
-    return LocalAdmit(
-        config=settings.CONFIG, proxy=settings.PROXY, server=settings.SERVER, capture_content=capture_content
-    )
+def _admitting(hosting: "Hosting | None", clock: Clock) -> Admit:
+    identify = hosting.admit if hosting else LocalAdmit(settings.PROXY, settings.SERVER)
+    pauses = PastPauses(clock)
+
+    @asynccontextmanager
+    async def admit(head: RequestHead) -> AsyncIterator[Caller]:
+        async with identify(head) as (account, upstream):
+            tools = toolfilter.mirror.lists.get(account.tenant, ())
+            caller = resolve(server_choices(), account, upstream=upstream, listed_tools=tools, now=time.time())
+            learns = settings.DASHBOARD.dashboard and caller.config.cache.policy == "adaptive"
+            yield replace(caller, idle_gaps=pauses.of(account.tenant)) if learns else caller
+
+    return admit
 
 
 def _hosting() -> "AbstractContextManager[Hosting]":

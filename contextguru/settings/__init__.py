@@ -1,15 +1,15 @@
 """Django's settings, all derived from the options. Apps read theirs as `settings.PROXY` and the like."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
-from contextguru.adapt.choices import with_remembered
 from contextguru.logs import configure_logs
 from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
 from contextguru.options.deployment import DeploymentOptions
 from contextguru.options.ignored import warn_of_needless
+from contextguru.remembered import choices_at_start
 from contextguru.settings import storage
-from contextguru.settings.config import resolve_config
 from contextguru.settings.deployment import databases, deployment_settings
 from contextguru.settings.hosted import hosted_settings
 from dashboard.coldstore.options import ColdOptions
@@ -34,13 +34,15 @@ MAIL = from_environment(MailOptions, os.environ)
 UPSTREAMS = Upstreams(HOSTED, os.environ)
 if HOSTED.upstreams:
     DASHBOARD = DASHBOARD.hosted()
-CONFIG = with_remembered(resolve_config(PROXY), PROXY, SERVER)
 PRICES = Prices.load(PROXY.model_prices)
 warn_of_needless(os.environ)
 
 DATA_DIR = storage.open_data_dir(PROXY.data_dir)
-if DATA_DIR is None:
-    CONFIG = CONFIG.model_copy(update={"mode": "observe"})
+CHOICES = replace(
+    choices_at_start(PROXY, SERVER),
+    captures_content=DASHBOARD.dashboard and DASHBOARD.dashboard_content,
+    can_store=DATA_DIR is not None,
+)
 
 _package = Path(__file__).resolve().parents[1]
 _assets = _package.parent if (_package.parent / "templates").is_dir() else _package
@@ -97,7 +99,7 @@ DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
     "dashboard.api.server.router",
-    "contextguru.adapt.api.router",
+    "dashboard.adapt.api.router",
     "bench.harness.api.router",
     "bench.holdout.api.router",
     "dashboard.inventory.api.router",
@@ -106,6 +108,7 @@ DASHBOARD_ROUTERS = [
     "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
+DASHBOARD_CHOICES = "contextguru.remembered.LocalStore"
 DASHBOARD_ARCHIVE = "dashboard.coldstore.store.ColdStore"
 DASHBOARD_QUOTAS = ""
 LOCAL_ADMIN = False

@@ -39,6 +39,7 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
     configure_logs(from_environment(LogOptions, os.environ), hidden)
     return {
         "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
+        "DASHBOARD_CHOICES": "tenants.adapt.HostedStore",
         "DASHBOARD_QUOTAS": "tenants.services.quotas.row_quotas",
         "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
         "LOGIN_URL": "sign-in",

@@ -2,16 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from cachetools import LRUCache
 from django.db import Error, connections
 
 from dashboard.models import Request
 from proxy.cachemodel.gaps import NO_GAPS, REFRESH_SECONDS, REMEMBERED, GapLog, IdleGaps
-from proxy.caller import Admit, Caller, RequestHead
 from proxy.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -27,20 +23,14 @@ def idle_gaps(tenant: str, now: float) -> IdleGaps:
     return gaps.before(now)
 
 
-class WithIdleGaps:
-    """An `Admit` around another. A request never waits: it gets what was last read."""
+class PastPauses:
+    """A request never waits: it gets what was last read."""
 
-    def __init__(self, admit: Admit, clock: Clock) -> None:
-        self._admit, self._clock = admit, clock
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._known: LRUCache[str, tuple[float, IdleGaps]] = LRUCache(1024)
 
-    @asynccontextmanager
-    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
-        async with self._admit(head) as caller:
-            adaptive = caller.config.cache.policy == "adaptive"
-            yield replace(caller, idle_gaps=self._gaps_of(caller.tenant)) if adaptive else caller
-
-    def _gaps_of(self, tenant: str) -> IdleGaps:
+    def of(self, tenant: str) -> IdleGaps:
         now = self._clock.now()
         read_at, gaps = self._known.get(tenant, (0.0, NO_GAPS))
         if now - read_at >= REFRESH_SECONDS:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 
 from dashboard import health
 from dashboard.access import Viewer
+from dashboard.adapt.store import server_config
 from dashboard.capture.recorder import recorder
 from dashboard.database import metrics_connection, stored_bytes
 from dashboard.live import Events
@@ -102,7 +103,7 @@ def whoami(viewer: Viewer) -> WhoAmI:
 
 
 def configuration() -> Configuration:
-    config = settings.CONFIG
+    config = server_config()
     resolved = config.model_dump(mode="json") | {
         "pipeline": [step.name for step in config.steps],
         "components": {step.name: step.model_dump(mode="json") for step in config.steps},
@@ -122,7 +123,7 @@ def _without_secrets(value: Any) -> Any:
 
 def capture(viewer: Viewer) -> Capture:
     if viewer.hosted and not viewer.manager:
-        return Capture(capture=CaptureMode(mode=settings.CONFIG.mode))
+        return Capture(capture=CaptureMode(mode=server_config().mode))
     writer, path = recorder(), str(metrics_connection().settings_dict["NAME"])
     recorded, accounting = writer.counters, queues.get("accounting", dict)()
     counters = CaptureHealth(
@@ -132,7 +133,7 @@ def capture(viewer: Viewer) -> Capture:
         sse_clients=Events.readers,
         db_path=":memory:" if path.startswith("file:") else path if viewer.manager else "",
         db_bytes=stored_bytes(),
-        mode=settings.CONFIG.mode,
+        mode=server_config().mode,
         observe_queue=dict(queues["observe"]()) if "observe" in queues else None,
     )
     return Capture(capture=counters)

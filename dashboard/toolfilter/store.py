@@ -6,14 +6,12 @@ import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from django.db import Error, connections
 from django.db.models import Count, Max
 from django.dispatch import Signal
 
 from dashboard.toolfilter.models import Exclusion
-from proxy.caller import Admit, Caller, RequestHead
 
 log = logging.getLogger(__name__)
 
@@ -81,19 +79,11 @@ def _changed(tenant: str, remove_as: str, *, excluded: bool) -> None:
 
 
 @asynccontextmanager
-async def with_exclusions(admit: Admit) -> AsyncIterator[Admit]:
-    """The same admission, with each caller's stored list added."""
-
-    @asynccontextmanager
-    async def admitted(head: RequestHead) -> AsyncIterator[Caller]:
-        async with admit(head) as caller:
-            names = mirror.lists.get(caller.tenant)
-            yield replace(caller, excluded_tools=(*caller.excluded_tools, *names)) if names else caller
-
+async def mirroring() -> AsyncIterator[None]:
     ready, stopping = threading.Event(), threading.Event()
     threading.Thread(target=mirror.follow, args=(ready, stopping), name="toolfilter", daemon=True).start()
     try:
         await asyncio.to_thread(ready.wait)
-        yield admitted
+        yield
     finally:
         stopping.set()

@@ -18,6 +18,7 @@ from proxy.cheap_model import CheapModelOptions
 from proxy.clock import Clock
 from proxy.components.base import Model
 from proxy.config import StoreConfig
+from proxy.keepalive import hold_registry
 from proxy.keepalive.driver import KeepAlive
 from proxy.ledger.database import DatabaseStore
 from proxy.ledger.ledger import Ledger
@@ -56,6 +57,14 @@ class Engine:
     keepalive: KeepAlive | None = None
     refusing_usage: TTLCache[tuple[str, str], bool] = field(default_factory=lambda: TTLCache(1024, ttl=3600))
     """Each URL and model that refused a request only because we had asked for its usage."""
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
+
+    def release(self, tenant: str, *, forget: bool = False) -> None:
+        """Drops the requests held for a tenant's pings; with `forget`, all else in memory too. From any thread."""
+        asyncio.run_coroutine_threadsafe(hold_registry.arelease(tenant), self.loop)
+        if forget:
+            self.pipeline.ledger.forget(tenant)
+            self.stash.forget(tenant)
 
     async def off_loop(self, call: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self.threads, call, *arguments)

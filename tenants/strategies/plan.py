@@ -1,12 +1,11 @@
 """Lays managers' strategies over an account's cache settings. Once it is loaded, it reads only memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.utils import timezone
 
 from proxy.cachemodel.config import CacheConfig
-from proxy.caller import Caller
 from tenants.models import Tenant
 from tenants.strategies.models import SessionOverride, Strategy
 from tenants.strategies.rules import Rule, Schedule
@@ -25,13 +24,8 @@ class Plan:
     """In order of precedence."""
     overrides: Sequence[SessionOverride] = ()
 
-    def applied(self, caller: Caller, now: float) -> Caller:
-        if not (self.strategies or self.overrides):
-            return caller
-        own = caller.config.cache
-        sessions = {each.session: _overridden(own, each) for each in self.overrides if now < each.until.timestamp()}
-        config = caller.config.model_copy(update={"cache": self.cache(own, now)})
-        return replace(caller, config=config, session_caches=sessions)
+    def session_caches(self, own: CacheConfig, now: float) -> dict[str, CacheConfig]:
+        return {each.session: _overridden(own, each) for each in self.overrides if now < each.until.timestamp()}
 
     def cache(self, own: CacheConfig, now: float) -> CacheConfig:
         if chosen := next((each for each in self.strategies if each.rule.in_window_at(now)), None):
@@ -58,7 +52,5 @@ def running() -> list[Running]:
 
 
 def plan_of(tenant: Tenant, strategies: Sequence[Running]) -> Plan:
-    if tenant.keepalive_opt_out:
-        return Plan()
     overrides = list(tenant.session_overrides.filter(until__gt=timezone.now()))
     return Plan([each for each in strategies if each.rule.target.includes(tenant.pk)], overrides)

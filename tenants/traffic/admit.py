@@ -1,11 +1,11 @@
 """Admits a hosted service's traffic: token to tenant, tenant to upstream and configuration."""
 
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from proxy.caller import Caller, RequestHead
+from proxy.caller import RequestHead, Upstream
+from proxy.choices import NO_UPSTREAM, AccountChoices
 from proxy.errors import Refused
 from tenants.credentials import KEY_HEADERS, TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
 from tenants.models import digest
@@ -25,14 +25,14 @@ class HostedAdmit:
         self._directory, self.allowance = directory, allowance
 
     @asynccontextmanager
-    async def __call__(self, head: RequestHead) -> AsyncIterator[Caller]:
+    async def __call__(self, head: RequestHead) -> AsyncIterator[tuple[AccountChoices, Upstream]]:
         tenancy = await self._identify(head.headers)
         try:
             if tenancy.disabled_reason is not None:
                 raise Disabled(tenancy.disabled_reason)
-            caller = _bound_for_upstream(tenancy, head) if head.forwarded else tenancy.detached
+            upstream = _upstream(tenancy, head) if head.forwarded else NO_UPSTREAM
             async with self.allowance(tenancy.id):
-                yield tenancy.plan.applied(caller, time.time())
+                yield tenancy.choices, upstream
         except Refused as refusal:
             refusal.tenant = tenancy.id
             raise
@@ -50,15 +50,15 @@ class HostedAdmit:
         raise Refused(401, "auth", _BAD_TOKEN if token else _NO_TOKEN)
 
 
-def _bound_for_upstream(tenancy: Tenancy, head: RequestHead) -> Caller:
-    if (caller := tenancy.callers.get(head.provider)) is None:
+def _upstream(tenancy: Tenancy, head: RequestHead) -> Upstream:
+    if (upstream := tenancy.upstreams.get(head.provider)) is None:
         message = f"This account has no {head.provider} upstream. See the dashboard's Settings tab."
         raise Refused(403, "no_upstream", message)
-    if caller.upstream.credentials is not None:
-        return caller
+    if upstream.credentials is not None:
+        return upstream
     if not (own := provider_headers(head.headers)):
         message = f"Send your own provider key as usual, and the context-guru token in {TOKEN_HEADER}."
         raise Refused(401, "no_provider_key", message)
     if any(TOKEN_START in head.headers.get(name, "") for name in KEY_HEADERS):
-        return replace(caller, upstream=replace(caller.upstream, credentials=own))
-    return caller
+        return replace(upstream, credentials=own)
+    return upstream

@@ -1,6 +1,5 @@
 """The hosted service's long-lived parts, started and stopped as one."""
 
-import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ from django.dispatch import Signal
 
 from dashboard.signals import batch_written
 from dashboard.toolfilter.store import edited
-from proxy.keepalive import hold_registry
 from proxy.relay.engine import Engine
 from tenants.limits import counters
 from tenants.services.audit import record_tool_filter
@@ -35,14 +33,10 @@ class Hosting:
 
     def serving(self, engine: Engine) -> AbstractContextManager[None]:
         """Has the request path drop what it holds in memory for an account that no longer wants it held."""
-        loop = asyncio.get_running_loop()
 
         def follow(tenant: str, field: str, after: str, **_: object) -> None:
             if ends_holds(field, after):
-                asyncio.run_coroutine_threadsafe(hold_registry.arelease(tenant), loop)
-            if field in ("purge", "delete"):
-                engine.pipeline.ledger.forget(tenant)
-                engine.stash.forget(tenant)
+                engine.release(tenant, forget=field in ("purge", "delete"))
 
         return _connected(account_changed, follow)
 

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from contextguru.adapt.choices import Estimate, Findings, remembering
+from contextguru.remembered import remembering
+from dashboard.adapt.store import Estimate, Findings
 from tests.support.product import Product
 
 

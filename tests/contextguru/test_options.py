@@ -6,8 +6,9 @@ import pytest
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, ServerOptions, flag_of, from_environment, variable_of
 from contextguru.options.ignored import NEEDLESS_VARIABLES
-from contextguru.settings.config import resolve_config
+from contextguru.remembered import choices_at_start
 from dashboard.options import DashboardOptions
+from proxy.choices import resolve
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
 
@@ -17,6 +18,10 @@ FIELDS = [(model, name) for model in GROUPS.values() for name in model.model_fie
 def read(model, *flags, **environ):
     add_flags(parser := Parser())
     return from_environment(model, environ | variables_from(parser.parse_flags(flags)))
+
+
+def resolve_config(flags):
+    return resolve(choices_at_start(flags, ServerOptions())).config
 
 
 @pytest.fixture

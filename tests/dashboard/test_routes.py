@@ -1,6 +1,7 @@
 """Listing, filtering, paging and exporting."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from django.db import connections
@@ -217,7 +218,9 @@ def test_csv_has_no_formulas_and_keeps_negative_numbers(name):
 
 
 def test_the_configuration_is_resolved_and_holds_no_secret(settings):
-    settings.CONFIG = Config(preset="safe", exempt_tools=("https://me:hunter2@example.com",))
+    settings.CHOICES = replace(
+        settings.CHOICES, file=Config(preset="safe", exempt_tools=("https://me:hunter2@example.com",))
+    )
 
     found = get("config")
 

@@ -10,6 +10,7 @@ from asgiref.sync import async_to_sync
 from django.utils import timezone
 
 from dashboard import health
+from proxy.choices import resolve
 from proxy.errors import BadOption, Refused
 from tenants import mail
 from tenants.limits import Counters
@@ -65,16 +66,16 @@ def test_a_code_dies_when_it_is_replaced_or_five_minutes_old():
 
 
 @database
-def test_another_worker_learns_of_changes_and_forgets_a_token_that_was_idle_for_a_minute():
+def test_another_worker_learns_of_changes_and_forgets_a_token_that_was_idle_for_a_minute(settings):
     owner, now = accounts.create("a@example.com", password_hash="!"), [0]
     kept, lost = tokens.issue(owner, owner), tokens.issue(owner, owner)
     with closing(Directory(lambda tenant: True, lambda: now[0])) as worker:
-        before = [async_to_sync(worker.look_up)(digest(token)).detached for token in (kept, lost)]
+        before = [async_to_sync(worker.look_up)(digest(token)).choices for token in (kept, lost)]
         tokens.revoke(owner, owner, lost[8:16])
         accounts.adopt_config(owner, "preset: safe")
         worker.catch_up()
         now[0] = 59
-        after = worker.recent(digest(kept)).detached
+        after = resolve(settings.CHOICES, worker.recent(digest(kept)).choices)
         assert (after.config.preset, worker.recent(digest(lost))) == ("safe", None)
         assert (before[1].may_ping(), after.may_ping(), after.may_use_cheap_model) == (False, True, False)
         now[0] = 120

@@ -3,7 +3,6 @@ import pytest
 from contextguru.options import ServerOptions, from_environment
 from contextguru.server.local_admit import LocalAdmit
 from proxy.caller import RequestHead
-from proxy.config import Config
 from proxy.errors import Refused
 from proxy.options import ProxyOptions
 
@@ -13,9 +12,9 @@ SHARED = EXPORTED | {"SERVER_KEYS": "on", "PROXY_TOKEN": "letmein"}
 
 async def credentials(environ, headers, provider="anthropic", address="127.0.0.1"):
     server = from_environment(ServerOptions, environ)
-    admit = LocalAdmit(config=Config(), proxy=ProxyOptions(), server=server, capture_content=False)
-    async with admit(RequestHead(provider=provider, headers=headers, address=address)) as caller:
-        return caller.upstream.credentials
+    admit = LocalAdmit(ProxyOptions(), server)
+    async with admit(RequestHead(provider=provider, headers=headers, address=address)) as (_, upstream):
+        return upstream.credentials
 
 
 async def test_an_exported_key_is_not_a_server_key():

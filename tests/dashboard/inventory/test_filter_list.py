@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from django.test import Client
 from ninja.errors import HttpError
@@ -41,21 +43,23 @@ def test_an_exclusion_waits_then_acts_and_can_be_undone(rig):
 
 
 def test_a_name_that_matches_nothing_is_shown_as_such(rig, settings):
-    settings.CONFIG = Config(components={"toolfilter": {"remove": ["mcp__wikki", "Skill"]}})
+    settings.CHOICES = replace(
+        settings.CHOICES, file=Config(components={"toolfilter": {"remove": ["mcp__wikki", "Skill"]}})
+    )
     rig.session()
     post("skill", "tidi")
     assert states() == {"skill__tidi": "no_match", "mcp__wikki": "no_match", "Skill": "kept"}
 
 
 def test_what_the_configuration_lists_is_changed_there(settings):
-    settings.CONFIG = Config(components={"toolfilter": {"remove": ["mcp__wiki"]}})
+    settings.CHOICES = replace(settings.CHOICES, file=Config(components={"toolfilter": {"remove": ["mcp__wiki"]}}))
     refused = post("mcp_server", "wiki", "include")
     assert (refused.status_code, "components.toolfilter.remove" in refused.json()["error"]) == (409, True)
 
 
 @pytest.mark.parametrize(("config", "why"), [({"preset": "off"}, "preset off"), ({"mode": "observe"}, "observe")])
 def test_a_filter_that_does_not_run_says_why(settings, config, why):
-    settings.CONFIG = Config(**config)
+    settings.CHOICES = replace(settings.CHOICES, file=Config(**config))
     found = get("toolfilter")
     assert (found["enabled"], why in found["reason"]) == (False, True)
 

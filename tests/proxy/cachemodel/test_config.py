@@ -1,13 +1,15 @@
 import pytest
 
-from contextguru.settings.config import resolve_config
+from contextguru.options import ServerOptions
+from contextguru.remembered import choices_at_start
+from proxy.choices import resolve
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
 
 
 def resolved(folder, block, flag=None):
     (path := folder / "config.yaml").write_text(f"cache: {{{block}}}")
-    return resolve_config(ProxyOptions(config=path, cache_strategy=flag)).cache
+    return resolve(choices_at_start(ProxyOptions(config=path, cache_strategy=flag), ServerOptions())).config.cache
 
 
 def test_a_strategy_fills_only_the_keys_left_unset(tmp_path):

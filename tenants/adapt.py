@@ -2,9 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from contextguru.adapt.choices import Change, Kind
-from contextguru.adapt.stores import Store
-from proxy.config import Config
+from dashboard.adapt.store import Change, Kind, Store
 from tenants.models import AuditEntry, Service
 from tenants.services import accounts, audit, configs
 from tenants.traffic.tenancy import config_of
@@ -21,20 +19,19 @@ class HostedStore(Store):
     """Those that call a model are a manager's to give."""
 
     def __init__(self, tenant: str) -> None:
+        super().__init__(tenant)
         self._owner = accounts.find(tenant)
 
-    def config(self) -> Config:
-        self._owner.refresh_from_db()
-        return config_of(self._owner, Service.current().default_config)
-
     def locked(self) -> dict[Kind, str]:
-        reasons: dict[Kind, object] = {"compaction": self.config().pipeline, "cache": self._owner.keepalive_opt_out}
+        config = config_of(self._owner, Service.current().default_config)
+        reasons: dict[Kind, object] = {"compaction": config.pipeline, "cache": self._owner.keepalive_opt_out}
         return {kind: _LOCKED[kind] for kind, applies in reasons.items() if applies}
 
     def changing(self) -> AbstractContextManager[object]:
         return audit.changing()
 
     def choose(self, *, preset: str | None = None, strategy: str | None = None) -> None:
+        self._owner.refresh_from_db()
         accounts.adopt_config(
             self._owner, configs.with_choices(self._owner.config_yaml, preset=preset, strategy=strategy)
         )

@@ -4,21 +4,21 @@ import time
 from importlib.metadata import version
 
 from django.conf import settings
+from django.utils.module_loading import import_string
 from ninja import Router
 from ninja.errors import HttpError
 from pydantic import BaseModel, ConfigDict, Field
 
-from contextguru.adapt.choices import Change, Kind
-from contextguru.adapt.levers import Cache, Compaction, Lever, Options
-from contextguru.adapt.stores import LocalStore, Store
-from contextguru.adapt.tools import Tools
 from dashboard.access import Scope, Viewer, ViewerRequest
+from dashboard.adapt.advisers import Adviser, Cache, Compaction, Options
+from dashboard.adapt.store import Change, Kind, Store
+from dashboard.adapt.tools import Tools
 from dashboard.capture.recorder import recorder
 from dashboard.reports.server import queues
 from dashboard.reports.totals import Report
 from proxy.errors import GuruError
 
-LEVERS: dict[Kind, type[Lever]] = {"compaction": Compaction, "cache": Cache, "tools": Tools}
+ADVISERS: dict[Kind, type[Adviser]] = {"compaction": Compaction, "cache": Cache, "tools": Tools}
 _MOST_CHANGES, _WITHIN_SECONDS = 6, 600
 
 router = Router(tags=["choices"])
@@ -47,19 +47,15 @@ class Application(BaseModel):
 
 
 def _store(viewer: Viewer) -> Store:
-    if not viewer.hosted:
-        return LocalStore()
-    # Its models exist only in a hosted service.
-    from contextguru.adapt.hosted import HostedStore
-
-    return HostedStore(viewer.tenant)
+    store: Store = import_string(settings.DASHBOARD_CHOICES)(viewer.tenant)
+    return store
 
 
 @router.get("/adapt", auth=Scope.TENANT, response=InForce)
 def get_in_force(request: ViewerRequest) -> InForce:
     """What is done to the caller's next request."""
     viewer, store = request.auth, _store(request.auth)
-    config = store.config()
+    config = viewer.config(viewer.tenant)
     upstreams = {"anthropic": settings.PROXY.anthropic_upstream, "openai": settings.PROXY.openai_upstream}
     return InForce(
         version=version("context-guru"),
@@ -77,7 +73,7 @@ def get_in_force(request: ViewerRequest) -> InForce:
 @router.get("/adapt/{kind}", auth=Scope.TENANT, response=Options)
 def get_options(request: ViewerRequest, kind: Kind) -> Options:
     """The caller's own options of one kind, priced where there is evidence."""
-    return LEVERS[kind](request.auth, _store(request.auth)).report()
+    return ADVISERS[kind](request.auth, _store(request.auth)).report()
 
 
 @router.post("/adapt/{kind}/apply", auth=Scope.TENANT, response=Options)
@@ -86,37 +82,39 @@ def apply_option(request: ViewerRequest, kind: Kind, application: Application) -
     viewer, store = request.auth, _store(request.auth)
     if not viewer.hosted and not viewer.manager:
         raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change this")
-    lever = LEVERS[kind](viewer, store)
+    adviser = ADVISERS[kind](viewer, store)
     # A report can be slow, so it is made before other changes are held off.
-    report = lever.report()
+    report = adviser.report()
     with store.changing():
-        change = _reversal(lever) if application.option == "revert" else _change(lever, report, application)
-        if report.locked or lever.current() != report.current:
+        change = _reversal(adviser) if application.option == "revert" else _change(adviser, report, application)
+        if report.locked or adviser.current() != report.current:
             raise HttpError(409, report.locked or "this was changed just now; read the report again")
         if change.after != change.before:
-            _make(lever, change)
-    return lever.report()
+            _make(adviser, change)
+    return adviser.report()
 
 
-def _reversal(lever: Lever) -> Change:
-    if not (last := lever.revertible()):
+def _reversal(adviser: Adviser) -> Change:
+    if not (last := adviser.revertible()):
         raise HttpError(409, "there is nothing to revert: no change was applied, or it was edited since")
-    return Change(kind=lever.kind, before=last.after, after=last.before, at=time.time(), is_revert=True)
+    return Change(kind=adviser.kind, before=last.after, after=last.before, at=time.time(), is_revert=True)
 
 
-def _change(lever: Lever, report: Options, application: Application) -> Change:
-    after = lever.value_of(application.option, report)
+def _change(adviser: Adviser, report: Options, application: Application) -> Change:
+    after = adviser.value_of(application.option, report)
     if application.basis != report.basis:
         raise HttpError(409, "that report is stale; read it again")
-    recent = [each for each in lever.store.changes() if each.at > time.time() - _WITHIN_SECONDS and not each.is_revert]
+    recent = [
+        each for each in adviser.store.changes() if each.at > time.time() - _WITHIN_SECONDS and not each.is_revert
+    ]
     if len(recent) >= _MOST_CHANGES:
         raise HttpError(429, f"at most {_MOST_CHANGES} changes in ten minutes; try again later")
-    return Change(kind=lever.kind, before=report.current, after=after, at=time.time())
+    return Change(kind=adviser.kind, before=report.current, after=after, at=time.time())
 
 
-def _make(lever: Lever, change: Change) -> None:
+def _make(adviser: Adviser, change: Change) -> None:
     try:
-        lever.set(change.after)
-        lever.store.note(change)
+        adviser.set(change.after)
+        adviser.store.note(change)
     except (GuruError, OSError) as error:
         raise HttpError(getattr(error, "status", 503), f"the change could not be saved: {error}") from None

@@ -1,7 +1,7 @@
 """The tool filter's options: what was carried for days and never called."""
 
-from contextguru.adapt.choices import Value
-from contextguru.adapt.levers import Lever, Option, Options
+from dashboard.adapt.advisers import Adviser, Option, Options
+from dashboard.adapt.store import Value
 from dashboard.inventory.editing import MAX_EXCLUSIONS
 from dashboard.inventory.reports.toolfilter import toolfilter
 from dashboard.redaction import short
@@ -10,7 +10,7 @@ from dashboard.toolfilter import store as exclusions
 _NAMED = 5
 
 
-class Tools(Lever):
+class Tools(Adviser):
     kind = "tools"
 
     def current(self) -> Value:
@@ -53,5 +53,5 @@ class Tools(Lever):
     def value_of(self, option: str, report: Options) -> Value:
         offered = [each.option for each in report.options if each.option != "all"]
         chosen = offered if option == "all" and offered else [option] if option in offered else option.split(",")
-        checked = [str(Lever.value_of(self, name, report)) for name in chosen]
+        checked = [str(Adviser.value_of(self, name, report)) for name in chosen]
         return sorted({*report.current, *checked} - {"all"})

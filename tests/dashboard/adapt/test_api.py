@@ -3,11 +3,12 @@ import time
 import pytest
 from django.test import Client
 
-from contextguru.adapt.choices import Estimate, Findings, remembered, remembering, with_remembered
 from contextguru.options import ServerOptions
+from contextguru.remembered import choices_at_start, remembered, remembering
+from dashboard.adapt.store import Estimate, Findings, chosen_since_start
 from dashboard.capture.writer import write
 from dashboard.toolfilter import store
-from proxy.config import Config
+from proxy.choices import resolve
 from tests.support.api import STRANGER, get
 from tests.support.declaring import as_claude_code
 from tests.support.offline import Rig
@@ -17,9 +18,10 @@ pytestmark = pytest.mark.django_db(databases=["default", "metrics"])
 
 @pytest.fixture(autouse=True)
 def data_dir(settings, tmp_path, monkeypatch):
-    settings.PROXY, settings.CONFIG = settings.PROXY.model_copy(update={"data_dir": tmp_path}), Config()
+    settings.PROXY = settings.PROXY.model_copy(update={"data_dir": tmp_path})
     monkeypatch.setattr(store, "mirror", store.Mirror())
-    return tmp_path
+    yield tmp_path
+    chosen_since_start.clear()
 
 
 def apply(kind, option, basis=None, **extra):
@@ -40,10 +42,10 @@ def test_an_option_is_applied_and_reverted_once(kind, before, after):
 def test_a_choice_is_remembered_below_the_servers_own_flags(settings, data_dir):
     apply("compaction", "economy")
     apply("cache", "auto")
-    restarted = with_remembered(Config(), settings.PROXY, ServerOptions())
+    restarted = resolve(choices_at_start(settings.PROXY, ServerOptions())).config
     assert (restarted.preset, restarted.cache.keepalive) == ("economy", True)
     settings.PROXY = settings.PROXY.model_copy(update={"preset": "safe"})
-    assert with_remembered(Config(preset="safe"), settings.PROXY, ServerOptions()).preset == "safe"
+    assert resolve(choices_at_start(settings.PROXY, ServerOptions())).config.preset == "safe"
     refused = apply("compaction", "off")
     assert (refused.status_code, remembered(data_dir).preset) == (409, "economy")
     assert "--preset" in refused.json()["error"]

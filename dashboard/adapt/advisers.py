@@ -9,9 +9,8 @@ from typing import ClassVar
 
 from ninja.errors import HttpError
 
-from contextguru.adapt.choices import Change, Estimate, Kind, Value
-from contextguru.adapt.stores import Store
 from dashboard.access import Viewer
+from dashboard.adapt.store import Change, Estimate, Kind, Store, Value
 from dashboard.cache.forecast import forecast
 from dashboard.cache.history import read_history
 from dashboard.filters import Selection
@@ -46,7 +45,7 @@ class Options(Report):
     """Send it back with the option. It changes with `current` and with what is on offer."""
 
 
-class Lever(ABC):
+class Adviser(ABC):
     kind: ClassVar[Kind]
 
     def __init__(self, viewer: Viewer, store: Store) -> None:
@@ -109,11 +108,11 @@ class Lever(ABC):
         return options
 
 
-class Compaction(Lever):
+class Compaction(Adviser):
     kind = "compaction"
 
     def current(self) -> Value:
-        return self.store.config().preset
+        return self.viewer.config(self.viewer.tenant).preset
 
     def set(self, value: Value) -> None:
         self.store.choose(preset=str(value))
@@ -129,11 +128,11 @@ class Compaction(Lever):
         return self._compared("preset", summaries, findings.results, source, nothing="off"), note
 
 
-class Cache(Lever):
+class Cache(Adviser):
     kind = "cache"
 
     def current(self) -> Value:
-        return self.store.config().cache.strategy
+        return self.viewer.config(self.viewer.tenant).cache.strategy
 
     def set(self, value: Value) -> None:
         self.store.choose(strategy=str(value))

@@ -1,0 +1,103 @@
+"""What a local user chose, kept in the data directory."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from contextguru.json_files import encoded, read_object, replace_file
+from contextguru.options import ServerOptions
+from dashboard.adapt.store import Change, Findings, Kind, Store, chosen_since_start
+from proxy.choices import ServerChoices, resolve
+from proxy.config import Config
+from proxy.errors import BadOption
+from proxy.options import ProxyOptions
+from proxy.presets import PRESETS
+from proxy.yaml_loader import describe, read_yaml
+
+_KEPT_CHANGES = 30
+_one_at_a_time = threading.Lock()
+
+
+class Choices(BaseModel):
+    preset: str | None = None
+    cache_strategy: str | None = None
+    findings: Findings | None = None
+    changes: list[Change] = []
+
+
+def remembered(data_dir: Path) -> Choices:
+    path = _path(data_dir)
+    try:
+        return Choices.model_validate(read_object(path) if os.path.isfile(path) else {})  # noqa: PTH113
+    except ValidationError as error:
+        raise BadOption(f"{path}: {describe(error)}; delete the file to choose afresh") from None
+
+
+def choices_at_start(flags: ProxyOptions, server: ServerOptions) -> ServerChoices:
+    """Reads the files, and refuses a name that is unknown."""
+    kept = Choices() if flags.config else remembered(flags.data_dir)
+    choices = ServerChoices(
+        flags=flags,
+        file=read_yaml(Config, flags.config) if flags.config else None,
+        preset=server.starting_preset or kept.preset,
+        strategy=server.starting_cache_strategy or kept.cache_strategy,
+    )
+    try:
+        resolve(choices)
+    except ValidationError as error:
+        source = "--preset (PRESET): " if flags.preset else ""
+        raise BadOption(source + describe(error).removeprefix("preset: ")) from None
+    except ValueError as error:
+        raise BadOption(f"--cache-strategy (CACHE_STRATEGY): {error}" if flags.cache_strategy else str(error)) from None
+    return choices
+
+
+@contextmanager
+def remembering(data_dir: Path) -> Iterator[Choices]:
+    """Yields the choices to be edited. Several proxies and commands share the file."""
+    with FileLock(_path(data_dir).with_suffix(".lock")):
+        choices = remembered(data_dir)
+        yield choices
+        replace_file(_path(data_dir), encoded(choices.model_dump(exclude_defaults=True)))
+
+
+def _path(data_dir: Path) -> Path:
+    return data_dir.expanduser() / "choices.json"
+
+
+class LocalStore(Store):
+    presets = tuple(PRESETS)
+
+    def locked(self) -> dict[Kind, str]:
+        options = settings.PROXY
+        if settings.DEPLOYMENT.workers > 1:
+            return dict.fromkeys(("compaction", "cache"), "The proxy has several workers; change its flags instead.")
+        flags: dict[Kind, object] = {
+            "compaction": (options.config and "--config") or (options.preset and "--preset"),
+            "cache": (options.cache_strategy and "--cache-strategy") or (options.config and "--config"),
+        }
+        return {kind: f"The proxy was started with {flag}; change it there." for kind, flag in flags.items() if flag}
+
+    def changing(self) -> AbstractContextManager[object]:
+        return _one_at_a_time
+
+    def choose(self, *, preset: str | None = None, strategy: str | None = None) -> None:
+        with remembering(settings.PROXY.data_dir) as choices:
+            choices.preset, choices.cache_strategy = preset or choices.preset, strategy or choices.cache_strategy
+        chosen_since_start.update({"preset": preset} if preset else {"strategy": strategy})
+
+    def note(self, change: Change) -> None:
+        with remembering(settings.PROXY.data_dir) as choices:
+            choices.changes = [*choices.changes, change][-_KEPT_CHANGES:]
+
+    def changes(self) -> list[Change]:
+        return remembered(settings.PROXY.data_dir).changes
+
+    def findings(self) -> Findings:
+        return remembered(settings.PROXY.data_dir).findings or Findings()

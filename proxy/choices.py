@@ -1,0 +1,112 @@
+"""Everyone's choices, and the one order in which they become a `Caller`. A local proxy is the case of one account."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+from proxy.cachemodel.config import CacheConfig
+from proxy.caller import LOCAL_TENANT, Caller, Upstream
+from proxy.config import Config
+from proxy.options import ProxyOptions
+from proxy.presets import DEFAULT_PRESET
+
+NO_UPSTREAM = Upstream(base_url="")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerChoices:
+    flags: ProxyOptions
+    """Or their variables."""
+    file: Config | None = None
+    preset: str | None = None
+    """Remembered, like `strategy`."""
+    strategy: str | None = None
+    captures_content: bool = False
+    can_store: bool = True
+
+
+class Plan(Protocol):
+    """What managers lay over an account's own cache settings."""
+
+    def cache(self, own: CacheConfig, now: float) -> CacheConfig: ...
+
+    def session_caches(self, own: CacheConfig, now: float) -> Mapping[str, CacheConfig]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccountChoices:
+    tenant: str = LOCAL_TENANT
+    document: Config | None = None
+    """A hosted account's YAML, over the managers' default."""
+    plan: Plan | None = None
+    holdout: float | None = None
+    consents_to_capture: bool = True
+    keepalive_opt_out: bool = False
+    keepalive_subscription: bool = False
+    may_ping: Callable[[], bool] = lambda: True
+
+
+LOCAL_ACCOUNT = AccountChoices()
+
+
+def resolve(
+    server: ServerChoices,
+    account: AccountChoices = LOCAL_ACCOUNT,
+    *,
+    upstream: Upstream = NO_UPSTREAM,
+    listed_tools: tuple[str, ...] = (),
+    now: float = 0,
+) -> Caller:
+    """Each step beats those before it. It runs for every request, and reads only memory."""
+    flags = server.flags
+
+    # 1. The file. With none, the flag's preset, or what was remembered.
+    config = server.file or _preset(flags.preset or server.preset or DEFAULT_PRESET)
+    strategy = None if server.file else server.strategy
+
+    # 2. The other flags.
+    strategy = flags.cache_strategy or strategy
+    caching = config.cache.with_strategy(strategy) if strategy else config.cache
+    mode = flags.mode or config.mode
+    store = config.store if flags.store is None else config.store.model_copy(update={"enabled": flags.store})
+
+    # 3. A hosted account's document, but for what the operator turned off for everyone.
+    if account.document:
+        config, caching = account.document, account.document.cache
+        mode = mode if mode == "observe" else config.mode
+        store = config.store if store.enabled else store
+
+    # 4. The managers' strategies, and sessions' own overrides.
+    sessions: Mapping[str, CacheConfig] = {}
+    if account.plan:
+        caching, sessions = account.plan.cache(caching, now), account.plan.session_caches(caching, now)
+
+    # 5. The account's opt-outs.
+    if account.keepalive_opt_out:
+        caching, sessions = CacheConfig(), {}
+    if account.document:
+        consent = {"keepalive_subscription": account.keepalive_subscription}
+        caching = caching.model_copy(update=consent)
+        sessions = {session: each.model_copy(update=consent) for session, each in sessions.items()}
+
+    # 6. An edit that cannot be stored could not be repeated after a restart.
+    mode = mode if server.can_store else "observe"
+
+    return Caller(
+        tenant=account.tenant,
+        # Handing the steps on keeps each copy from building its own.
+        config=config.model_copy(update={"cache": caching, "mode": mode, "store": store, "steps": config.steps}),
+        upstream=upstream,
+        excluded_tools=listed_tools,
+        holdout=account.holdout or flags.holdout,
+        capture_content=server.captures_content and account.consents_to_capture,
+        may_use_cheap_model=not account.document,
+        session_caches=sessions,
+        may_ping=(lambda: False) if account.keepalive_opt_out else account.may_ping,
+    )
+
+
+@cache
+def _preset(name: str) -> Config:
+    return Config(preset=name)
