@@ -16,7 +16,15 @@ CacheMissDetail = Literal["", "tools_changed", "system_changed", "attribution_bl
 """What changed, for a `prefix_change`. `revision` is our own doing. `attribution_block` is Claude Code's first system
 block, which some gateways do not ignore: CLAUDE_CODE_ATTRIBUTION_HEADER=0 leaves it out."""
 Uncompressed = Literal[
-    "", "bypassed", "no_messages", "no_tool_output", "no_candidate", "cache_frozen", "found_nothing", "reverted"
+    "",
+    "bypassed",
+    "no_messages",
+    "no_tool_output",
+    "no_candidate",
+    "cache_frozen",
+    "bound_thread",
+    "found_nothing",
+    "reverted",
 ]
 """Why nothing was removed from a request; empty when something was."""
 CacheTtl = Literal["ephemeral_5m", "ephemeral_1h", "none"]

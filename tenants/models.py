@@ -178,7 +178,7 @@ class Code(models.Model):
 class AuditTrail(models.Manager["AuditEntry"]):
     @contextmanager
     def changing(self) -> Iterator["Service"]:
-        """One change at a time, across workers: rules about several accounts hold, and entries commit in order of id."""
+        """One change at a time, across workers: rules about several accounts hold, and entries commit in order."""
         with transaction.atomic():
             service, _ = Service.objects.select_for_update().get_or_create(pk=1)
             yield service

@@ -29,8 +29,9 @@ _WHY_UNCHANGED = {
     "bypassed": ("they were set to bypass the proxy", "Stop sending x-context-guru-bypass, or lower the holdout"),
     "no_messages": ("they held no conversation", "Use the agent for a real task"),
     "no_tool_output": ("they held no tool output, which is all that is shortened", "Use the agent for a real task"),
-    "no_candidate": ("this preset leaves their model, or tool output of that size and kind, alone", _STRONGER),
+    "no_candidate": ("this preset leaves tool output of that size and kind alone", _STRONGER),
     "found_nothing": ("the preset found nothing in them worth removing", _STRONGER),
+    "bound_thread": ("the default preset edits nothing on their model", _STRONGER),
     "cache_frozen": ("their tool output was cached already, and changing it would cost more", "Start a new session"),
     "reverted": ("each edit failed or made them larger", "The dashboard's Preset steps tab names the step"),
 }

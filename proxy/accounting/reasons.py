@@ -15,7 +15,6 @@ _NOT_A_CANDIDATE = (
     "unknown_call",
     "user_message",
     "no_recovery_tool",
-    "bound_thread",
 )
 
 
@@ -58,6 +57,8 @@ def uncompressed(prepared: Prepared) -> Uncompressed:
     if answers and answers[-1] < shaped.entry.record.new_from:
         return "cache_frozen"
     gates = [gate for run in runs if run.kind in ("lossless", "offload") for gate in run.gates]
-    if not answers and not gates:
+    if answers and "bound_thread" in gates:
+        return "bound_thread"
+    if not answers and set(gates) <= {"bound_thread"}:
         return "no_tool_output"
     return "no_candidate" if all(gate.startswith(_NOT_A_CANDIDATE) for gate in gates) else "found_nothing"

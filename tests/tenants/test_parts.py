@@ -14,7 +14,7 @@ from proxy.choices import resolve
 from proxy.errors import BadOption, Refused
 from tenants import mail
 from tenants.limits import Counters
-from tenants.models import Code, digest
+from tenants.models import Code, Tenant, digest
 from tenants.options import HostedOptions, MailOptions
 from tenants.services import accounts, codes, configs, tokens
 from tenants.traffic.directory import Directory
@@ -67,7 +67,7 @@ def test_a_code_dies_when_it_is_replaced_or_five_minutes_old():
 
 @database
 def test_another_worker_learns_of_changes_and_forgets_a_token_that_was_idle_for_a_minute(settings):
-    owner, now = accounts.create("a@example.com", password_hash="!"), [0]
+    owner, now = Tenant.objects.create_account("a@example.com", password_hash="!"), [0]
     kept, lost = tokens.issue(owner, owner), tokens.issue(owner, owner)
     with closing(Directory(lambda tenant: True, lambda: now[0])) as worker:
         before = [async_to_sync(worker.look_up)(digest(token)).choices for token in (kept, lost)]

@@ -25,6 +25,7 @@ export const REASONS = {
   no_messages: ["No messages", "The request held no conversation."],
   no_tool_output: ["No tool output", "The steps work on tool results, and there were none."],
   no_candidate: ["Nothing to work on", "No step recognised any of the tool results."],
+  bound_thread: ["Left whole", "This model binds its thinking to the history, so the default preset edits nothing."],
   cache_frozen: ["Already cached", "Changing cached text would have cost more than it saved."],
   found_nothing: ["Nothing worth removing", "The steps looked, and declined."],
   reverted: ["Edit undone", "An edit would have made the request larger, or its step failed."],

@@ -159,3 +159,12 @@ def test_a_request_says_why_it_was_not_compacted():
     rig.turn(client)
     reasons = ["no_tool_output", "no_candidate", "found_nothing", "bypassed", "cache_frozen", ""]
     assert [outcome.uncompressed_reason for outcome in rig.outcomes] == reasons
+
+
+def test_the_default_says_why_it_left_a_bound_thread_whole():
+    rig = Rig("conservative")
+    client = rig.client(model=BOUND_MODEL)
+    rig.turn(client)
+    rig.answer(client, SEARCH_HITS)
+    rig.turn(client)
+    assert [each.uncompressed_reason for each in rig.outcomes] == ["no_tool_output", "bound_thread"]
