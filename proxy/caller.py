@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import NO_GAPS, IdleGaps
 from proxy.config import Config
-from proxy.dialects.base import Provider
 
 LOCAL_TENANT = "local"
 
@@ -42,7 +41,8 @@ class Caller:
 class RequestHead:
     """What is known of a request before its body is read."""
 
-    provider: Provider
+    provider: str
+    """The route's name."""
     headers: Mapping[str, str] = field(repr=False)
     """Names are in lower case."""
     address: str

@@ -67,10 +67,6 @@ class ProxyOptions(Options):
     """Off: nothing is put behind a marker, so only lossless components act."""
     data_dir: Path = Field(default_factory=lambda: user_data_path("context-guru", appauthor=False))
     """Where the databases and the secret key are kept."""
-    anthropic_upstream: BaseUrl = "https://api.anthropic.com"
-    """Where /anthropic leads."""
-    openai_upstream: BaseUrl = "https://api.openai.com"
-    """Where /openai leads."""
     upstream_header_timeout: Duration = 600
     """How long an upstream may stay silent, before its first byte or between two."""
     session_state_retention: Duration = 720 * 3600

@@ -26,6 +26,7 @@ from contextguru.agent_setup.registry import (
 )
 from contextguru.cli.serve import listen
 from contextguru.options import Address, ServerOptions, from_environment
+from contextguru.options.routes import KEY_VARIABLES
 from contextguru.remembered import choices_at_start
 from proxy.choices import resolve
 from proxy.errors import GuruError
@@ -53,13 +54,13 @@ class Daemon:
         self._environ = {name: value for name, value in os.environ.items() if name not in withheld}
         self._environ |= self.network | self.variables
         self.options = from_environment(ProxyOptions, self._environ)
-        self._server = from_environment(ServerOptions, self._environ)
-        self.config = resolve(choices_at_start(self.options, self._server)).config
+        self.server = from_environment(ServerOptions, self._environ)
+        self.config = resolve(choices_at_start(self.options, self.server)).config
         self.fingerprint = fingerprint(self._environ)
         self.registry = Registry(self.options.data_dir)
 
     def reuse_or_start(self) -> Entry:
-        fixed = self._server.listen if "LISTEN_ADDR" in self.variables and self._server.listen.port else None
+        fixed = self.server.listen if "LISTEN_ADDR" in self.variables and self.server.listen.port else None
         with self._lock():
             for entry in self.registry.running():
                 if (not fixed or entry.url == fixed.url) and self.matches(entry):
@@ -73,7 +74,7 @@ class Daemon:
         with self._lock():
             address = Address.parse(url.removeprefix("http://"))
             return self.registry.at(url) or self._start(
-                self._server.listen if self._server.listen.url == url else address
+                self.server.listen if self.server.listen.url == url else address
             )
 
     def matches(self, entry: Entry) -> bool:
@@ -87,7 +88,7 @@ class Daemon:
 
     def needs_a_secret(self) -> bool:
         """Whether only a process that was started from the user's shell can start it."""
-        unused = set() if self._server.server_keys else {"ANTHROPIC_API_KEY", "OPENAI_API_KEY"}
+        unused = set() if self.server.server_keys else set(KEY_VARIABLES)
         return has_password(self.network) or any(map(self._environ.get, SECRET_VARIABLES - unused))
 
     def log_of(self, url: str) -> Path:

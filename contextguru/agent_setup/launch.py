@@ -15,11 +15,10 @@ from contextguru.agent_setup.printing import say
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.cli.flags import Parser, add_flags, variables_from
-from contextguru.options import GROUPS, from_environment, variable_of
+from contextguru.options import GROUPS, ServerOptions, from_environment, variable_of
 from contextguru.remembered import remembered, remembering
 from dashboard.adapt.store import Findings
 from proxy.errors import BadOption
-from proxy.options import ProxyOptions
 from proxy.routes.registry import ROUTES
 
 _CHOICES = {"PRESET": "compaction", "CACHE_STRATEGY": "cache"}
@@ -146,7 +145,7 @@ def _behind_us(gateway: str, provider: str, data_dir: Path) -> str:
 
 def _usable(name: str, url: str) -> str:
     try:
-        from_environment(ProxyOptions, {name: url})
+        from_environment(ServerOptions, {name: url})
     except BadOption as error:
         raise BadOption(f"the agent's own base URL cannot be the upstream: {str(error).partition(': ')[2]}") from None
     return url

@@ -16,7 +16,6 @@ from contextguru.agent_setup.network import way_out
 from contextguru.json_files import encoded, read_bytes, replace_file
 from contextguru.options import GROUPS, LogOptions, ServerOptions, from_environment, variable_of
 from proxy.errors import GuruError
-from proxy.options import ProxyOptions
 
 OPTION_VARIABLES = {variable_of(model, name) for model in GROUPS.values() for name in model.model_fields}
 SECRET_VARIABLES = {
@@ -57,14 +56,14 @@ class Entry(BaseModel):
 
     @classmethod
     def of_this_process(cls) -> Self:
-        proxy, server = from_environment(ProxyOptions, os.environ), from_environment(ServerOptions, os.environ)
+        server = from_environment(ServerOptions, os.environ)
         return cls(
             url=server.listen.url,
             pid=os.getpid(),
             started=psutil.Process().create_time(),
             fingerprint=fingerprint(os.environ),
             on_demand=bool(server.idle_exit),
-            upstreams={"anthropic": proxy.anthropic_upstream, "openai": proxy.openai_upstream},
+            upstreams=server.base_urls,
         )
 
     def process(self) -> psutil.Process | None:

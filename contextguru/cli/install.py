@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
     if daemon:
         # Each start takes the choices that are remembered by then.
         installation.variables = {name: value for name, value in daemon.variables.items() if "STARTING_" not in name}
-        installation.upstream, installation.hook = daemon.options.anthropic_upstream, hook_command(path)
+        installation.upstream, installation.hook = daemon.server.base_urls["anthropic"], hook_command(path)
     has_own_line = any("statusLine" in settings for settings in layers.documents.values())
     if not flags.no_status_line and not has_own_line:
         installation.status_line = shell_command("statusline")

@@ -10,11 +10,13 @@ from typing import Annotated, Literal, Self, TypeVar, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr, ValidationError, model_validator
 
 from contextguru.options.deployment import DeploymentOptions
+from contextguru.options.routes import KEY_VARIABLES, RouteOptions
 from dashboard.coldstore.options import ColdOptions
 from dashboard.options import DashboardOptions
 from proxy.cheap_model import CheapModelOptions
 from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
+from proxy.routes.registry import ROUTES
 from tenants.options import HostedOptions, MailOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
@@ -63,7 +65,7 @@ def _host_pattern(text: str) -> str:
     return text.lower()
 
 
-class ServerOptions(Options):
+class ServerOptions(RouteOptions):
     listen: Annotated[Address, PlainValidator(Address.parse)] = Field(
         default=Address("127.0.0.1", 4000), validation_alias="LISTEN_ADDR"
     )
@@ -80,13 +82,17 @@ class ServerOptions(Options):
     starting_cache_strategy: Annotated[str | None, EnvironmentOnly] = None
     """The same, for the cache strategy."""
     server_keys: bool = False
-    """Send ANTHROPIC_API_KEY and OPENAI_API_KEY upstream in place of the caller's own credential."""
-    anthropic_api_key: Secret = None
-    """Used only with --server-keys."""
-    openai_api_key: Secret = None
-    """Used only with --server-keys."""
+    """Send a provider's key, such as ANTHROPIC_API_KEY, upstream in place of the caller's own credential."""
     proxy_token: Secret = None
     """Agents must send this as x-context-guru-token or, where a server key replaces it, as their API key."""
+
+    @property
+    def base_urls(self) -> dict[str, str]:
+        return {name: getattr(self, f"{name}_upstream") for name in ROUTES}
+
+    @property
+    def keys_in_use(self) -> dict[str, SecretStr]:
+        return {name: key for name in ROUTES if self.server_keys and (key := getattr(self, f"{name}_api_key"))}
 
     @model_validator(mode="after")
     def _outlasts_the_cache(self) -> Self:
@@ -96,8 +102,8 @@ class ServerOptions(Options):
 
     @model_validator(mode="after")
     def _server_keys_are_safe(self) -> Self:
-        if self.server_keys and not (self.anthropic_api_key or self.openai_api_key):
-            raise ValueError("--server-keys needs ANTHROPIC_API_KEY or OPENAI_API_KEY")
+        if self.server_keys and not self.keys_in_use:
+            raise ValueError(f"--server-keys needs {' or '.join(KEY_VARIABLES)}")
         if self.server_keys and not self.proxy_token and (self.allowed_hosts or not is_loopback(self.listen.host)):
             raise ValueError("--server-keys off loopback needs PROXY_TOKEN, or anyone could spend those keys")
         return self

@@ -7,26 +7,17 @@ from contextlib import asynccontextmanager
 from contextguru.options import ServerOptions, is_loopback
 from proxy.caller import RequestHead, Upstream
 from proxy.choices import LOCAL_ACCOUNT, AccountChoices
-from proxy.dialects.base import Provider
 from proxy.errors import Refused
-from proxy.options import ProxyOptions
-
-
-def upstreams(proxy: ProxyOptions, server: ServerOptions) -> dict[Provider, Upstream]:
-    anthropic = openai = None
-    if server.server_keys and server.anthropic_api_key:
-        anthropic = {"x-api-key": server.anthropic_api_key.get_secret_value()}
-    if server.server_keys and server.openai_api_key:
-        openai = {"authorization": f"Bearer {server.openai_api_key.get_secret_value()}"}
-    return {
-        "anthropic": Upstream(base_url=proxy.anthropic_upstream, credentials=anthropic),
-        "openai": Upstream(base_url=proxy.openai_upstream, credentials=openai),
-    }
+from proxy.routes.registry import KEY_HEADERS, ROUTES
 
 
 class LocalAdmit:
-    def __init__(self, proxy: ProxyOptions, server: ServerOptions) -> None:
-        self._token, self._upstreams = server.proxy_token, upstreams(proxy, server)
+    def __init__(self, server: ServerOptions) -> None:
+        keys = {name: ROUTES[name].credentials(key.get_secret_value()) for name, key in server.keys_in_use.items()}
+        self._upstreams = {
+            name: Upstream(base_url=url, credentials=keys.get(name)) for name, url in server.base_urls.items()
+        }
+        self._token = server.proxy_token
 
     @asynccontextmanager
     async def __call__(self, head: RequestHead) -> AsyncIterator[tuple[AccountChoices, Upstream]]:
@@ -39,6 +30,6 @@ class LocalAdmit:
         if self._token is None:
             return not key_is_replaced or is_loopback(head.address)
         # A token in the key's place would go upstream, unless a server key replaces it.
-        places = ["x-context-guru-token", *(["x-api-key", "authorization"] if key_is_replaced else [])]
+        places = ["x-context-guru-token", *(KEY_HEADERS if key_is_replaced else [])]
         offered = (head.headers.get(place, "").removeprefix("Bearer ").encode() for place in places)
         return any(hmac.compare_digest(each, self._token.get_secret_value().encode()) for each in offered)

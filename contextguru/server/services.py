@@ -91,7 +91,7 @@ async def running() -> AsyncIterator[Services]:
 
 
 def _admitting(hosting: "Hosting | None", clock: Clock) -> Admit:
-    identify = hosting.admit if hosting else LocalAdmit(settings.PROXY, settings.SERVER)
+    identify = hosting.admit if hosting else LocalAdmit(settings.SERVER)
     pauses = PastPauses(clock)
 
     @asynccontextmanager

@@ -56,7 +56,7 @@ def get_in_force(request: ViewerRequest) -> InForce:
     """What is done to the caller's next request."""
     viewer, store = request.auth, _store(request.auth)
     config = viewer.config(viewer.tenant)
-    upstreams = {"anthropic": settings.PROXY.anthropic_upstream, "openai": settings.PROXY.openai_upstream}
+    upstreams = settings.SERVER.base_urls
     return InForce(
         version=version("context-guru"),
         hosted=viewer.hosted,

@@ -7,7 +7,8 @@ from dataclasses import replace
 from proxy.caller import RequestHead, Upstream
 from proxy.choices import NO_UPSTREAM, AccountChoices
 from proxy.errors import Refused
-from tenants.credentials import KEY_HEADERS, TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
+from proxy.routes.registry import KEY_HEADERS
+from tenants.credentials import TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
 from tenants.models import digest
 from tenants.services.accounts import Disabled
 from tenants.traffic.allowance import Allowance

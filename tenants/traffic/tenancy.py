@@ -8,11 +8,10 @@ from django.conf import settings
 from proxy.caller import Upstream
 from proxy.choices import AccountChoices, resolve
 from proxy.config import Config
-from proxy.dialects.base import Provider
+from proxy.routes.registry import ROUTES
 from tenants.models import Tenant
 from tenants.services import configs
 from tenants.strategies.plan import Running, plan_of
-from tenants.upstreams import PROVIDERS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +19,7 @@ class Tenancy:
     id: str
     disabled_reason: str | None
     """None while the account is enabled."""
-    upstreams: dict[Provider, Upstream | None]
+    upstreams: dict[str, Upstream | None]
     choices: AccountChoices
 
 
@@ -30,7 +29,7 @@ def tenancy_of(
     return Tenancy(
         id=tenant.pk,
         disabled_reason=tenant.disabled_reason if tenant.disabled else None,
-        upstreams={each: settings.UPSTREAMS.chosen(each, getattr(tenant, f"up_{each}")) for each in PROVIDERS},
+        upstreams={each: settings.UPSTREAMS.chosen(each, getattr(tenant, f"up_{each}", "")) for each in ROUTES},
         choices=replace(_choices_of(tenant, default_config), plan=plan_of(tenant, strategies), may_ping=may_ping),
     )
 

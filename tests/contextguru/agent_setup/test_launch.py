@@ -6,9 +6,8 @@ import pytest
 from contextguru.agent_setup.claude_settings import local_files
 from contextguru.agent_setup.installation import Installation
 from contextguru.agent_setup.launch import proxy_variables
-from contextguru.options import from_environment
+from contextguru.options import ServerOptions, from_environment
 from proxy.errors import BadOption
-from proxy.options import ProxyOptions
 from proxy.routes.registry import ROUTES
 
 GATEWAY = "http://127.0.0.1:9/gateway"
@@ -30,7 +29,7 @@ def test_the_agents_gateway_is_the_upstream_unless_one_is_named(home):
 def test_a_request_goes_where_the_agents_own_openai_base_url_leads(home, path):
     gateway = f"http://127.0.0.1:9{path}"
     upstream = proxy_variables({}, {"openai": gateway})["OPENAI_UPSTREAM"]
-    parsed = from_environment(ProxyOptions, {"OPENAI_UPSTREAM": upstream}).openai_upstream
+    parsed = from_environment(ServerOptions, {"OPENAI_UPSTREAM": upstream}).openai_upstream
     theirs = openai.OpenAI(api_key="k", base_url=gateway).base_url.join("chat/completions")
     assert ROUTES["openai"].url(parsed, "/v1/chat/completions", {}) == str(theirs)
 

@@ -4,7 +4,6 @@ from contextguru.options import ServerOptions, from_environment
 from contextguru.server.local_admit import LocalAdmit
 from proxy.caller import RequestHead
 from proxy.errors import Refused
-from proxy.options import ProxyOptions
 
 EXPORTED = {"ANTHROPIC_API_KEY": "server-key"}
 SHARED = EXPORTED | {"SERVER_KEYS": "on", "PROXY_TOKEN": "letmein"}
@@ -12,7 +11,7 @@ SHARED = EXPORTED | {"SERVER_KEYS": "on", "PROXY_TOKEN": "letmein"}
 
 async def credentials(environ, headers, provider="anthropic", address="127.0.0.1"):
     server = from_environment(ServerOptions, environ)
-    admit = LocalAdmit(ProxyOptions(), server)
+    admit = LocalAdmit(server)
     async with admit(RequestHead(provider=provider, headers=headers, address=address)) as (_, upstream):
         return upstream.credentials
 
