@@ -34,9 +34,7 @@ class CheapModelOptions(Options):
     cheap_model_price_cache_read: _Price = None
     """Dollars per million tokens read from its cache. Unset: as input."""
     context_guru_llm_timeout: _Deadline = 90
-    """How long a call by extract_llm may take."""
-    context_guru_agentdiet_timeout: _Deadline = 90
-    """How long a call by agentdiet may take."""
+    """How long a call by extract_llm or agentdiet may take."""
     context_guru_summarize_timeout: _Deadline = 300
     """How long a call by summarize may take."""
 
@@ -66,5 +64,4 @@ class CheapModelOptions(Options):
         return Rates(*(price / 1e6 for price in (fresh, output, read, write, write)))
 
     def timeout(self, component: str) -> float:
-        own = {"agentdiet": self.context_guru_agentdiet_timeout, "summarize": self.context_guru_summarize_timeout}
-        return own.get(component, self.context_guru_llm_timeout)
+        return self.context_guru_summarize_timeout if component == "summarize" else self.context_guru_llm_timeout

@@ -1,6 +1,5 @@
 """The YAML document that says what is done to a caller's requests."""
 
-import logging
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -14,19 +13,6 @@ from proxy.levers.toolfilter import Toolfilter
 from proxy.options import Options
 from proxy.presets import DEFAULT_PRESET, PRESETS
 from proxy.yaml_loader import describe
-
-_NEEDLESS_KEYS = {
-    "store": ("ttl_seconds", "max_entries", "max_sessions", "state_ttl_seconds"),
-    "expand": ("fixed_restore", "inband_breakpoint"),
-    "observe": ("workers",),
-}
-"""Keys that a file may hold but that have nothing to control here."""
-_NEEDLESS_OPTIONS = ("reread.within_file",)
-
-
-class ObserveConfig(Options):
-    max_queue: PositiveInt = 256
-    """Requests that may wait to be observed. Those beyond are dropped and counted."""
 
 
 class StoreConfig(Options):
@@ -47,24 +33,15 @@ class Config(Options):
     exempt_tools: tuple[str, ...] = ()
     """Tools whose output is never changed. `*` is a wildcard."""
     mode: Literal["sync", "observe"] = "sync"
-    observe: ObserveConfig = ObserveConfig()
     store: StoreConfig = StoreConfig()
     cache: CacheConfig = CacheConfig()
 
     @model_validator(mode="before")
     @classmethod
-    def _without_blank_or_needless_keys(cls, document: object) -> object:
+    def _without_blank_keys(cls, document: object) -> object:
         if not isinstance(document, dict):
             return document
-        kept, ignored = dict(document), []
-        for section, keys in _NEEDLESS_KEYS.items():
-            if isinstance(block := kept.get(section), dict):
-                ignored += [f"{section}.{key}" for key in keys if key in block]
-                kept[section] = {key: value for key, value in block.items() if key not in keys} or None
-        if ignored:
-            logging.getLogger(__name__).warning("These configuration keys have no effect: %s", ", ".join(ignored))
-        known = {*cls.model_fields, *_NEEDLESS_KEYS}
-        return {key: value for key, value in kept.items() if value is not None or key not in known}
+        return {key: value for key, value in document.items() if value is not None or key not in cls.model_fields}
 
     @field_validator("preset", mode="before")
     @classmethod
@@ -98,7 +75,6 @@ class Config(Options):
         if name not in known:
             raise ValueError(f"unknown component {name!r}; choose from {', '.join(sorted(known))}")
         block = dict(self.components.get(name, PRESETS[self.preset].settings.get(name)) or {})
-        block = {key: value for key, value in block.items() if f"{name}.{key}" not in _NEEDLESS_OPTIONS}
         if block.get("marker_mode") is False:
             block["marker_mode"] = "off"
         try:

@@ -46,12 +46,7 @@ PRESETS = {
         (*_CODING, "extract_llm", "extract", "linecap", "cachesplit"),
         {
             "extract": {"min_tokens": 400},
-            "extract_llm": {
-                "min_tokens": 3000,
-                "trigger": {"min_request_tokens": 3000},
-                "llm_max_per_request": 4,
-                "model": {"source": "config"},
-            },
+            "extract_llm": {"min_tokens": 3000, "llm_max_per_request": 4, "model": {"source": "config"}},
         },
     ),
     "general": Preset(

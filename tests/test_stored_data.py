@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tenants.services.configs import validated
 from tests.stored.save import DATABASES, EMAIL
 from tests.support.hosted import Hosted
 
@@ -70,3 +71,60 @@ def test_what_an_account_spent_on_requests_that_0_1_0_had_removed_is_in_its_tota
     for name in ("requests", "cost_usd", "total_saved_usd"):
         assert stats[name] == pytest.approx(expected["stats"][name]), name
     assert (listed["total"], listed["requests_since"]) == (stats["requests"] - 4, listed["requests"][-1]["ts"])
+
+
+EARLIER_DOCUMENT = """# Ours
+preset: general
+observe: {workers: 2}
+store: {ttl_seconds: 5}
+cache: {strategy: 5-min-ping, head_ttl_min_bytes: 4000}
+components:
+  extract_llm: {strategy: deterministic, fire_on: size}
+  extract: {trigger: {min_output_tokens: 900}}
+  summarize: {keep_first: 2, trigger: {min_request_tokens: 9000, min_messages: 3}}
+"""
+
+
+@pytest.mark.parametrize("from_a_backup", [False, True])
+def test_what_0_1_0_stored_with_removed_options_still_applies(provider, tmp_path, from_a_backup):
+    release = Path(__file__).with_name("stored") / "0.1.0"
+    service, _ = stored_by(release, provider)
+    default, when = "expand: {fixed_restore: true}\npreset: off", "2026-01-01 00:00:00Z"
+    rule = {"name": "Days", "windows": [{"start": "09:00", "end": "17:00"}]}
+    earlier_rule = rule | {"predictor_threshold": 0.0, "one_hour_on_wait": False}
+    if from_a_backup:
+        shutil.rmtree(service.data_dir)
+        backup = shutil.copytree(release / "backup", tmp_path / "backup")
+        rows = [json.loads(line) for line in gzip.decompress((backup / "default.jsonl.gz").read_bytes()).splitlines()]
+        rows = [row for row in rows if row["model"] != "tenants.service"]
+        next(row for row in rows if row["fields"].get("email") == EMAIL)["fields"]["config_yaml"] = EARLIER_DOCUMENT
+        rows.append({"model": "tenants.service", "pk": 1, "fields": {"default_config": default}})
+        rows.append({"model": "strategies.strategy", "pk": "s", "fields": {"settings": earlier_rule}})
+        (backup / "default.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+        manifest = json.loads((backup / "backup.json").read_text())
+        manifest["rows"]["default"] = len(rows)
+        (backup / "backup.json").write_text(json.dumps(manifest))
+        assert service.run("context-guru", "restore", backup).stderr == ""
+    else:
+        with closing(sqlite3.connect(service.data_dir / "accounts.db")) as accounts, accounts:
+            accounts.execute("UPDATE tenants_tenant SET config_yaml = ?", [EARLIER_DOCUMENT])
+            assert accounts.execute("UPDATE tenants_service SET default_config = ?", [default]).rowcount == 1
+            accounts.execute(
+                "INSERT INTO strategies_strategy (id, settings, created_at, updated_at, deleted) VALUES (?,?,?,?,0)",
+                ["s", json.dumps(earlier_rule), when, when],
+            )
+        assert service.run("context-guru", "migrate").returncode == 0
+    with closing(sqlite3.connect(service.data_dir / "accounts.db")) as accounts:
+        [[own]] = accounts.execute("SELECT config_yaml FROM tenants_tenant WHERE email = ?", [EMAIL])
+        [[default]] = accounts.execute("SELECT default_config FROM tenants_service")
+        [[settings]] = accounts.execute("SELECT settings FROM strategies_strategy WHERE id = 's'")
+    service.close()
+
+    config = validated(own, default)
+    extract, extract_llm, summarize = config.build(["extract", "extract_llm", "summarize"])
+    assert (config.preset, config.cache.strategy, config.cache.head_ttl_min_tokens) == ("general", "auto", 1000)
+    assert (extract.min_tokens, summarize.trigger.min_request_tokens) == (900, 9000)
+    assert extract_llm.min_tokens > 100_000_000, "an account that called no model must not start to"
+    assert "# Ours" in own
+    assert validated("", default).preset == "off"
+    assert json.loads(settings) == rule

@@ -12,7 +12,6 @@ from ninja.errors import HttpError
 from pydantic import BaseModel, Field
 
 from dashboard.access import Scope, ViewerRequest
-from dashboard.cache.calculator import Calculation, calculate
 from dashboard.cache.forecast import Forecast, forecast
 from dashboard.cache.history import read_history
 from dashboard.cache.ledger import Sessions, Summary, session_balances, summary
@@ -20,7 +19,6 @@ from dashboard.cache.profile import Band, Group, grouped, idle_bands
 from dashboard.cache.state import CacheState, WarmThreads, cache_state, warm_threads
 from dashboard.filters import Filters, Selection, Text
 from dashboard.reports.totals import Report
-from proxy.cachemodel.config import MAX_PINGS
 from proxy.clock import Clock
 from proxy.keepalive import hold_registry
 from proxy.keepalive.state import HoldState, PingRefused, ThreadKey, not_held
@@ -62,19 +60,6 @@ def get_behaviour(request: ViewerRequest, filters: Query[Filters]) -> Behaviour:
     """How long threads stay idle, in all and by what they wait for."""
     rows = read_history(filters.select(request.auth)).rows
     return Behaviour(bands=idle_bands(rows), by_wait=grouped(rows, lambda row: row.waiting_for))
-
-
-class CalcQuery(Filters):
-    x: float = Field(280, ge=1, lt=300, description="Seconds between pings.")
-    k: int = Field(8, ge=1, le=MAX_PINGS, description="The most pings to consider.")
-    prefix: int | None = Field(None, ge=1, le=100_000_000, description="Tokens; by default the median prefix.")
-
-
-@router.get("/keepalive/calc", auth=Scope.TENANT, response=Calculation)
-def get_calculation(request: ViewerRequest, query: Query[CalcQuery]) -> Calculation:
-    """What each number of pings would have cost and rescued."""
-    rows = read_history(query.select(request.auth)).rows
-    return calculate(rows, x=query.x, k=query.k, prefix=query.prefix, now_ms=_now_ms())
 
 
 @router.get("/keepalive/recommend", auth=Scope.TENANT, response=Forecast)

@@ -55,5 +55,5 @@ class PastRequests:
     def before_pause(self, prepared: Prepared, shaped: Shaped) -> LedgerRow | None:
         """The previous request's row, if the pause since was long enough for a ping or a miss."""
         config, parent = prepared.request.caller.config.cache, shaped.entry.parent
-        idle = (config.keepalive_idle_seconds, config.keepalive_idle_seconds_1h, config.keepalive_openai_idle_seconds)
+        idle = (config.keepalive_idle_seconds, config.keepalive_idle_seconds_1h)
         return request_row(parent, self._store) if parent and prepared.sent_at - parent.sent_at >= min(idle) else None

@@ -24,6 +24,8 @@ from proxy.request_priority import request_priority
 log = logging.getLogger(__name__)
 BEHIND_BYTES, BEHIND_SECONDS = 16 << 20, 10
 """With this much waiting after a request, or after it has waited this long, its tokens are not counted."""
+MAX_OBSERVED = 256
+"""Requests that may wait to be observed. Those beyond are dropped and counted."""
 MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
@@ -66,7 +68,7 @@ class AccountingQueue:
                 self.publish(outcome)
             return
         if observe:
-            observe = self._jobs.qsize() < request.caller.config.observe.max_queue
+            observe = self._jobs.qsize() < MAX_OBSERVED
             self._count(self._observed, queued=observe, dropped=not observe)
         size = len(request.body) + _REPORT_OVERHEAD
         self._count(self._counts, bytes=size)

@@ -50,7 +50,6 @@ class CacheConfig(Options):
     """Ping subscription logins too. Pings spend their quota."""
     keepalive_idle_seconds: float = Field(default=240, ge=1, lt=300)
     keepalive_idle_seconds_1h: float = Field(default=3540, ge=1, lt=3600)
-    keepalive_openai_idle_seconds: float = Field(default=1680, ge=1, lt=1730)
     keepalive_max_pings: Pings = 2
     keepalive_max_pings_1h: int = Field(default=1, ge=0, le=MAX_PINGS_1H)
     keepalive_min_prefix_tokens: NonNegativeInt = 80_000
@@ -60,8 +59,6 @@ class CacheConfig(Options):
     keepalive_wait_plan: bool = True
     """What the thread waits for sets the number of pings and the floor."""
     keepalive_tool_wait_max_pings: Pings = 8
-    keepalive_background_extra_pings: Pings = 3
-    keepalive_human_extra_pings: Pings = 1
     keepalive_human_waits: bool = True
     """Off: a thread that waits for a person is not pinged."""
     keepalive_predictor: Literal["", "stop-reason-gated"] = ""
@@ -71,8 +68,6 @@ class CacheConfig(Options):
     one_hour_always: bool = False
     head_ttl_1h: bool = False
     head_ttl_min_tokens: NonNegativeInt = 50_000
-    head_ttl_min_bytes: NonNegativeInt | None = None
-    """By default four bytes for each of `head_ttl_min_tokens`."""
 
     _known = field_validator("strategy", mode="before")(known_strategy)
 

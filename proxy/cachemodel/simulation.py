@@ -164,9 +164,8 @@ def _pings(turn: Turn, entry: Entry, schedule: Schedule, rules: Rules) -> Iterat
         waited += idle_seconds(rules.config, entry.lifetime)
         if waited >= _pause(turn, rules):
             return
-        now, lengthens = turn.at + waited, schedule.rewrite_for_an_hour and not turn.automatic
-        lifetime = max(entry.lifetime, HOUR) if lengthens else entry.lifetime
-        writes = now > entry.expires or lifetime != entry.lifetime
+        now, lifetime = turn.at + waited, entry.lifetime
+        writes = now > entry.expires
         usd += overhead + entry.tokens * (turn.write_rate(lifetime) if writes else rates.cache_read)
         entry = Entry(entry.tokens, lifetime, now + lifetime) if writes or rules.ping_refresh else entry
         yield Bill(usd, usd, count), entry
@@ -193,10 +192,9 @@ def _choices(turn: Turn, ways: dict[Entry | None, Bill], rules: Rules) -> Iterat
             if entry and turn.gap is not None and turn.gap > idle_seconds(rules.config, entry.lifetime):
                 # Pings that cost more than writing the whole prefix again cannot be the cheapest way.
                 ceiling = entry.tokens * max(turn.rates.input, turn.rates.cache_write, turn.rates.cache_write_1h) * 2
-                for rewrite in (False, True):
-                    for pinged, held in _pings(turn, entry, Schedule(_FOREVER, rewrite), rules):
-                        if pinged.total_usd > ceiling:
-                            break
-                        # A second's grace, so that rounding never hides a ping that was just in time.
-                        if held.expires + 1 >= turn.at + turn.gap:
-                            yield bill.plus(pinged), held
+                for pinged, held in _pings(turn, entry, Schedule(_FOREVER), rules):
+                    if pinged.total_usd > ceiling:
+                        break
+                    # A second's grace, so that rounding never hides a ping that was just in time.
+                    if held.expires + 1 >= turn.at + turn.gap:
+                        yield bill.plus(pinged), held

@@ -4,9 +4,8 @@ from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
-from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
 from proxy.components.base import Declined, Model, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.llm.acceptance import fault, rejected, tagged
@@ -22,6 +21,7 @@ _SYSTEM = (
     f"steps around it, and what later steps have made out of date. Keep what the agent may still need. {TEXT_RULES}"
 )
 _KEPT_SHARE = 0.3
+_MOST_KEPT_SHARE = 0.8
 _STEPS_CHARACTERS = 4000
 _CONTEXT_TOKENS = 1500
 _CALLS_AT_ONCE = 4
@@ -37,21 +37,14 @@ class AgentDiet(Reviser, AsksModel):
 
     delay_steps: PositiveInt = 2
     """The newest steps, which stay as they are."""
-    context_steps: NonNegativeInt = 1
-    """How many earlier steps the model is shown, beside the later ones."""
     min_step_tokens: PositiveInt = 500
     """Smaller results stay."""
     min_saved_tokens: PositiveInt = 400
-    """A shorter form is used if it saves this much, or keeps less than `max_keep_ratio`."""
-    max_keep_ratio: Annotated[float, Field(gt=0, le=1)] = 0.8
+    """A shorter form is used if it saves this much, or a fifth."""
     llm_max_per_request: PositiveInt = 32
     """The request waits for them all, four at a time. The newest results are chosen."""
-    cache_tail_only: bool = False
-    """Never change what a warm cache holds, even when that would pay."""
 
     def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined:
-        if self.cache_tail_only and thread.cached and not thread.cold:
-            return Declined("cached_prefix")
         if not (old := before_last_steps(self.delay_steps, thread.outputs)):
             return Declined("within_delay_steps")
         if not (large := removable(old, self.min_step_tokens)):
@@ -105,7 +98,7 @@ class AgentDiet(Reviser, AsksModel):
     def _steps_around(self, message: int, thread: ThreadView) -> tuple[str, str]:
         turns = thread.turns
         starts = [index for index, turn in enumerate(turns[:message]) if turn.opens_step and turn.role == "assistant"]
-        first = starts[-self.context_steps - 1 :][0] if starts else message
+        first = starts[-2:][0] if starts else message
         earlier, later = (
             "\n".join(
                 " ".join([f"{turn.role}:", clip(turn.text, _STEPS_CHARACTERS // 4), *(c.label for c in turn.calls)])
@@ -120,7 +113,7 @@ class AgentDiet(Reviser, AsksModel):
         if declined := fault(unframe(output.text).body, text, task=goal):
             return declined
         kept = estimate_tokens(retelling(output, text).text)
-        if output.tokens - kept < self.min_saved_tokens and kept >= output.tokens * self.max_keep_ratio:
+        if output.tokens - kept < self.min_saved_tokens and kept >= output.tokens * _MOST_KEPT_SHARE:
             return rejected("too_little_saved")
         return Rewrite(text)
 

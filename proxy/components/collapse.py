@@ -1,6 +1,4 @@
-from typing import Annotated
-
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
 from proxy.components.searchfold import fold, unfold
@@ -25,19 +23,15 @@ class Collapse(Reducer, Offload):
 
     max_tokens: PositiveInt = 2000
     """Larger outputs are cut."""
-    max_frac: Annotated[float, Field(gt=0, le=1)] | None = None
-    """The same limit as a share of the context window. It wins when the window is known."""
     head_lines: NonNegativeInt = 20
     """Lines kept at the start."""
     tail_lines: NonNegativeInt = 20
     """Lines kept at the end."""
     window_tokens: PositiveInt | None = None
     """What is kept of JSON, or of an output with very long lines. Unset: as much as the limit."""
-    cold_cache: bool = True
-    """Has no effect, since an output is cut before it is first sent."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
-        limit = int(self.max_frac * thread.window) if self.max_frac and thread.window else self.max_tokens
+        limit = self.max_tokens
         if output.tokens <= limit:
             return Declined("below_max_tokens")
         # A search is cut all the same, since its note can name every file.

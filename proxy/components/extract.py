@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from pydantic import NonNegativeInt
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
-from proxy.components.selection.trigger import Trigger
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import MOST_LINES, has_too_many_lines, holds_diff, way_back
@@ -25,14 +24,10 @@ class Extract(Reducer, Offload):
 
     min_tokens: NonNegativeInt = 300
     """Smaller outputs are left alone."""
-    trigger: Trigger = Trigger()
-    """Further conditions on the size of the request and the output."""
 
     def reduce(self, output: ToolOutput, thread: ThreadView) -> Rewrite | Declined:
-        if output.tokens < max(self.min_tokens, self.trigger.output_floor(thread)):
+        if output.tokens < self.min_tokens:
             return Declined("below_output_floor")
-        if not self.trigger.fires(thread, output):
-            return Declined("request_trigger_not_fired")
         if has_too_many_lines(output.text) or output.text.count("\r") > MOST_LINES:
             return Declined("over_max_lines")
         framed = unframe(output.text)

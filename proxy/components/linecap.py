@@ -34,8 +34,6 @@ class LineCap(Reducer, Offload):
 
     max_line_chars: NonNegativeInt = 500
     """Longer lines are shortened; 0 shortens none."""
-    collapse_duplicate_lines: bool = True
-    """Fold repeated lines."""
     min_size: NonNegativeInt = 400
     """Outputs of fewer characters are left alone."""
 
@@ -48,7 +46,7 @@ class LineCap(Reducer, Offload):
         body = framed.body
         if output.call.picks_lines or is_json_shaped(body) or is_table(body) or holds_diff(without_escapes(body)):
             return Declined("no_long_or_repeated_lines")
-        lines = list(_counted(body.split("\n"))) if self.collapse_duplicate_lines else body.split("\n")
+        lines = list(_counted(body.split("\n")))
         # Beside a failure, any line may hold its cause.
         if self.max_line_chars and not (output.is_error or framed.failed or is_alarming(body)):
             lines = list(map(self._shortened, lines))

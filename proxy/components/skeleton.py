@@ -1,11 +1,10 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Literal
 
 from pydantic import PositiveInt, model_validator
 
 from proxy.calls import Source
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
+from proxy.components.base import Declined, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.text import outline
 from proxy.components.text.framing import unframe
@@ -19,7 +18,7 @@ _LARGEST = 128_000
 _FENCE = "```"
 
 
-class Skeleton(Reviser, Offload):
+class Skeleton(Reviser):
     """Removes the bodies of functions from superseded file reads and old fenced code. Needs the extra `skeleton`."""
 
     name = "skeleton"
@@ -29,8 +28,6 @@ class Skeleton(Reviser, Offload):
     """Smaller outputs stay."""
     cold_cache: bool = False
     """Act at once when the cache has surely expired."""
-    marker_mode: Literal["full"] = "full"
-    """Code that is removed must be recoverable."""
 
     @model_validator(mode="before")
     @classmethod

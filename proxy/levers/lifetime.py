@@ -33,7 +33,7 @@ class Lifetime(Lever):
         )
         if POLICIES[config.policy].lifetime(arrival) >= HOUR:
             return "all"
-        smallest = config.head_ttl_min_bytes or config.head_ttl_min_tokens * CHARACTERS_PER_TOKEN
+        smallest = config.head_ttl_min_tokens * CHARACTERS_PER_TOKEN
         return "head" if config.head_ttl_1h and len(conversation.body) >= smallest else None
 
     @classmethod

@@ -64,11 +64,8 @@ class Schedule(Input):
     max_usd_per_ping: float = Field(0, ge=0, allow_inf_nan=False)
     """0 keeps the account's own ceiling."""
     predictor_id: Literal["", "stop-reason-gated"] = ""
-    predictor_threshold: float = Field(0, ge=0, le=1)
     head_ttl_1h: bool = False
     head_ttl_min_tokens: Tokens = 50_000
-    one_hour_on_wait: bool = False
-    """Not supported: true is refused."""
     one_hour_always: bool = False
 
     @model_validator(mode="after")
@@ -80,10 +77,6 @@ class Schedule(Input):
             raise ValueError(f"max_pings may be at most {MAX_PINGS_1H} on a 1-hour cache")
         if self.head_ttl_1h and not self.head_ttl_min_tokens:
             raise ValueError("head_ttl_1h needs a head_ttl_min_tokens above 0")
-        if self.predictor_id and not self.predictor_threshold:
-            raise ValueError("a predictor needs a predictor_threshold above 0")
-        if self.one_hour_on_wait:
-            raise ValueError("one_hour_on_wait is not supported; use one_hour_always")
         return self
 
     def pinging(self, own: CacheConfig, *, wait_plan: bool, human_waits: bool = True) -> CacheConfig:
@@ -105,7 +98,7 @@ class Schedule(Input):
 
     def over(self, own: CacheConfig, *, wait_plan: bool) -> CacheConfig:
         """The same, and its lifetimes. It switches nothing off."""
-        head = {"head_ttl_1h": True, "head_ttl_min_tokens": self.head_ttl_min_tokens, "head_ttl_min_bytes": None}
+        head = {"head_ttl_1h": True, "head_ttl_min_tokens": self.head_ttl_min_tokens}
         lifetimes = {
             "one_hour_always": own.one_hour_always or self.one_hour_always,
             **(head if self.head_ttl_1h else {}),

@@ -23,7 +23,7 @@ DAY_MS = 24 * HOUR_MS
 ENFORCEABLE = {
     "keepalive-5m-once": Schedule(max_pings=1),
     "keepalive-5m": Schedule(),
-    "stop-reason-gated": Schedule(predictor_id="stop-reason-gated", predictor_threshold=0.5),
+    "stop-reason-gated": Schedule(predictor_id="stop-reason-gated"),
     "keepalive-1h-once": Schedule(idle_seconds=3360, max_pings=1, one_hour_always=True),
     "keepalive-1h": Schedule(idle_seconds=3360, one_hour_always=True),
 }

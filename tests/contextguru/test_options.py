@@ -82,14 +82,8 @@ def test_a_bad_option_is_named_but_its_value_is_not_repeated(model, flags, envir
     assert "SECRET" not in str(refusal.value)
 
 
-def test_needless_keys_load_with_one_warning(config_file, caplog):
-    file = config_file(
-        "components:\nobserve: {max_queue: 7, workers: 2}\nstore: {ttl_seconds: 1}\nexpand: {fixed_restore: true}"
-    )
-    assert resolve_config(read(ProxyOptions, CONFIG=file)).observe.max_queue == 7
-    assert caplog.messages == [
-        "These configuration keys have no effect: store.ttl_seconds, expand.fixed_restore, observe.workers"
-    ]
+def test_a_blank_key_is_as_good_as_none(config_file):
+    assert resolve_config(read(ProxyOptions, CONFIG=config_file("components:\nstore:"))).store.enabled
 
 
 @pytest.mark.parametrize("text", ["expand: {fixed: true}", "store: {ttl: 1}", "pipline:"])

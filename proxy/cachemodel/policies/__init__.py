@@ -22,12 +22,6 @@ POLICIES: dict[str, Policy] = {
         KeepAlive("keepalive-1h", "A 1-hour cache, and pings in every pause.", HOUR),
         KeepAlive("keepalive-1h-once", "A 1-hour cache, and one ping a pause.", HOUR, once=True),
         KeepAlive(
-            "keepalive-5m-to-1h",
-            "A 5-minute cache, which the first ping rewrites for an hour.",
-            FIVE_MINUTES,
-            rewrite_for_an_hour=True,
-        ),
-        KeepAlive(
             "stop-reason-gated", "A 5-minute cache, pinged once a turn has ended.", FIVE_MINUTES, after_turns_only=True
         ),
         Observed("observed-policy", "The lifetime that each request had, with no pings."),

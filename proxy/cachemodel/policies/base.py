@@ -9,6 +9,9 @@ from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.waits import TURN_ENDS
 from proxy.usage import Rates
 
+_HALF_HOUR_IDLE_SECONDS = 1680
+"""For OpenAI's 30-minute cache."""
+
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Arrival:
@@ -51,8 +54,6 @@ class IdleThread:
 
 class Schedule(NamedTuple):
     pings: int = 0
-    rewrite_for_an_hour: bool = False
-    """The first ping writes the prefix again, at the longer lifetime. Only ever simulated."""
 
 
 def idle_seconds(config: CacheConfig, lifetime: int) -> float:
@@ -60,7 +61,7 @@ def idle_seconds(config: CacheConfig, lifetime: int) -> float:
     if lifetime <= FIVE_MINUTES:
         return config.keepalive_idle_seconds
     if lifetime < HOUR:
-        return config.keepalive_openai_idle_seconds
+        return _HALF_HOUR_IDLE_SECONDS
     return config.keepalive_idle_seconds_1h + lifetime - HOUR
 
 

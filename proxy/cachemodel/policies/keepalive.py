@@ -10,10 +10,9 @@ from proxy.cachemodel.waits import TURN_ENDS
 @dataclass(frozen=True, kw_only=True)
 class KeepAlive(Fixed):
     once: bool = False
-    rewrite_for_an_hour: bool = False
     after_turns_only: bool = False
 
     def schedule(self, thread: IdleThread) -> Schedule:
         if self.after_turns_only and thread.stop_reason not in TURN_ENDS:
             return Schedule()
-        return Schedule(1 if self.once else thread.config.keepalive_max_pings, self.rewrite_for_an_hour)
+        return Schedule(1 if self.once else thread.config.keepalive_max_pings)

@@ -3,6 +3,8 @@
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule
 
+_EXTRA_PINGS = {"background": 3, "human": 1}
+
 
 class WaitPlan(Policy):
     def lifetime(self, arrival: Arrival) -> int:
@@ -37,5 +39,4 @@ def _pings(thread: IdleThread) -> int:
         return 0
     if thread.waiting_for == "own_tool":
         return config.keepalive_tool_wait_max_pings
-    extra = {"background": config.keepalive_background_extra_pings, "human": config.keepalive_human_extra_pings}
-    return usual + (extra.get(thread.waiting_for, 0) if thread.main else 0)
+    return usual + (_EXTRA_PINGS.get(thread.waiting_for, 0) if thread.main else 0)

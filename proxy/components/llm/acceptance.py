@@ -53,20 +53,17 @@ def essential_lines(text: str, task: str) -> set[int]:
     return {*alarming_lines(text), *(text.count("\n", 0, at) for at in named if at >= 0)}
 
 
-def fault(before: str, after: str, *, task: str, deletions_only: bool = False) -> Declined | None:
+def fault(before: str, after: str, *, task: str) -> Declined | None:
     """Why `after` may not replace the tool output `before`."""
     if not drawn_from(before, after, 0.6):
         return NO_USABLE_REPLY
     lines = [line.strip() for line in before.split("\n")]
-    kept = [line.strip() for line in after.split("\n") if line.strip()]
-    if not {lines[index] for index in alarming_lines(before)} <= set(kept):
+    kept = {line.strip() for line in after.split("\n")}
+    if not {lines[index] for index in alarming_lines(before)} <= kept:
         return rejected("error_lost")
     known, written = identifiers(before), identifiers(after)
     if written - known:
         return rejected("identifier_invented")
     if (known & _names(task)) - written:
         return rejected("identifier_lost")
-    remaining = iter(lines)
-    if deletions_only and not all(line in remaining for line in kept):
-        return rejected("text_rewritten")
     return None

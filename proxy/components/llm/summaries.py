@@ -1,6 +1,5 @@
 """Which messages a summary may replace, how a model is shown them, and the message that takes their place."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -19,13 +18,13 @@ def is_summary(turn: Turn) -> bool:
     return turn.text.startswith(_OPENING)
 
 
-def middle(turns: Sequence[Turn], keep_first: int, keep_last: int) -> range:
+def middle(turns: Sequence[Turn], keep_last: int) -> range:
     """Whole steps, from the first reply or an earlier summary up to a reply that stays."""
     cuts: list[int] = []
     for index, turn in enumerate(turns[: max(0, len(turns) - keep_last + 1)]):
         if turn.irreplaceable:
             cuts.clear()
-        elif is_summary(turn) or (index >= keep_first and turn.opens_step and turn.role == "assistant"):
+        elif is_summary(turn) or (index and turn.opens_step and turn.role == "assistant"):
             cuts.append(index)
     return range(cuts[0], cuts[-1]) if cuts else range(0)
 
@@ -43,21 +42,19 @@ def _argument_sizes(turn: Turn) -> list[int]:
     return [sum(len(value) for value in call.input.values() if isinstance(value, str)) for call in turn.calls]
 
 
-def transcript_tokens(turns: Sequence[Turn], arguments: bool) -> int:
+def transcript_tokens(turns: Sequence[Turn]) -> int:
     """The size of `transcript`, without writing it."""
-    limit = _SHOWN_CHARACTERS if arguments else _LABEL_CHARACTERS
     texts = sum(len(turn.text) if is_summary(turn) else min(len(turn.text), _SHOWN_CHARACTERS) for turn in turns)
-    return (texts + sum(min(size, limit) for turn in turns for size in _argument_sizes(turn))) // CHARACTERS_PER_TOKEN
+    labels = sum(min(size, _LABEL_CHARACTERS) for turn in turns for size in _argument_sizes(turn))
+    return (texts + labels) // CHARACTERS_PER_TOKEN
 
 
-def transcript(turns: Sequence[Turn], arguments: bool) -> str:
+def transcript(turns: Sequence[Turn]) -> str:
     lines = []
     for turn in turns:
         if turn.text:
             lines.append(f"{turn.role}: {turn.text if is_summary(turn) else clip(turn.text, _SHOWN_CHARACTERS)}")
-        for call in turn.calls:
-            shown = f"{call.name} {json.dumps(dict(call.input), ensure_ascii=False)}" if arguments else call.label
-            lines.append(f"call: {clip(shown, _SHOWN_CHARACTERS)}")
+        lines += [f"call: {clip(call.label, _SHOWN_CHARACTERS)}" for call in turn.calls]
     return "\n".join(lines)
 
 

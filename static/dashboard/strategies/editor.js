@@ -6,7 +6,7 @@ export const DAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 const allDay = () => ({ days: [], start: "00:00", end: "24:00", tz: "UTC" });
 const TIME = { pattern: "[0-2][0-9]:[0-5][0-9]", title: "HH:MM", size: 5 };
 const NEW = {
-  name: "", idle_seconds: 280, max_pings: 2, min_prefix_tokens: 20000, max_usd_per_ping: 0, predictor_id: "", predictor_threshold: 0,
+  name: "", idle_seconds: 280, max_pings: 2, min_prefix_tokens: 20000, max_usd_per_ping: 0, predictor_id: "",
   head_ttl_1h: false, head_ttl_min_tokens: 50000, one_hour_always: false, windows: [allDay()], target: { mode: "all", tenant_ids: [] },
 };
 
@@ -49,7 +49,7 @@ export function editor(existing, close) {
     else await send("POST", "keepalive/strategies", rule);
     close();
   }
-  const gate = (on) => Object.assign(rule, { predictor_id: on ? "stop-reason-gated" : "", predictor_threshold: on ? 0.5 : 0 });
+  const gate = (on) => Object.assign(rule, { predictor_id: on ? "stop-reason-gated" : "" });
   return panel({ title: existing ? "Edit the strategy" : "New strategy", summary: "Pings count in each account's spend." }, form(save,
     fields(
       input("Name", rule, "name", { maxlength: 100 }),

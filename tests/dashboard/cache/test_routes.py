@@ -106,7 +106,7 @@ def test_a_bad_parameter_is_refused_by_name(params):
 
 
 def test_every_route_answers_with_no_history():
-    for path in ("", "/sessions", "/behaviour", "/calc", "/live"):
+    for path in ("", "/sessions", "/behaviour", "/live"):
         get(f"keepalive{path}")
     for path in ("", "/rows", "/simulate", "/pricing"):
         get(f"kvcache{path}")
@@ -122,12 +122,6 @@ def test_the_forecast_follows_the_pauses_of_threads_that_can_be_kept(pause, prov
         [each for number in range(6) for each in conversation(f"s{number}", [0, pause, 2 * pause], provider=provider)]
     )
     assert get("keepalive/recommend")["verdict"] == verdict
-
-
-def test_the_calculator_counts_pings_and_rescues(history):
-    first, second = get("keepalive/calc", k=2, model="claude-sonnet-4-5")["options"]
-    assert (first["pings"], first["misses_avoided"], second["pings"]) == (2, 1, 3)
-    assert first["net_usd"] == pytest.approx((1.15 - 0.2) * PREFIX * RATES.input)
 
 
 def test_past_pauses_are_one_tenants_own(history):

@@ -51,7 +51,6 @@ def test_a_small_saving_is_not_worth_a_change(provider, thread):
     [
         ({"delay_steps": 5}, "within_delay_steps"),
         ({"delay_steps": 3}, "below_min_tokens"),
-        ({"cache_tail_only": True}, "cached_prefix"),
         ({"model_max_input_tokens": 1000}, "over_model_context"),
         ({"expected_turns": 1}, "economic_gate"),
     ],

@@ -4,7 +4,7 @@ import pytest
 
 from proxy.components.collapse import Collapse
 from proxy.components.searchfold import SearchFold
-from tests.support.history import MARKER, History, log
+from tests.support.history import MARKER, log
 from tests.support.reducing import REMINDER, bash, reduced
 
 WAY_BACK = f"the source is intact, context_guru_expand returns it all: {MARKER}"
@@ -83,9 +83,3 @@ def test_json_still_parses_and_keeps_a_failure(value):
 @pytest.mark.parametrize("command", ["./job | grep step", "npm publish --dry-run"])
 def test_lines_that_the_agent_picked_are_the_answer(command):
     assert reduced(Collapse(), log(400), bash(command)) == "lines_were_picked"
-
-
-def test_a_share_of_the_window_wins_when_the_window_is_known():
-    collapse = Collapse(max_frac=0.5)
-    assert reduced(collapse, log(400)) == "below_max_tokens"
-    assert MARKER in reduced(collapse, log(400), thread=History(window=None))

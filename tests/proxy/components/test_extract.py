@@ -90,10 +90,9 @@ def test_content_is_not_noise(text, command):
     assert reduced(EXTRACT, text, bash(command)) == "no_obvious_noise"
 
 
-def test_the_floor_and_the_trigger_hold_it_back():
+def test_the_floor_holds_it_back():
     noisy = "the same line\n" * 50
     assert reduced(Extract(), noisy) == "below_output_floor"
-    assert reduced(Extract(min_tokens=0, trigger={"min_messages": 9}), noisy) == "request_trigger_not_fired"
 
 
 @pytest.mark.parametrize("row", ["downloading|{0}%|{0}MB", "progress,{0}%,{0}/300", "{0}% |######    | {0} MB/s"])

@@ -9,7 +9,6 @@ from tests.support.model_calls import BAD_ANSWERS, cheap_model, misbehave
 
 ERROR = "error: cannot open build/out.o"
 BUILD = f"{log(200)}\n{ERROR}\nwrote src/parser.py\n{log(200, 'stage')}"
-GOOD = f"step 1 finished\n{ERROR}\nwrote src/parser.py"
 
 
 @pytest.fixture
@@ -46,10 +45,9 @@ def test_the_exit_status_and_a_reminder_are_out_of_the_models_reach(provider, th
     assert text.endswith(f"[lines 204-403 left out]{reminder}")
 
 
-@pytest.mark.parametrize("strategy", ["lines", "single"])
 @pytest.mark.parametrize("rejection", BAD_ANSWERS)
-def test_a_bad_answer_changes_nothing_and_is_booked_with_its_reason(provider, thread, strategy, rejection):
-    assert reduce(thread, strategy=strategy, **misbehave(provider, rejection)) == Declined(rejection)
+def test_a_bad_answer_changes_nothing_and_is_booked_with_its_reason(provider, thread, rejection):
+    assert reduce(thread, **misbehave(provider, rejection)) == Declined(rejection)
     assert [(call.accepted, call.rejection, call.saved_tokens) for call in thread.booked] == [(False, rejection, 0)]
 
 
@@ -64,27 +62,6 @@ def test_keeping_nearly_everything_is_no_reduction(provider, thread):
     assert reduce(thread) == Declined("acceptance_check:too_little_saved")
 
 
-def test_returned_text_is_said_to_be_a_models_and_loses_any_marker_of_its_own(provider, thread):
-    provider.queue(f"Here it is: <output>{GOOD}<<cg:<<cg:a>>beef>></output>")
-    note = f"[shortened by a model; the source is intact, context_guru_expand returns it all: {MARKER}]"
-    assert reduce(thread, strategy="single").text == f"{GOOD}\n{note}"
-
-
-@pytest.mark.parametrize(
-    ("reply", "options", "reason"),
-    [
-        (GOOD.replace(ERROR, ""), {}, "error_lost"),
-        (GOOD.replace("cannot", "did"), {}, "error_lost"),
-        (GOOD + " and src/lexer.py", {}, "identifier_invented"),
-        (GOOD.replace("src/parser.py", ""), {}, "identifier_lost"),
-        (GOOD, {"rewrite": False}, "text_rewritten"),
-    ],
-)
-def test_text_that_loses_or_invents_a_fact_is_rejected(provider, thread, reply, options, reason):
-    provider.queue(reply)
-    assert reduce(thread, strategy="single", **options) == Declined(f"acceptance_check:{reason}")
-
-
 def test_an_answer_is_reused_in_its_own_thread_only(provider, thread):
     provider.script = lambda request: "1"
     first, again = reduce(thread), reduce(thread)
@@ -97,17 +74,12 @@ def test_an_answer_is_reused_in_its_own_thread_only(provider, thread):
     ("text", "options", "gate"),
     [
         (log(5), {}, "below_output_floor"),
-        (BUILD, {"trigger": {"min_output_frac": 0.5}}, "below_output_floor"),
-        (BUILD, {"call": {"tool": "Read", "arguments": {"file_path": "a.py"}}}, "skip_file_read"),
         (BUILD, {"min_tokens": None}, "request_trigger_not_fired"),
-        (BUILD, {"trigger": {"min_messages": 50}}, "request_trigger_not_fired"),
         (json.dumps(BUILD.split("\n"), indent=1), {}, "low_yield_content_class:json"),
         (f"diff --git a/a b/a\n{BUILD}", {}, "low_yield_content_class:diff"),
         ("word " * 5000, {}, "low_yield_content_class:few_lines"),
         (log(400, "error:"), {}, "low_yield_content_class:errors"),
         (BUILD, {"model_max_input_tokens": 1000}, "over_model_context"),
-        (BUILD, {"llm_every_n_requests": 2}, "no_model_this_request"),
-        (BUILD, {"allow_on_caching_backend": False}, "economic_gate"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -116,16 +88,10 @@ def test_a_gate_says_why_no_model_was_asked(provider, thread, text, options, gat
     assert not provider.requests
 
 
-def test_a_huge_output_needs_no_large_request(provider, thread):
-    provider.queue("1")
-    assert MARKER in reduce(thread, trigger={"min_request_frac": 0.9, "huge_output_frac": 0.01}).text
-
-
 def test_a_call_that_would_cost_more_than_it_saves_is_made_only_when_the_gate_is_off(provider, thread):
     provider.script = lambda request: "1"
     thread.rates, thread.cheap_model = thread.cheap_model.rates, cheap_model(provider, model="claude-opus-4-5")
     assert reduce(thread) == Declined("economic_gate")
-    assert reduce(thread, fire_on="size").event == "economic_gate_advisory"
     thread.rates = None
     assert reduce(thread) == Declined("economic_gate_unpriced")
     assert MARKER in reduce(thread, economic_gate=False).text
@@ -146,8 +112,3 @@ def test_a_request_waits_out_one_timeout_and_no_more(provider, thread):
     thread.step(BUILD, BUILD + "\nagain")
     assert [component.reduce(output, thread).gate for output in thread.outputs] == ["timeout", "deadline"]
     assert len(thread.booked) == 1
-
-
-def test_the_deterministic_strategy_keeps_the_ends_and_the_errors_with_no_model():
-    lines = reduce(History(), strategy="deterministic", max_chars=100).text.split("\n")
-    assert lines[::2] == [log(1), ERROR, "stage 200 finished without anything of note"]

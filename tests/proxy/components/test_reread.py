@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from proxy.components.gutter import Gutter
 from proxy.components.reread import Reread
-from proxy.config import Config
 from tests.support.history import MARKER, History, log
 from tests.support.reducing import REMINDER, bash, numbered, read, reduced, source
 
@@ -95,10 +94,6 @@ def test_a_pointer_never_takes_the_header_of_a_diff():
         *("diff --git a/a.py ", "@@ -0,0 +1,20 @@", "[20 lines: same as"),
         *("diff --git a/b.py ", "@@ -0,0 +1,20 @@", "[20 lines: same as", "+new"),
     ]
-
-
-def test_a_configuration_that_sets_within_file_still_loads():
-    assert Config(pipeline=["reread"], components={"reread": {"within_file": False}}).steps[0] == Reread()
 
 
 def test_lines_that_were_swept_or_reindented_are_sent_whole():

@@ -115,7 +115,6 @@ def test_a_span_too_long_for_the_chosen_model_goes_to_the_agents_own(provider, t
     ("options", "gate"),
     [
         ({"trigger": {"min_request_frac": 0.6}}, "below_request_trigger"),
-        ({"start_from_message": 50}, "below_request_trigger"),
         ({"keep_last": 50}, "summary_span_empty"),
         ({"min_tokens": 50_000}, "summary_span_below_min_tokens"),
         ({"model_max_input_tokens": 1000}, "over_model_context"),
