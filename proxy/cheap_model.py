@@ -26,13 +26,9 @@ class CheapModelOptions(Options):
     cheap_model_concurrent: NonNegativeInt = 4
     """How many calls to it may run at once. 0 is no limit."""
     cheap_model_price_in: _Price = None
-    """Dollars per million input tokens. Unset: its listed price."""
+    """Dollars per million input tokens, cached or not. Unset: its listed price."""
     cheap_model_price_out: _Price = None
     """Dollars per million output tokens."""
-    cheap_model_price_cache_write: _Price = None
-    """Dollars per million tokens written to its cache. Unset: as input."""
-    cheap_model_price_cache_read: _Price = None
-    """Dollars per million tokens read from its cache. Unset: as input."""
     context_guru_llm_timeout: _Deadline = 90
     """How long a call by extract_llm or agentdiet may take."""
     context_guru_summarize_timeout: _Deadline = 300
@@ -42,8 +38,7 @@ class CheapModelOptions(Options):
     def _complete(self) -> Self:
         if self.cheap_model and not (self.cheap_model_key or self.cheap_model_base):
             raise ValueError("CHEAP_MODEL needs CHEAP_MODEL_KEY, or a CHEAP_MODEL_BASE that takes no key")
-        given = {name for name, value in self if name.startswith("cheap_model_price") and value is not None}
-        if given and not given >= {"cheap_model_price_in", "cheap_model_price_out"}:
+        if (self.cheap_model_price_in is None) != (self.cheap_model_price_out is None):
             raise ValueError("a price for CHEAP_MODEL needs both CHEAP_MODEL_PRICE_IN and CHEAP_MODEL_PRICE_OUT")
         return self
 
@@ -57,11 +52,7 @@ class CheapModelOptions(Options):
         fresh, output = self.cheap_model_price_in, self.cheap_model_price_out
         if fresh is None or output is None:
             return None
-        read, write = (
-            fresh if price is None else price
-            for price in (self.cheap_model_price_cache_read, self.cheap_model_price_cache_write)
-        )
-        return Rates(*(price / 1e6 for price in (fresh, output, read, write, write)))
+        return Rates(*(price / 1e6 for price in (fresh, output, fresh, fresh, fresh)))
 
     def timeout(self, component: str) -> float:
         return self.context_guru_summarize_timeout if component == "summarize" else self.context_guru_llm_timeout

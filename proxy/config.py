@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from proxy.cachemodel.config import CacheConfig
 from proxy.components.base import Component
@@ -18,10 +18,6 @@ from proxy.yaml_loader import describe
 class StoreConfig(Options):
     enabled: bool = True
     """Off: nothing is put behind a marker, so only lossless components act."""
-    stash_ttl_seconds: PositiveInt = 1800
-    """How long `GET /expand` can serve an original. The model's own recovery never expires."""
-    stash_max_bytes: PositiveInt = 64 << 20
-    """The memory that `GET /expand` may use."""
 
 
 class Config(Options):

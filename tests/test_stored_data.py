@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from contextguru.agent_setup.installation import Installation, record_of
+from contextguru.remembered import remembered
+from proxy.cachemodel.config import known_strategy
 from tenants.services.configs import validated
 from tests.stored.save import DATABASES, EMAIL
 from tests.support.hosted import Hosted
@@ -128,3 +131,18 @@ def test_what_0_1_0_stored_with_removed_options_still_applies(provider, tmp_path
     assert "# Ours" in own
     assert validated("", default).preset == "off"
     assert json.loads(settings) == rule
+
+
+def test_names_that_0_1_0_remembered_or_installed_mean_the_same(tmp_path):
+    (tmp_path / "choices.json").write_text('{"preset": "economy", "cache_strategy": "30-min-ping"}')
+    record = record_of(tmp_path / "settings.json")
+    record.parent.mkdir()
+    variables = {"CACHE_STRATEGY": "5-min-ping", "CONTEXT_GURU_DEBUG": "1", "CONTEXT_GURU_AGENTDIET_TIMEOUT": "2m"}
+    record.write_text(json.dumps({"url": "http://127.0.0.1:4000", "variables": variables}))
+
+    assert known_strategy(remembered(tmp_path).cache_strategy) == "auto"
+    assert Installation.load(tmp_path / "settings.json").variables == {
+        "CACHE_STRATEGY": "auto",
+        "CG_LOG_LEVEL": "debug",
+        "CONTEXT_GURU_LLM_TIMEOUT": "2m",
+    }

@@ -31,7 +31,8 @@ class Population:
         return self.median_steps * rng.lognormvariate(0, self.steps_sigma)
 
     def cost(self, steps: float, rng: random.Random) -> float:
-        return self.median_usd * (steps / self.median_steps) ** self.growth * rng.lognormvariate(0, self.noise_sigma)
+        noise = rng.lognormvariate(0, self.noise_sigma)
+        return self.median_usd * math.pow(steps / self.median_steps, self.growth) * noise
 
 
 FITTED = Population()

@@ -17,7 +17,7 @@ PAUSE_HEADER = "x-pause-seconds"
 def _events(prompt: int) -> list[bytes]:
     usage = {"input_tokens": 4, "cache_read_input_tokens": max(0, prompt - 800), "cache_creation_input_tokens": 800}
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
-    events = [
+    events: list[dict[str, object]] = [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
         *[{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word "}}] * 10,

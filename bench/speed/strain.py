@@ -7,7 +7,7 @@ import asyncio
 import statistics
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 
 from bench.speed import load
 from bench.speed.mock_upstream import PAUSE_HEADER, mock_upstream
@@ -68,7 +68,7 @@ async def memory(upstream: str) -> str:
     )
 
 
-TRIALS: dict[str, Callable[[str], Awaitable[str]]] = {
+TRIALS: dict[str, Callable[[str], Coroutine[None, None, str]]] = {
     trial.__name__: trial for trial in (streams, capture, size, memory)
 }
 

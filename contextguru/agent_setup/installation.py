@@ -13,6 +13,7 @@ from typing import Self
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, checked, local_files, user_file
 from contextguru.agent_setup.network import loopback_exemption
 from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
+from contextguru.stored_names import current_variables
 from proxy.errors import BadOption, GuruError
 
 HOOK_EVENTS = ("SessionStart", "UserPromptSubmit")
@@ -55,6 +56,9 @@ class Installation:
     """Those that were made for the service's file."""
     network: dict[str, str] = field(default_factory=dict)
     """The company proxy and certificates of the latest session, which the service has no shell to learn from."""
+
+    def __post_init__(self) -> None:
+        self.variables = current_variables(self.variables)
 
     @classmethod
     def load(cls, settings: Path) -> Self | None:

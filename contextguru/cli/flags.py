@@ -7,7 +7,6 @@ from typing import Literal, NoReturn, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from contextguru.options import GROUPS, flag_of, variable_of
-from contextguru.options.ignored import NEEDLESS_SWITCHES
 from proxy.errors import BadOption
 from proxy.options import Duration, Options
 
@@ -48,11 +47,6 @@ def add_flags(
                     default=argparse.SUPPRESS,
                     help=helps.get(variable, argparse.SUPPRESS) if helps else _help(field).replace("%", "%%"),
                 )
-    for variable in NEEDLESS_SWITCHES:
-        flag = "--" + variable.lower().replace("_", "-")
-        parser.add_argument(
-            flag, dest=variable, nargs="?", const="true", default=argparse.SUPPRESS, help=argparse.SUPPRESS
-        )
 
 
 def variables_from(flags: argparse.Namespace) -> dict[str, str]:

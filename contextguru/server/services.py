@@ -69,7 +69,6 @@ async def running() -> AsyncIterator[Services]:
             running_engine(
                 options=settings.PROXY,
                 cheap_model=settings.CHEAP_MODEL,
-                store_config=server_config().store,
                 prices=settings.PRICES,
                 clock=clock,
                 admit=admit,

@@ -15,10 +15,8 @@ from dashboard.access import Scope, ViewerRequest
 from dashboard.cache.forecast import Forecast, forecast
 from dashboard.cache.history import read_history
 from dashboard.cache.ledger import Sessions, Summary, session_balances, summary
-from dashboard.cache.profile import Band, Group, grouped, idle_bands
 from dashboard.cache.state import CacheState, WarmThreads, cache_state, warm_threads
 from dashboard.filters import Filters, Selection, Text
-from dashboard.reports.totals import Report
 from proxy.clock import Clock
 from proxy.keepalive import hold_registry
 from proxy.keepalive.state import HoldState, PingRefused, ThreadKey, not_held
@@ -48,18 +46,6 @@ def get_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Session
     """The same for each session that it touched."""
     found = session_balances(query.select(request.auth))[:: -1 if query.dir == "asc" else 1]
     return Sessions(sessions=found[query.offset : query.offset + query.limit], total=len(found))
-
-
-class Behaviour(Report):
-    bands: list[Band]
-    by_wait: list[Group]
-
-
-@router.get("/keepalive/behaviour", auth=Scope.TENANT, response=Behaviour)
-def get_behaviour(request: ViewerRequest, filters: Query[Filters]) -> Behaviour:
-    """How long threads stay idle, in all and by what they wait for."""
-    rows = read_history(filters.select(request.auth)).rows
-    return Behaviour(bands=idle_bands(rows), by_wait=grouped(rows, lambda row: row.waiting_for))
 
 
 @router.get("/keepalive/recommend", auth=Scope.TENANT, response=Forecast)

@@ -25,6 +25,7 @@ from proxy.clock import Clock
 log = logging.getLogger(__name__)
 
 RETRY_S = 60
+_DISK_MARGIN = 0.05
 
 _CALLS = Query({"requests": KEPT.traffic["requests"]}, {"other_calls": KEPT.eventful["other_calls"]})
 _HOSTED_QUOTA = 1_000_000
@@ -105,7 +106,7 @@ class Eviction(Retention):
             return
         if (size := used_bytes()) <= cold.dashboard_min_keep_bytes:
             return
-        target = size - (disk[0] - min(cold.dashboard_disk_low, cold.dashboard_disk_high) * disk[1])
+        target = size - (disk[0] - (cold.dashboard_disk_high - _DISK_MARGIN) * disk[1])
         row_bytes, evicted = size / max(1, Request.objects.count()), 0
         for key, count in _oldest_sessions(Request.objects.all()):
             size = used_bytes()

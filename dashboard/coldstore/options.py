@@ -1,9 +1,9 @@
 """The options of cold storage, quotas and disk pressure."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.options import Duration, Options
 
@@ -30,14 +30,6 @@ class ColdOptions(Options):
     dashboard_max_rows_per_tenant: NonNegativeInt | None = None
     """Requests kept for one account; 0 is no limit. Unset: 1000000 in a hosted service, and no limit otherwise."""
     dashboard_disk_high: Annotated[float, Field(le=1)] = 0.90
-    """The share of the disk in use at which the oldest sessions are evicted; negative is never."""
-    dashboard_disk_low: Annotated[float, Field(ge=0, le=1)] = 0.85
-    """The share at which that stops."""
+    """The share of the disk in use at which the oldest sessions are evicted, until it is 0.05 lower; negative is never."""
     dashboard_min_keep_bytes: NonNegativeInt = 1 << 30
     """A full disk never shrinks the metrics database below this."""
-
-    @model_validator(mode="after")
-    def _low_is_below_high(self) -> Self:
-        if "dashboard_disk_low" in self.model_fields_set and 0 <= self.dashboard_disk_high < self.dashboard_disk_low:
-            raise ValueError("--dashboard-disk-low must not be above --dashboard-disk-high")
-        return self

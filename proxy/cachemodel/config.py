@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from proxy.options import Options
 
@@ -55,7 +55,6 @@ class CacheConfig(Options):
     keepalive_min_prefix_tokens: NonNegativeInt = 80_000
     keepalive_tool_wait_min_prefix_tokens: NonNegativeInt = 20_000
     keepalive_max_usd_per_ping: float = Field(default=0.5, gt=0, allow_inf_nan=False)
-    keepalive_max_body_bytes: PositiveInt = 8 << 20
     keepalive_wait_plan: bool = True
     """What the thread waits for sets the number of pings and the floor."""
     keepalive_tool_wait_max_pings: Pings = 8

@@ -11,7 +11,7 @@ from proxy.cachemodel.gaps import NO_GAPS, GapLog, IdleGaps
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.policies import OPTIMAL
 from proxy.cachemodel.policies.adaptive import Adaptive
-from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule, idle_seconds
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, idle_seconds
 from proxy.usage import Rates
 
 _FOREVER = 10**9
@@ -128,7 +128,7 @@ def _play(thread: _Thread, turn: Turn, policy: Policy, gaps: IdleGaps, rules: Ru
             stop_reason=turn.stop_reason,
         )
         if turn.prefix * turn.rates.cache_read <= config.keepalive_max_usd_per_ping:
-            *_, (pinged, entry) = _pings(turn, entry, policy.schedule(idle_thread), rules)
+            *_, (pinged, entry) = _pings(turn, entry, policy.pings(idle_thread), rules)
     thread.bill, thread.entry = thread.bill.plus(bill).plus(pinged), entry
 
 
@@ -155,12 +155,12 @@ def _request(turn: Turn, warm: Entry | None, lifetime: int, rules: Rules) -> tup
     return Bill(usd, hits=bool(hit)), Entry(turn.prefix, lifetime, turn.at + lifetime)
 
 
-def _pings(turn: Turn, entry: Entry, schedule: Schedule, rules: Rules) -> Iterator[tuple[Bill, Entry]]:
-    """What stands after no ping, after one, and so on, until the schedule or the pause ends."""
+def _pings(turn: Turn, entry: Entry, most: int, rules: Rules) -> Iterator[tuple[Bill, Entry]]:
+    """What stands after no ping, after one, and so on, up to `most` or the end of the pause."""
     rates, usd, waited = turn.rates, 0.0, 0.0
     overhead = (turn.fresh + rules.ping_input) * rates.input + rules.ping_output * rates.output
     yield Bill(), entry
-    for count in range(1, schedule.pings + 1 if turn.pingable else 0):
+    for count in range(1, most + 1 if turn.pingable else 0):
         waited += idle_seconds(rules.config, entry.lifetime)
         if waited >= _pause(turn, rules):
             return
@@ -192,7 +192,7 @@ def _choices(turn: Turn, ways: dict[Entry | None, Bill], rules: Rules) -> Iterat
             if entry and turn.gap is not None and turn.gap > idle_seconds(rules.config, entry.lifetime):
                 # Pings that cost more than writing the whole prefix again cannot be the cheapest way.
                 ceiling = entry.tokens * max(turn.rates.input, turn.rates.cache_write, turn.rates.cache_write_1h) * 2
-                for pinged, held in _pings(turn, entry, Schedule(_FOREVER), rules):
+                for pinged, held in _pings(turn, entry, _FOREVER, rules):
                     if pinged.total_usd > ceiling:
                         break
                     # A second's grace, so that rounding never hides a ping that was just in time.

@@ -10,7 +10,7 @@ from proxy.accounting.waiting import waiting_for
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.base import IdleThread, idle_seconds
-from proxy.keepalive.holds import MAX_MANUAL_BODY, Hold, SealedCall, UpstreamCall
+from proxy.keepalive.holds import MAX_BODY, Hold, SealedCall, UpstreamCall
 from proxy.keepalive.pings import output_limit
 from proxy.keepalive.state import HoldState, PingReason
 from proxy.ledger.sealing import row_id
@@ -68,10 +68,10 @@ class Admission:
         rerouted = completed.replies[-1].compacted or completed.replies[-1].fallback
         if rerouted or (limit := output_limit(request, shaped.conversation, self.more_models)) is None:
             return "unsupported"
-        planned = POLICIES[config.policy].schedule(thread).pings if automatic else 0
+        planned = POLICIES[config.policy].pings(thread) if automatic else 0
         if not thread.prefix or not (planned or manual):
             return "below limits"
-        if len(completed.body) > (config.keepalive_max_body_bytes if planned else MAX_MANUAL_BODY):
+        if len(completed.body) > MAX_BODY:
             return "too large"
         expected = Usage(fresh_input=usage.fresh_input, cache_read=thread.prefix, output_tokens=limit)
         if thread.rates and thread.rates.cost(expected) > config.keepalive_max_usd_per_ping:

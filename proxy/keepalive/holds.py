@@ -15,7 +15,8 @@ from proxy.outcome import Outcome
 from proxy.usage import Rates, Usage
 
 MAX_HOLDS, MAX_BYTES = 512, 128 << 20
-MAX_MANUAL_HOLDS, MAX_MANUAL_BYTES, MAX_MANUAL_BODY = 16, 32 << 20, 8 << 20
+MAX_MANUAL_HOLDS, MAX_MANUAL_BYTES = 16, 32 << 20
+MAX_BODY = 8 << 20
 """For one account."""
 _NONCE = bytes(12)
 

@@ -7,19 +7,21 @@ from contextlib import suppress
 from cachetools import TTLCache
 
 from proxy.clock import Clock
-from proxy.config import StoreConfig
 from proxy.pipeline.shared_stash import Key, SharedStash
+
+_MAX_BYTES = 64 << 20
+_KEPT_SECONDS = 1800
 
 
 class Stash:
-    def __init__(self, config: StoreConfig, clock: Clock) -> None:
-        self.texts: TTLCache[Key, str] = TTLCache(config.stash_max_bytes, config.stash_ttl_seconds, clock.now, len)
+    def __init__(self, clock: Clock) -> None:
+        self.texts: TTLCache[Key, str] = TTLCache(_MAX_BYTES, _KEPT_SECONDS, clock.now, len)
         self._lock = threading.Lock()
         self._shared: SharedStash | None = None
 
     def share(self, salt: Callable[[str], bytes]) -> None:
         """From now on other workers can read what is put here, and this one what they put."""
-        self._shared = SharedStash(salt, int(self.texts.ttl))
+        self._shared = SharedStash(salt, _KEPT_SECONDS)
 
     def put(self, tenant: str, session: str, marker_id: str, original: str) -> None:
         with self._lock, suppress(ValueError):

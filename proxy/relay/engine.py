@@ -17,7 +17,6 @@ from proxy.caller import Admit
 from proxy.cheap_model import CheapModelOptions
 from proxy.clock import Clock
 from proxy.components.base import Model
-from proxy.config import StoreConfig
 from proxy.keepalive import hold_registry
 from proxy.keepalive.driver import KeepAlive
 from proxy.ledger.database import DatabaseStore
@@ -75,14 +74,13 @@ async def running_engine(
     *,
     options: ProxyOptions,
     cheap_model: CheapModelOptions,
-    store_config: StoreConfig,
     prices: Prices,
     clock: Clock,
     admit: Admit,
     sinks: Sequence[Sink],
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
-        tally, store, stash = Tally(), DatabaseStore(), Stash(store_config, clock)
+        tally, store, stash = Tally(), DatabaseStore(), Stash(clock)
         accounting = stack.enter_context(AccountingQueue(prices, store, [tally.record, *sinks]))
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(UpstreamClient(silence=options.upstream_header_timeout)))

@@ -5,7 +5,6 @@ import pytest
 
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, ServerOptions, flag_of, from_environment, variable_of
-from contextguru.options.ignored import NEEDLESS_VARIABLES
 from contextguru.remembered import choices_at_start
 from dashboard.options import DashboardOptions
 from proxy.choices import resolve
@@ -34,15 +33,15 @@ def config_file(tmp_path):
 
 
 def test_a_flag_beats_its_variable_which_beats_the_file(config_file):
-    file = config_file("preset: off\nmode: observe\nstore: {enabled: false, stash_ttl_seconds: 5}")
+    file = config_file("preset: off\nmode: observe\nstore: {enabled: false}")
 
     def resolved(*flags, **environ):
         config = resolve_config(read(ProxyOptions, "--preset", "safe", *flags, CONFIG=file, **environ))
-        return config.preset, config.mode, config.store.enabled, config.store.stash_ttl_seconds
+        return config.preset, config.mode, config.store.enabled
 
-    assert resolved() == ("off", "observe", False, 5)
-    assert resolved(MODE="sync", STORE="1") == ("off", "sync", True, 5)
-    assert resolved("--mode=observe", "--store=no", MODE="sync", STORE="1") == ("off", "observe", False, 5)
+    assert resolved() == ("off", "observe", False)
+    assert resolved(MODE="sync", STORE="1") == ("off", "sync", True)
+    assert resolved("--mode=observe", "--store=no", MODE="sync", STORE="1") == ("off", "observe", False)
 
 
 @pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("on", "off"), ("YES", "No"), ("true", "false")])
@@ -102,4 +101,3 @@ def test_the_manual_lists_only_options_that_exist():
 
     assert len(rows) > 15
     assert set(rows) <= {(flag_of(model, name) or "", variable_of(model, name)) for model, name in FIELDS}
-    assert [name for name in NEEDLESS_VARIABLES if f"`{name}`" not in manual] == []

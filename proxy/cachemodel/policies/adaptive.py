@@ -10,7 +10,7 @@ from typing import NamedTuple
 from proxy.cachemodel.config import MAX_PINGS, MAX_PINGS_1H
 from proxy.cachemodel.gaps import HORIZON, IdleGaps, Pause
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, write_rate
-from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule, idle_seconds
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, idle_seconds
 from proxy.cachemodel.policies.wait_plan import floor_of
 from proxy.usage import Rates
 
@@ -54,11 +54,11 @@ class Adaptive(Policy):
         idle = idle_seconds(arrival.config, FIVE_MINUTES), idle_seconds(arrival.config, HOUR)
         return HOUR if _hour_is_cheaper(arrival.gaps, arrival.rates or _USUAL_RATES, *idle) else FIVE_MINUTES
 
-    def schedule(self, thread: IdleThread) -> Schedule:
+    def pings(self, thread: IdleThread) -> int:
         if thread.is_barred or thread.waiting_for in ("done", "retry") or thread.prefix < floor_of(thread):
-            return Schedule()
+            return 0
         idle, rates = idle_seconds(thread.config, thread.lifetime), thread.rates or _USUAL_RATES
-        return Schedule(_best_count(thread.gaps, (thread.main, thread.waiting_for), rates, thread.lifetime, idle))
+        return _best_count(thread.gaps, (thread.main, thread.waiting_for), rates, thread.lifetime, idle)
 
 
 def _miss_price(rates: Rates, lifetime: int) -> float:

@@ -1,7 +1,6 @@
-"""A policy maps a thread's situation to a cache lifetime and a schedule of pings. It is a pure function."""
+"""A policy maps a thread's situation to a cache lifetime and a number of pings. It is a pure function."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import NO_GAPS, IdleGaps
@@ -52,10 +51,6 @@ class IdleThread:
         return not config.keepalive or (self.waiting_for == "human" and not config.keepalive_human_waits)
 
 
-class Schedule(NamedTuple):
-    pings: int = 0
-
-
 def idle_seconds(config: CacheConfig, lifetime: int) -> float:
     """How long after a request or a ping the next ping is due."""
     if lifetime <= FIVE_MINUTES:
@@ -73,5 +68,5 @@ class Policy:
     def lifetime(self, arrival: Arrival) -> int:
         return arrival.asked
 
-    def schedule(self, thread: IdleThread) -> Schedule:
-        return Schedule()
+    def pings(self, thread: IdleThread) -> int:
+        return 0

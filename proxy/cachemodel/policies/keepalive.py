@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from proxy.cachemodel.policies.base import IdleThread, Schedule
+from proxy.cachemodel.policies.base import IdleThread
 from proxy.cachemodel.policies.fixed import Fixed
 from proxy.cachemodel.waits import TURN_ENDS
 
@@ -12,7 +12,7 @@ class KeepAlive(Fixed):
     once: bool = False
     after_turns_only: bool = False
 
-    def schedule(self, thread: IdleThread) -> Schedule:
+    def pings(self, thread: IdleThread) -> int:
         if self.after_turns_only and thread.stop_reason not in TURN_ENDS:
-            return Schedule()
-        return Schedule(1 if self.once else thread.config.keepalive_max_pings)
+            return 0
+        return 1 if self.once else thread.config.keepalive_max_pings

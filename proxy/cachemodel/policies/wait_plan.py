@@ -1,7 +1,7 @@
 """What the `cache:` keys say: a number of pings and a floor for each kind of wait."""
 
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
-from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy
 
 _EXTRA_PINGS = {"background": 3, "human": 1}
 
@@ -11,15 +11,15 @@ class WaitPlan(Policy):
         lengthened = arrival.config.one_hour_always and arrival.main and arrival.asked
         return max(arrival.asked, HOUR) if lengthened else arrival.asked
 
-    def schedule(self, thread: IdleThread) -> Schedule:
+    def pings(self, thread: IdleThread) -> int:
         config = thread.config
         pings = _pings(thread)
         covered = config.keepalive_wait_plan and config.one_hour_always and thread.main
         if not pings or thread.is_barred or thread.prefix < floor_of(thread) or covered:
-            return Schedule()
+            return 0
         if thread.lifetime >= HOUR:
-            return Schedule(config.keepalive_max_pings_1h if thread.lifetime == HOUR else 0)
-        return Schedule(pings if thread.lifetime <= FIVE_MINUTES else min(pings, config.keepalive_max_pings))
+            return config.keepalive_max_pings_1h if thread.lifetime == HOUR else 0
+        return pings if thread.lifetime <= FIVE_MINUTES else min(pings, config.keepalive_max_pings)
 
 
 def floor_of(thread: IdleThread) -> int:

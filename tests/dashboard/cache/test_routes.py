@@ -106,7 +106,7 @@ def test_a_bad_parameter_is_refused_by_name(params):
 
 
 def test_every_route_answers_with_no_history():
-    for path in ("", "/sessions", "/behaviour", "/live"):
+    for path in ("", "/sessions", "/live"):
         get(f"keepalive{path}")
     for path in ("", "/rows", "/simulate", "/pricing"):
         get(f"kvcache{path}")

@@ -21,7 +21,7 @@ def test_a_strategy_fills_only_the_keys_left_unset(tmp_path):
 def test_the_flag_overrides_the_files_strategy_and_keeps_its_ceiling(tmp_path):
     block = "strategy: adaptive, keepalive: true, keepalive_max_usd_per_ping: 0.1"
     assert not resolved(tmp_path, block, "none").keepalive
-    cache = resolved(tmp_path, block, "5-min-ping")
+    cache = resolved(tmp_path, block, "auto")
     assert (cache.strategy, cache.keepalive_idle_seconds, cache.keepalive_max_usd_per_ping) == ("auto", 240, 0.1)
 
 

@@ -9,7 +9,7 @@ from dashboard.cache.costs import Assumptions
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import GapLog, IdleGaps
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
-from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, Schedule
+from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy
 from proxy.cachemodel.simulation import Rules, Turn, simulate
 from proxy.usage import Rates
 from tests.support.agent import bash, prose
@@ -72,8 +72,8 @@ def test_optimal_is_the_cheapest_of_all_choices(gaps):
             def lifetime(self, arrival):
                 return next(lifetimes)
 
-            def schedule(self, rest):
-                return Schedule(choices[int(rest.waiting_for) - 1][1])
+            def pings(self, rest):
+                return choices[int(rest.waiting_for) - 1][1]
 
         return total(turns, Scripted("", ""), rules)
 
@@ -114,7 +114,7 @@ def pings(seconds, wait="human", lifetime=300):
     rest = IdleThread(
         config=ADAPTIVE, gaps=gaps, rates=RATES, main=True, lifetime=lifetime, prefix=50_000, waiting_for=wait
     )
-    return POLICIES["adaptive"].schedule(rest).pings
+    return POLICIES["adaptive"].pings(rest)
 
 
 def test_adaptive_pings_as_long_as_this_kind_of_wait_has_lasted():

@@ -101,7 +101,7 @@ def test_each_thread_has_its_own_clock_and_a_side_request_moves_none():
         ("not opted in", {}, {"headers": {"authorization": "Bearer sk-ant-oat01-x"}}),
         ("below limits", {"keepalive_min_prefix_tokens": 80_000}, {}),
         ("over budget", {"keepalive_max_usd_per_ping": 0.0001}, {}),
-        ("too large", {"keepalive_max_body_bytes": 1000}, {}),
+        ("too large", {}, {"options": {"metadata": {"user_id": "x" * (8 << 20)}}}),
         ("unsupported", {}, {"options": {"thinking": {"type": "enabled", "budget_tokens": 1024}}}),
         ("unsupported", {}, {"options": {"resumption": {"type": "enabled", "token": "t"}}}),
         ("unsupported", {}, {"options": {"fallback_credit_token": "t"}}),
