@@ -30,6 +30,6 @@ class ColdOptions(Options):
     dashboard_max_rows_per_tenant: NonNegativeInt | None = None
     """Requests kept for one account; 0 is no limit. Unset: 1000000 in a hosted service, and no limit otherwise."""
     dashboard_disk_high: Annotated[float, Field(le=1)] = 0.90
-    """The share of the disk in use at which the oldest sessions are evicted, until it is 0.05 lower; negative is never."""
+    """The share of the disk in use at which old sessions are evicted, until it is 0.05 lower; negative is never."""
     dashboard_min_keep_bytes: NonNegativeInt = 1 << 30
     """A full disk never shrinks the metrics database below this."""
