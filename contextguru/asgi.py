@@ -7,7 +7,10 @@ from typing import Any, cast
 
 from django.core.asgi import get_asgi_application
 
+from contextguru.startup import set_up
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings")
+set_up()
 django_application = get_asgi_application()
 
 # ruff: noqa: E402 - models can be imported only once Django is set up.

@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from io import TextIOWrapper
 from logging.handlers import WatchedFileHandler
@@ -34,9 +34,9 @@ _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "col
 
 
 class TextFormatter(logging.Formatter):
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
         super().__init__()
-        self._secrets = tuple(secrets)
+        self._secrets = secrets
 
     def scrub(self, text: str) -> str:
         for secret in self._secrets:
@@ -74,9 +74,8 @@ class _PrivateFile(WatchedFileHandler):
         return super()._open()
 
 
-def configure_logs(options: LogOptions, secrets: Iterable[str] = ()) -> None:
-    """`secrets` are hidden wherever they appear, whatever they look like."""
-    secrets = tuple(secrets)
+def configure_logs(options: LogOptions, secrets: Sequence[str] = ()) -> None:
+    """`secrets` are hidden wherever they appear, whatever they look like. The list may still grow."""
     as_json = options.cg_log_format == "json" or (options.cg_log_file and not options.cg_log_format)
     handlers: list[logging.Handler] = [logging.StreamHandler()]
     handlers[0].setFormatter(JsonFormatter(secrets) if as_json else TextFormatter(secrets))

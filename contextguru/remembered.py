@@ -1,27 +1,21 @@
 """What a local user chose, kept in the data directory."""
 
 import os
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
-from django.conf import settings
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from contextguru.json_files import encoded, read_object, replace_file
 from contextguru.options import ServerOptions
-from dashboard.adapt.store import Change, Findings, Kind, Store, chosen_since_start
+from dashboard.adapt.store import Change, Findings
 from proxy.choices import ServerChoices, resolve
 from proxy.config import Config
 from proxy.errors import BadOption
 from proxy.options import ProxyOptions
-from proxy.presets import PRESETS
 from proxy.yaml_loader import describe, read_yaml
-
-_KEPT_CHANGES = 30
-_one_at_a_time = threading.Lock()
 
 
 class Choices(BaseModel):
@@ -69,35 +63,3 @@ def remembering(data_dir: Path) -> Iterator[Choices]:
 
 def _path(data_dir: Path) -> Path:
     return data_dir.expanduser() / "choices.json"
-
-
-class LocalStore(Store):
-    presets = tuple(PRESETS)
-
-    def locked(self) -> dict[Kind, str]:
-        options = settings.PROXY
-        if settings.DEPLOYMENT.workers > 1:
-            return dict.fromkeys(("compaction", "cache"), "The proxy has several workers; change its flags instead.")
-        flags: dict[Kind, object] = {
-            "compaction": (options.config and "--config") or (options.preset and "--preset"),
-            "cache": (options.cache_strategy and "--cache-strategy") or (options.config and "--config"),
-        }
-        return {kind: f"The proxy was started with {flag}; change it there." for kind, flag in flags.items() if flag}
-
-    def changing(self) -> AbstractContextManager[object]:
-        return _one_at_a_time
-
-    def choose(self, *, preset: str | None = None, strategy: str | None = None) -> None:
-        with remembering(settings.PROXY.data_dir) as choices:
-            choices.preset, choices.cache_strategy = preset or choices.preset, strategy or choices.cache_strategy
-        chosen_since_start.update({"preset": preset} if preset else {"strategy": strategy})
-
-    def note(self, change: Change) -> None:
-        with remembering(settings.PROXY.data_dir) as choices:
-            choices.changes = [*choices.changes, change][-_KEPT_CHANGES:]
-
-    def changes(self) -> list[Change]:
-        return remembered(settings.PROXY.data_dir).changes
-
-    def findings(self) -> Findings:
-        return remembered(settings.PROXY.data_dir).findings or Findings()

@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils.module_loading import import_string
 from ninja.errors import HttpError
 
-from dashboard.adapt.store import server_config
+from dashboard.adapt.in_force import server_config
 from proxy.caller import LOCAL_TENANT
 from proxy.config import Config
 

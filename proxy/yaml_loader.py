@@ -1,14 +1,19 @@
 """Reads the YAML that users write. Every fault is one line that names its place."""
 
-# mypy: allow-untyped-calls
 import re
 import unicodedata
+from io import StringIO
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
-from yaml.reader import ReaderError
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.scanner import Scanner
 
 from proxy.errors import BadOption
 
@@ -26,7 +31,8 @@ _PLAINER = {
 _INVISIBLE = "\xa0\u2000-\u200b\u202f\u3000\ufeff"
 _PASTED = re.compile(f"^[{_INVISIBLE}\u2018\u201c\u201e]|[{_INVISIBLE}]$|(?<=^-)[{_INVISIBLE}]|(?<=:)[{_INVISIBLE}]")
 """What a web page or a word processor puts where YAML wants a space or a quote. YAML would take it for text."""
-_NOT_A_TOKEN = {"\t": "a tab; YAML takes only spaces", "`": "a backtick; leave out any Markdown fence"}
+_ADVICE = re.compile(r"(?s) with value .*|, if necessary.*")
+"""The library's words for programmers, and the values of a repeated key, which may be secrets."""
 
 
 def describe(error: ValidationError) -> str:
@@ -37,70 +43,64 @@ def describe(error: ValidationError) -> str:
     return f"{place}: {message}" if place else message
 
 
-def _fault(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+class _Resolver(VersionedResolver):
+    """Stored documents are YAML 1.1, where `off` is false, as PyYAML reads it: `y`, `n` and `1e3` are text."""
+
+    processing_version = (1, 1)
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        is_text = isinstance(value, str) and re.fullmatch(r"[yYnN]|[-+]?[\d_]+[eE][-+]?\d+|[-+]?[\d_.]+[eE]\d+", value)
+        return self.DEFAULT_SCALAR_TAG if is_text else super().resolve(kind, value, implicit)
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses what PyYAML would misread in silence, or take too long over."""
-
-    _depth = _values = 0
-
-    def __init__(self, source: str | bytes) -> None:
-        super().__init__(source)
-        self._sizes: dict[yaml.Node, int] = {}
-
-    def fetch_more_tokens(self) -> None:
-        self.scan_to_next_token()
-        if cause := _NOT_A_TOKEN.get(self.peek()):
-            raise _fault(cause, self.get_mark())
-        super().fetch_more_tokens()
-
+class _Scanner(Scanner):
     def scan_plain(self) -> Any:
         token = super().scan_plain()
         if found := _PASTED.search(token.value):
-            raise _fault(f"a {unicodedata.name(found[0]).lower()}; type a plain one in its place", token.start_mark)
+            problem = f"a {unicodedata.name(found[0]).lower()}; type a plain one in its place"
+            raise MarkedYAMLError(problem=problem, problem_mark=token.start_mark)
         return token
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event, before = self.peek_event(), self._values
-        if self._depth >= MAX_DEPTH:
-            raise _fault(f"nested more than {MAX_DEPTH} deep", event.start_mark)
-        self._depth += 1
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        # An alias counts as all that it stands for. One within its own anchor has no end.
-        self._values += self._sizes.get(node, MAX_VALUES) if isinstance(event, yaml.AliasEvent) else 1
-        self._sizes[node] = self._values - before
-        if self._values > MAX_VALUES:
-            raise _fault(f"more than {MAX_VALUES:,} keys and values", event.start_mark)
-        return node
 
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, lines = super().compose_mapping_node(anchor), dict[str, int]()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<"):
-            if key.value in lines:
-                raise _fault(f"{key.value!r} is already set on line {lines[key.value]}", key.start_mark)
-            lines[key.value] = key.start_mark.line + 1
-        return node
+class _Constructor(SafeConstructor):
+    def construct_document(self, node: Any) -> Any:
+        """An alias counts as all that it stands for."""
+        nodes = [node]
+        for each in nodes:
+            nodes += each.value if each.id == "sequence" else chain(*each.value) if each.id == "mapping" else ()
+            if len(nodes) > MAX_VALUES:
+                raise MarkedYAMLError(problem=f"more than {MAX_VALUES:,} keys and values")
+        return super().construct_document(node)
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Scanner, yaml.Constructor, yaml.max_depth = _Resolver, _Scanner, _Constructor, MAX_DEPTH
+    yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    return yaml
+
+
+def dump_yaml(values: dict[str, Any]) -> str:
+    _yaml().dump(values, text := StringIO())
+    return text.getvalue()
 
 
 def parse_yaml(model: type[Document], source: str | bytes, name: str) -> Document:
     if len(source) > MAX_BYTES:
         raise BadOption(f"{name}: larger than {MAX_BYTES >> 20} MiB")
     try:
-        return model.model_validate(yaml.load(source, _Loader) or {})
-    except yaml.MarkedYAMLError as error:
+        return model.model_validate(_yaml().load(source) or {})
+    except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         during = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise BadOption(f"{name}: {line}{error.problem}{during}") from None
+        raise BadOption(f"{name}: {line}{_ADVICE.sub('', error.problem)}{during}") from None
     except ReaderError as error:
         cause = "a control character" if error.encoding == "unicode" else "text in another encoding"
         raise BadOption(f"{name}: {cause} at position {error.position}; save it as plain UTF-8") from None
     except ValidationError as error:
         raise BadOption(f"{name}: {describe(error)}") from None
     except (ValueError, LookupError, AttributeError, TypeError, OverflowError, RecursionError) as error:
-        # PyYAML lets these through, for an impossible date and for a value that does not fit its tag.
+        # The library lets these through, for an impossible date and for a value that does not fit its tag.
         raise BadOption(f"{name}: cannot read a value: {error}") from None
 
 

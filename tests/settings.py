@@ -20,7 +20,7 @@ os.environ |= {
 from contextguru.settings import *  # noqa: E402, F403
 from contextguru.settings import hosted  # noqa: E402
 
-# The accounts' tables, for tests of their services and for mypy. Routes and pages stay those of a local proxy.
+# The accounts' tables, for tests of their services. Routes and pages stay those of a local proxy.
 INSTALLED_APPS = [*INSTALLED_APPS, *hosted.APPS]  # noqa: F405
 AUTH_USER_MODEL = "tenants.Tenant"
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-import yaml
-
 from proxy.usage import Usage
+from proxy.yaml_loader import dump_yaml
 
 
 @dataclass(frozen=True)
@@ -89,4 +88,4 @@ def price_file(also: Iterable[str] = ()) -> str:
         for model in sorted({*CARDS, *also})
         if not (rates := card(model)).premium
     ]
-    return yaml.safe_dump({"models": rows}, sort_keys=False)
+    return dump_yaml({"models": rows})

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from contextguru.options import is_loopback
-from dashboard.adapt.store import server_config
+from dashboard.adapt.in_force import server_config
 from tenants.registration import registration
 
 

@@ -14,7 +14,7 @@ from bench.simulator.server import ProviderServer
 from contextguru.cli.flags import Parser
 from contextguru.cli.serve import serve
 from contextguru.options import GROUPS, LogOptions, variable_of
-from dashboard.adapt.store import server_config
+from dashboard.adapt.in_force import server_config
 from proxy.presets import PRESETS
 
 

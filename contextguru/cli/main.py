@@ -58,12 +58,13 @@ def main() -> None:
 
 
 def _manage(name: str, arguments: list[str]) -> None:
-    import django
     from django.core.management import execute_from_command_line, get_commands
+
+    from contextguru.startup import set_up
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings.commands")
     os.environ.setdefault("DASHBOARD", "true")
-    django.setup()
+    set_up()
     # Only now: importing it reads the settings.
     from contextguru.databases.migrate import migrate_all, refuse_foreign_database
 

@@ -30,14 +30,15 @@ def has_database(variables: Mapping[str, str]) -> bool:
 
 def open_database(variables: Mapping[str, str]) -> None:
     """Loads Django with these options and no others, and brings the databases up to date."""
-    import django
     from django.conf import settings
+
+    from contextguru.startup import set_up
 
     zone = os.environ.get("TZ")
     for name in SERVICE_VARIABLES:
         os.environ.pop(name, None)
     os.environ |= {**variables, "DASHBOARD": "on", "DJANGO_SETTINGS_MODULE": "contextguru.settings"}
-    django.setup()
+    set_up()
     if hasattr(time, "tzset"):
         # Django has put the process on UTC, and a command's days are the user's.
         os.environ.pop("TZ", None)

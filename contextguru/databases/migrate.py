@@ -14,7 +14,7 @@ from django.db.migrations.state import ProjectState
 
 from contextguru.databases.router import alias_for
 from contextguru.settings.deployment import SCHEMAS
-from contextguru.settings.storage import setup_lock
+from contextguru.storage import setup_lock
 from proxy.errors import GuruError
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import django
 from django.core.serializers import jsonl
 from django.db import connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from contextguru.cli.errors import one_line_errors
+from contextguru.startup import set_up
 
 
 def _load(dump: Path, alias: str, migrations: list[tuple[str, str]]) -> int:
@@ -36,7 +36,7 @@ def _load(dump: Path, alias: str, migrations: list[tuple[str, str]]) -> int:
 
 
 def main(old: Path, new: Path) -> None:
-    django.setup()
+    set_up()
     from contextguru.databases import backup
     from contextguru.databases.migrate import migrate_all
 

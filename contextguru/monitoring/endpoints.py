@@ -20,7 +20,7 @@ from contextguru.monitoring.stored_series import StoredSeries
 from contextguru.monitoring.worker_counts import Counts, SharedCounts, own_counts
 from dashboard import health
 from dashboard.access import is_trusted
-from dashboard.adapt.store import server_config
+from dashboard.adapt.in_force import server_config
 from dashboard.redaction import redact
 from proxy.dialects.spans import dumps
 from proxy.errors import Refused

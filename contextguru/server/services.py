@@ -18,7 +18,7 @@ from contextguru.agent_setup.registry import Registry
 from contextguru.monitoring.endpoints import Monitor
 from contextguru.server.idle_exit import IdleExit
 from contextguru.server.local_admit import LocalAdmit
-from dashboard.adapt.store import server_choices, server_config
+from dashboard.adapt.in_force import server_choices, server_config
 from dashboard.cache.idle import PastPauses
 from dashboard.reports.server import queues
 from dashboard.service import recording

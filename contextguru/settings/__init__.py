@@ -4,12 +4,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from contextguru.logs import configure_logs
-from contextguru.options import LogOptions, ServerOptions, from_environment, secrets_in
+from contextguru import storage
+from contextguru.options import ServerOptions, from_environment
 from contextguru.options.deployment import DeploymentOptions
 from contextguru.options.ignored import warn_of_needless
 from contextguru.remembered import choices_at_start
-from contextguru.settings import storage
 from contextguru.settings.deployment import databases, deployment_settings
 from contextguru.settings.hosted import hosted_settings
 from dashboard.coldstore.options import ColdOptions
@@ -21,7 +20,6 @@ from tenants.options import HostedOptions, MailOptions
 from tenants.upstreams import Upstreams
 
 LOGGING_CONFIG = None
-configure_logs(from_environment(LogOptions, os.environ), secrets_in(os.environ))
 
 SERVER = from_environment(ServerOptions, os.environ)
 PROXY = from_environment(ProxyOptions, os.environ)
@@ -37,7 +35,7 @@ if HOSTED.upstreams:
 PRICES = Prices.load(PROXY.model_prices)
 warn_of_needless(os.environ)
 
-DATA_DIR = storage.open_data_dir(PROXY.data_dir)
+DATA_DIR = storage.usable_data_dir(PROXY.data_dir)
 CHOICES = replace(
     choices_at_start(PROXY, SERVER),
     captures_content=DASHBOARD.dashboard and DASHBOARD.dashboard_content,
@@ -108,7 +106,7 @@ DASHBOARD_ROUTERS = [
     "dashboard.cache.kvcache_api.router",
 ]
 DASHBOARD_VIEWER = "dashboard.access.local_viewer"
-DASHBOARD_CHOICES = "contextguru.remembered.LocalStore"
+DASHBOARD_CHOICES = "contextguru.server.local_store.LocalStore"
 DASHBOARD_ARCHIVE = "dashboard.coldstore.store.ColdStore"
 DASHBOARD_QUOTAS = ""
 LOCAL_ADMIN = False

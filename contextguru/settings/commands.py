@@ -7,6 +7,8 @@ from contextguru import settings as _server
 from contextguru.settings import *  # noqa: F403
 from contextguru.settings.hosted import account_settings
 
+WHITENOISE_AUTOREFRESH = True
+
 if not _server.HOSTED.upstreams:
     globals().update(account_settings(vars(_server), hosted=False))
     LOCAL_ADMIN = True

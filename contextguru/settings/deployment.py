@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
+from contextguru import storage
 from contextguru.options import ServerOptions
 from contextguru.options.deployment import DeploymentOptions
-from contextguru.settings import storage
 from dashboard.options import DashboardOptions
 from proxy.errors import BadOption
 

@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from contextguru.logs import configure_logs
-from contextguru.options import LogOptions, from_environment, secrets_in
 from proxy.errors import BadOption
 from tenants.options import MailOptions
 
@@ -35,8 +33,6 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
             raise BadOption(f"{name} is for a local proxy, and cannot be used with --upstreams")
     if local["DATA_DIR"] is None:
         raise BadOption("a hosted service needs a data directory that it can write to; choose one with --data-dir")
-    hidden = [*secrets_in(os.environ), *(key for key in local["UPSTREAMS"].keys if len(key) >= 8)]
-    configure_logs(from_environment(LogOptions, os.environ), hidden)
     return {
         "DASHBOARD_VIEWER": "tenants.viewer.hosted_viewer",
         "DASHBOARD_CHOICES": "tenants.adapt.HostedStore",

@@ -1,30 +1,14 @@
-"""Where a viewer's choices are kept, and what is in force on this server now."""
+"""Where a viewer's choices are kept. Commands import this, so it needs no Django."""
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
-from django.conf import settings
 from pydantic import BaseModel
-
-from proxy.choices import ServerChoices, resolve
-from proxy.config import Config
 
 Kind = Literal["cache", "tools", "compaction"]
 Value = str | list[str]
 """A cache strategy's or a preset's name, or the names of the excluded tools."""
-chosen_since_start: dict[str, Any] = {}
-"""Fields of `ServerChoices` that the local user changed through this process."""
-
-
-def server_choices() -> ServerChoices:
-    at_start: ServerChoices = settings.CHOICES
-    return replace(at_start, **chosen_since_start)
-
-
-def server_config() -> Config:
-    return resolve(server_choices()).config
 
 
 class Change(BaseModel):

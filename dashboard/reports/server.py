@@ -10,7 +10,7 @@ from pydantic import ConfigDict
 
 from dashboard import health
 from dashboard.access import Viewer
-from dashboard.adapt.store import server_config
+from dashboard.adapt.in_force import server_config
 from dashboard.capture.recorder import recorder
 from dashboard.database import metrics_connection, stored_bytes
 from dashboard.live import Events

@@ -6,12 +6,11 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, RootModel
 
 from proxy.config import Config
 from proxy.errors import BadOption, Refused
-from proxy.yaml_loader import parse_yaml
+from proxy.yaml_loader import dump_yaml, parse_yaml
 from tenants.models import Service, Tenant
 from tenants.services import audit
 
@@ -34,7 +33,7 @@ def document(text: str) -> dict[str, Any]:
 
 
 def written(values: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True) if values else ""
+    return dump_yaml(dict(values)) if values else ""
 
 
 def effective_yaml(own: str, default: str) -> str:

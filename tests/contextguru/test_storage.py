@@ -1,10 +1,12 @@
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from contextguru.settings import storage
+from contextguru import storage
 from dashboard.options import DashboardOptions
 
 
@@ -12,15 +14,21 @@ def metrics(data_dir, place):
     return storage.databases(data_dir, DashboardOptions(dashboard=True, dashboard_db=str(place)))["metrics"]["NAME"]
 
 
+def test_importing_the_settings_creates_nothing(tmp_path):
+    environ = {"HOME": str(tmp_path), "DASHBOARD": "on", "CG_LOG_FILE": str(tmp_path / "log")}
+    subprocess.run([sys.executable, "-B", "-c", "import contextguru.settings.commands"], env=environ, check=True)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_those_who_start_together_agree_on_one_lasting_key(tmp_path):
     with ThreadPoolExecutor(4) as pool:
-        keys = set(pool.map(storage.secret_key, [tmp_path] * 8))
+        keys = set(pool.map(lambda _: storage.secret_key(tmp_path, keep=True), range(8)))
     assert keys == {(tmp_path / "secret-key").read_text()}
 
 
 def test_an_emptied_key_is_made_again(tmp_path):
     (tmp_path / "secret-key").touch()
-    assert len(storage.secret_key(tmp_path)) >= 50
+    assert len(storage.secret_key(tmp_path, keep=True)) == len((tmp_path / "secret-key").read_text()) >= 50
 
 
 def test_the_dashboard_database_moves_alone(tmp_path):

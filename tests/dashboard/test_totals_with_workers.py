@@ -13,7 +13,7 @@ from tests.support.product import NO_UPSTREAM, PATIENCE
 
 SETUP = """
 import sys, django
-django.setup()
+set_up()
 from dashboard.capture.writer import write, write_imported
 from tests.support.outcomes import outcome, traffic
 """

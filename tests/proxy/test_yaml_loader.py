@@ -1,10 +1,19 @@
 import pytest
+import yaml
+from pydantic import RootModel
 
 from proxy.config import Config
 from proxy.errors import BadOption
-from proxy.yaml_loader import parse_yaml, read_yaml
+from proxy.yaml_loader import dump_yaml, parse_yaml, read_yaml
 
 CLEAN = 'preset: economy\nexempt_tools:\n  - "café*"\ncache:\n  strategy: auto\n  keepalive_max_pings: 3\n'
+
+
+def test_a_stored_document_means_what_it_did_under_pyyaml_and_is_written_back_the_same():
+    text = "z: [off, On, yes, NO, y, N, 'off', 1e3, 1.0e3, 1.0e-7, 010, 1_000, 1:30, 0x1f, ~, '', 2026-01-02]\na: é"
+    read = parse_yaml(RootModel[dict], text, "stored").root
+    assert repr(read) == repr(yaml.safe_load(text))
+    assert repr(parse_yaml(RootModel[dict], dump_yaml(read), "stored").root) == repr(read)
 
 
 def test_a_bare_off_names_the_preset():
@@ -39,7 +48,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("exempt_tools: Bash", "exempt_tools: should be a list"),
         ("preset: [", "line 1: "),
         ("preset: !!bool safe", "cannot read a value"),
-        (CLEAN + "cache:\n  keepalive: false", "line 7: 'cache' is already set on line 4"),
+        (CLEAN + "preset: SECRET", 'line 7: found duplicate key "preset"'),
+        ("[" * 500, "line 1: maximum depth"),
+        ("a: &a [*a]", "more than 100,000"),
+        ("k0: &k0 {a: 1}\n" + "".join(f"k{n + 1}: &k{n + 1} {{<<: [*k{n}, *k{n}]}}\n" for n in range(60)), "more than"),
         (CLEAN.replace('"café*"', "“café*”"), "line 3: a left double quotation mark"),
         (
             CLEAN.replace('*"', "*"),
@@ -47,14 +59,15 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ),
         (CLEAN.replace(": economy", ":\xa0economy"), "line 1: a no-break space"),
         (CLEAN.replace("  ", "\xa0\xa0"), "line 3: a no-break space"),
-        (CLEAN.replace("  ", "\t"), "line 3: a tab"),
-        (f"```yaml\n{CLEAN}```", "line 1: a backtick"),
+        (CLEAN.replace("  ", "\t"), r"line 3: found character '\t'"),
+        (f"```yaml\n{CLEAN}```", "line 1: found character '`'"),
         (CLEAN.encode("cp1252"), "text in another encoding at position 38; save it as plain UTF-8"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_fault_is_one_line_that_names_its_place(text, message):
     with pytest.raises(BadOption) as raised:
         parse_yaml(Config, text, "config.yaml")
     assert str(raised.value).startswith(f"config.yaml: {message}")
     assert "\n" not in str(raised.value)
+    assert "SECRET" not in str(raised.value)

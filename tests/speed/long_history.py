@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import django
-
+from contextguru.startup import set_up
 from proxy.caller import LOCAL_TENANT
 from proxy.declarations import Declaration, Declarations, Inventory, Use
 from proxy.outcome import ComponentRun, Outcome
@@ -37,7 +36,7 @@ def scratch_folder(**env: str) -> Iterator[Path]:
     """Sets Django up in it, so a process can have only one."""
     with tempfile.TemporaryDirectory(prefix="context-guru-benchmark-") as folder:
         os.environ |= {"DJANGO_SETTINGS_MODULE": "contextguru.settings", "DATA_DIR": folder, "DASHBOARD": "true"} | env
-        django.setup()
+        set_up()
         yield Path(folder)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from typing import Any
 
 from daphne.management.commands.runserver import Command as DaphneCommand
@@ -12,7 +13,7 @@ from twisted.internet.defer import Deferred
 from contextguru.cli.banner import print_banner
 from contextguru.cli.serve import listen
 from contextguru.logs import log_crashes
-from contextguru.options import Address, ServerOptions, from_environment
+from contextguru.options import Address
 
 
 class Server(DaphneServer):  # type: ignore[misc]
@@ -36,9 +37,12 @@ class Command(DaphneCommand):  # type: ignore[misc]
 
     def run(self, **options: Any) -> None:
         address = Address(self.addr, int(self.port))
-        settings.SERVER = from_environment(ServerOptions, os.environ | {"LISTEN_ADDR": str(address)})
+        if address != settings.SERVER.listen and os.environ.get("LISTEN_ADDR") != str(address):
+            # The settings must be made for this address. The reloader starts a new process anyway.
+            os.environ["LISTEN_ADDR"] = str(address)
+            if not options["use_reloader"]:
+                os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
         # daphne reports a taken port and then exits as if all were well.
         listen(address).close()
-        settings.WHITENOISE_AUTOREFRESH = True
         log_crashes()
         super().run(**options)

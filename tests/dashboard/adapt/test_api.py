@@ -5,7 +5,8 @@ from django.test import Client
 
 from contextguru.options import ServerOptions
 from contextguru.remembered import choices_at_start, remembered, remembering
-from dashboard.adapt.store import Estimate, Findings, chosen_since_start
+from dashboard.adapt.in_force import chosen_since_start
+from dashboard.adapt.store import Estimate, Findings
 from dashboard.capture.writer import write
 from dashboard.toolfilter import store
 from proxy.choices import resolve

@@ -193,7 +193,7 @@ def test_no_filter_gives_an_all_clear_for_a_command_that_failed(fields):
         ([document(replace=[{"pattern": "a", "replacement": "$2"}])], "filters.mine.replace.0: replacement names"),
         ([document(), document()], "document 2: filters.mine: duplicate name"),
         ([document() + "tests: {mine: [{name: one, input: a, expected: b}]}"], "tests.mine: 'one' gave 'a'"),
-        (["schema_version: 1\nfilters:\n  x: {match: a}\n  x: {match: b}"], "line 4: 'x' is already set on line 3"),
+        (["schema_version: 1\nfilters:\n  x: {match: a}\n  x: {match: b}"], 'line 4: found duplicate key "x"'),
         (["schema_version: 1\nfilters: {pytest: {match: a}}"], "filters.pytest: duplicate name, taken by a built-in"),
         (["schema_version: 2\nfilters: {}"], "document 1: schema_version"),
         (["filters: ["], "document 1: line 1"),

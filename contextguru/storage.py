@@ -5,12 +5,13 @@ import os
 import secrets
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from contextguru.json_files import read_bytes, replace_file
 from dashboard.options import DashboardOptions
 from proxy.errors import GuruError
 from proxy.private_files import create_private, make_private
@@ -30,12 +31,15 @@ _OURS = (
 _keepers: list[sqlite3.Connection] = []
 
 
-def open_data_dir(path: Path) -> Path | None:
-    """The directory, made if need be, or None if it cannot be written."""
+def _try_writing(folder: Path) -> None:
+    """Raises OSError unless the folder can be made and written. It leaves nothing behind."""
+    tempfile.TemporaryFile(dir=next(each for each in (folder, *folder.parents) if os.path.lexists(each))).close()
+
+
+def usable_data_dir(path: Path) -> Path | None:
     path = path.expanduser().absolute()
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
+        _try_writing(path)
     except OSError as error:
         log.warning(
             "Cannot write to the data directory %s (%s). An edit could not be repeated after a restart, so requests "
@@ -44,25 +48,45 @@ def open_data_dir(path: Path) -> Path | None:
             error.strerror,
         )
         return None
+    return path
+
+
+def secret_key(data_dir: Path | None, *, keep: bool = False) -> str:
+    """The stored one, or else a new one, which `keep` stores."""
+    fresh = secrets.token_urlsafe(48)
+    if data_dir is None:
+        return fresh
+    path = data_dir / "secret-key"
+    try:
+        # Processes that start together must agree on one key.
+        with setup_lock(data_dir) if keep else nullcontext():
+            stored = (read_bytes(path) or b"").decode().strip()
+            if keep and not stored:
+                replace_file(path, fresh.encode())
+            return stored or fresh
+    except OSError as error:
+        raise GuruError(f"{error.filename}: {error.strerror}") from None
+
+
+def make_data_dir(path: Path) -> Path | None:
+    """None if it cannot be written, which the settings will say."""
+    path = path.expanduser().absolute()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _try_writing(path)
+    except OSError:
+        return None
     make_private(*(found for pattern in _OURS for found in path.glob(pattern)))
     return path
 
 
-def secret_key(data_dir: Path | None) -> str:
-    fresh = secrets.token_urlsafe(48)
-    if data_dir is None:
-        return fresh
-    path, draft = data_dir / "secret-key", data_dir / "secret-key.new"
-    try:
-        # Processes that start together must agree on one key, and a crash must not leave half of one.
-        with setup_lock(data_dir):
-            if not (path.exists() and path.read_text().strip()):
-                draft.touch(0o600)
-                draft.write_text(fresh)
-                draft.replace(path)
-            return path.read_text().strip()
-    except OSError as error:
-        raise GuruError(f"{error.filename}: {error.strerror}") from None
+def make_database_files(databases: dict[str, dict[str, Any]]) -> None:
+    for name in (each["NAME"] for each in databases.values() if isinstance(each["NAME"], Path)):
+        with suppress(OSError):
+            name.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # SQLite gives the files that it makes beside a database that database's mode.
+        create_private(name)
+        make_private(*(Path(f"{name.resolve()}-{kind}") for kind in ("wal", "shm", "journal")))
 
 
 def setup_lock(data_dir: Path) -> FileLock:
@@ -84,10 +108,6 @@ def databases(
 
 
 def _sqlite(name: Path | str, *, busy_seconds: float = 20) -> dict[str, Any]:
-    if isinstance(name, Path):
-        # SQLite gives the files that it makes beside a database that database's mode.
-        create_private(name)
-        make_private(*(Path(f"{name.resolve()}-{kind}") for kind in ("wal", "shm", "journal")))
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": name,
@@ -105,11 +125,11 @@ def _metrics_file(data_dir: Path | None, options: DashboardOptions) -> Path | No
         return None
     path = Path(chosen).expanduser().absolute()
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
-        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
-        with closing(sqlite3.connect(path)) as probe:
-            probe.execute("PRAGMA schema_version")
+        _try_writing(path.parent)
+        if path.exists():
+            path.open("r+b").close()
+            with closing(sqlite3.connect(path)) as probe:
+                probe.execute("PRAGMA schema_version")
     except (OSError, sqlite3.Error) as error:
         log.warning("Cannot write to the dashboard database %s (%s); keeping its records in memory.", path, error)
         return None
