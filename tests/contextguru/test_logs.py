@@ -1,5 +1,6 @@
 import json
 import logging
+import subprocess
 import sys
 
 import pytest
@@ -55,3 +56,13 @@ def test_a_key_in_a_failing_request_reaches_no_log(served):
     assert KEY not in served.log + copy.read_text()
     entries = [json.loads(line) for line in copy.read_text().splitlines()]
     assert all(entry.keys() >= {"time", "level", "logger", "message"} for entry in entries)
+
+
+def test_a_hosted_services_own_upstream_key_is_hidden_whatever_it_looks_like(tmp_path):
+    upstream = "{name: a, dialect: anthropic, base_url: 'http://127.0.0.1:9', key_env: OURS}"
+    (file := tmp_path / "upstreams.yaml").write_text(f"upstreams: [{upstream}]")
+    environ = {"HOME": str(tmp_path), "UPSTREAMS": str(file), "CG_REGISTER": "closed", "OURS": "plainwords"}
+    script = "import logging; from contextguru.startup import set_up; set_up(); logging.warning('saw plainwords')"
+    environ["DJANGO_SETTINGS_MODULE"] = "contextguru.settings"
+    done = subprocess.run([sys.executable, "-B", "-c", script], env=environ, capture_output=True, text=True)
+    assert "saw [redacted]" in done.stderr
