@@ -25,7 +25,7 @@ class DashboardOptions(Options):
     dashboard_content_cap: PositiveInt = 16384
     """Bytes kept of each stored text."""
     dashboard_queue: PositiveInt = 4096
-    """Requests that may wait to be written. Those beyond are dropped and counted."""
+    """Requests that may wait in memory to be written. Those beyond wait on disk, without their text."""
     dashboard_trusted_cidrs: Annotated[tuple[IPvAnyNetwork, ...], CommaList] = ()
     """Networks that, like loopback, may read content, prompt text and the configuration."""
     dashboard_bench_dirs: Annotated[tuple[Path, ...], CommaList] = ()

@@ -22,6 +22,7 @@ class StoreConfig(Options):
 
 class Config(Options):
     preset: str = DEFAULT_PRESET
+    """Which components run, and with what options."""
     pipeline: tuple[str, ...] = ()
     """Replaces the preset's components."""
     components: dict[str, dict[str, Any] | None] = Field(default_factory=dict)
@@ -29,6 +30,7 @@ class Config(Options):
     exempt_tools: tuple[str, ...] = ()
     """Tools whose output is never changed. `*` is a wildcard."""
     mode: Literal["sync", "observe"] = "sync"
+    """`observe` changes nothing and reports what `sync` would have saved."""
     store: StoreConfig = StoreConfig()
     cache: CacheConfig = CacheConfig()
 

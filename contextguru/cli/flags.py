@@ -63,15 +63,22 @@ def variables_without_flags() -> dict[str, str]:
 
 
 def _help(field: FieldInfo) -> str:
+    text, default = describe_option(field), written_default(field)
+    return f"{text} Default: {default}." if default else text
+
+
+def describe_option(field: FieldInfo) -> str:
     text = " ".join((field.description or "").split())
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
-            text += f" One of: {', '.join(map(str, get_args(kind)))}."
-    default = field.get_default(call_default_factory=True)
-    return f"{text} Default: {_written(default, field)}." if default else text
+            text += f" One of: {', '.join(str(choice) or 'empty' for choice in get_args(kind))}."
+    return text
 
 
-def _written(default: object, field: FieldInfo) -> str:
+def written_default(field: FieldInfo) -> str:
+    """As a user would write it. Empty for one that is off, zero or unset."""
+    if not (default := field.get_default(call_default_factory=True)):
+        return ""
     if default is True:
         return "on"
     if isinstance(default, int) and _DURATION_MARK in field.metadata:

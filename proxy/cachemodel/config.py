@@ -49,15 +49,23 @@ class CacheConfig(Options):
     keepalive_subscription: bool = False
     """Ping subscription logins too. Pings spend their quota."""
     keepalive_idle_seconds: float = Field(default=240, ge=1, lt=300)
+    """The time between pings on a 5-minute cache."""
     keepalive_idle_seconds_1h: float = Field(default=3540, ge=1, lt=3600)
+    """The same on a 1-hour cache."""
     keepalive_max_pings: Pings = 2
+    """Pings in one pause. Waiting for a person adds one, and for background work three."""
     keepalive_max_pings_1h: int = Field(default=1, ge=0, le=MAX_PINGS_1H)
+    """Pings in one pause on a 1-hour cache."""
     keepalive_min_prefix_tokens: NonNegativeInt = 80_000
+    """A smaller thread is not pinged while it waits for a person, or for something unknown."""
     keepalive_tool_wait_min_prefix_tokens: NonNegativeInt = 20_000
+    """The same while it waits for a tool or another agent."""
     keepalive_max_usd_per_ping: float = Field(default=0.5, gt=0, allow_inf_nan=False)
+    """A ping that would cost more is not sent."""
     keepalive_wait_plan: bool = True
     """What the thread waits for sets the number of pings and the floor."""
     keepalive_tool_wait_max_pings: Pings = 8
+    """Pings while a thread waits for its own tool."""
     keepalive_human_waits: bool = True
     """Off: a thread that waits for a person is not pinged."""
     keepalive_predictor: Literal["", "stop-reason-gated"] = ""
@@ -65,8 +73,11 @@ class CacheConfig(Options):
     keepalive_terminal_tools: tuple[str, ...] = ("StructuredOutput",)
     """A call of one of these ends its thread."""
     one_hour_always: bool = False
+    """Cache main threads for an hour. They are then pinged only with `keepalive_wait_plan` off."""
     head_ttl_1h: bool = False
+    """Cache the tools and system prompt of large requests for an hour."""
     head_ttl_min_tokens: NonNegativeInt = 50_000
+    """How large such a request must be."""
 
     _known = field_validator("strategy", mode="before")(known_strategy)
 

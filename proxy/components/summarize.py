@@ -43,8 +43,9 @@ _jobs: Memory[_Job] = Memory(500)
 
 class Trigger(Options):
     min_request_tokens: NonNegativeInt = 0
+    """A smaller request is not summarised."""
     min_request_frac: Annotated[float, Field(ge=0, le=1)] = 0
-    """Of the context window. It is ignored when that is unknown."""
+    """The same as a share of the context window, if that is known. It must come before the agent compacts."""
 
     def fires(self, thread: ThreadView) -> bool:
         return thread.tokens >= max(self.min_request_tokens, self.min_request_frac * (thread.window or 0))

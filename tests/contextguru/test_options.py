@@ -1,10 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from contextguru.cli.flags import Parser, add_flags, variables_from
-from contextguru.options import GROUPS, ServerOptions, flag_of, from_environment, variable_of
+from contextguru.options import GROUPS, ServerOptions, from_environment
 from contextguru.remembered import choices_at_start
 from dashboard.options import DashboardOptions
 from proxy.choices import resolve
@@ -93,11 +90,3 @@ def test_a_misspelt_key_is_still_refused(config_file, text):
 
 def test_every_option_has_help():
     assert [name for model, name in FIELDS if not model.model_fields[name].description] == []
-
-
-def test_the_manual_lists_only_options_that_exist():
-    manual = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
-    rows = re.findall(r"^\| (?:`(--[a-z-]+)` )?\| `([A-Z_]+)` \|", manual, re.MULTILINE)
-
-    assert len(rows) > 15
-    assert set(rows) <= {(flag_of(model, name) or "", variable_of(model, name)) for model, name in FIELDS}

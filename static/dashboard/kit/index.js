@@ -1,4 +1,4 @@
-// All that a view needs. docs/dashboard.md shows how to add one.
+// All that a view needs. dashboard/README.md shows how to add one.
 
 export { accountColumn, accountName } from "./accounts.js";
 export { ApiError, get, send } from "./api.js";

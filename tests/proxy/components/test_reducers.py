@@ -1,8 +1,5 @@
 """What holds for every reducer that calls no model."""
 
-import json
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,17 +54,3 @@ def test_an_output_of_very_many_lines_is_left_to_collapse():
 
 def test_only_reducers_that_keep_a_file_s_bytes_in_view_take_file_reads():
     assert {reducer.name for reducer in REDUCERS if reducer.takes_file_reads} == {"gutter", "reread"}
-
-
-@pytest.mark.parametrize("name", [*SMALL_FLOORS, "skeleton", "mask", "failed_run", "sweep"])
-def test_the_manual_lists_each_option_with_its_default(name):
-    manual = (Path(__file__).parents[3] / "docs" / "components.md").read_text()
-    assert [line for line in manual.split("\n") if line.startswith(f"| `{name}.")] == option_rows(name)
-
-
-def option_rows(name):
-    defaults = components()[name]().model_dump(mode="json", exclude={"marker_mode", "trigger"})
-    fields = components()[name].model_fields
-    return [
-        f"| `{name}.{key}` | `{json.dumps(value)}` | {fields[key].description} |" for key, value in defaults.items()
-    ]
