@@ -4,8 +4,11 @@ import json
 from contextlib import suppress
 from typing import Any
 
-import yaml
 from django.db import migrations
+from pydantic import RootModel
+
+from proxy.errors import BadOption
+from proxy.yaml_loader import dump_yaml, parse_yaml
 
 _REMOVED = {
     "": "observe expand",
@@ -33,7 +36,7 @@ def _block(document: Any, path: str) -> Any:
 
 
 def _upgraded(text: str) -> str:
-    before = yaml.safe_load(text) or {}
+    before = parse_yaml(RootModel[dict[str, Any]], text, "config_yaml").root
     # Through JSON, so that blocks which share a YAML anchor are edited apart.
     document = json.loads(json.dumps(before))
     cache, extract_llm = _block(document, "cache"), _block(document, "components.extract_llm")
@@ -53,7 +56,7 @@ def _upgraded(text: str) -> str:
     if document == before:
         return text
     earlier = "".join(f"# {line}\n" for line in text.splitlines())
-    written = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+    written = dump_yaml(document)
     return f"{written}\n# Before an upgrade removed some options, this was:\n{earlier}"
 
 
@@ -62,7 +65,7 @@ def _upgrade(apps: Any, editor: Any) -> None:
         rows = apps.get_model(model)._default_manager.using(editor.connection.alias)
         for key, text in list(rows.values_list("pk", field)):
             # A document that was unusable before stays as it is.
-            with suppress(yaml.YAMLError, AttributeError, TypeError, ValueError):
+            with suppress(BadOption, AttributeError, TypeError, ValueError):
                 rows.filter(pk=key).update(**{field: _upgraded(text)})
 
 
