@@ -45,11 +45,10 @@ def _http_routes(services: Services) -> dict[str, App]:
         r"^metrics$": Metrics.as_asgi(engine=engine, monitor=services.monitor),
         r"^compact$": Compact.as_asgi(engine=engine),
         r"^expand$": Expand.as_asgi(engine=engine),
+        r"^signal$": Signal.as_asgi(engine=engine),
         r"^healthz$": Reply(200, b"ok"),
         r"^favicon\.ico$": Reply(204),
     }
-    if settings.PROXY.context_guru_client_signals:
-        routes[r"^signal$"] = Signal.as_asgi(engine=engine)
     if settings.DASHBOARD.dashboard:
         routes[r"^api/events$"] = lifespan.until_draining(cast(App, Events.as_asgi()))
     return routes | {"": django_application}

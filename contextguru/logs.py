@@ -86,7 +86,7 @@ def configure_logs(options: LogOptions, secrets: Sequence[str] = ()) -> None:
             raise BadOption(f"CG_LOG_FILE: {options.cg_log_file}: {error.strerror}") from None
         handlers[-1].setFormatter(JsonFormatter(secrets))
 
-    level = logging.getLevelNamesMapping()["DEBUG" if options.context_guru_debug else options.cg_log_level.upper()]
+    level = logging.getLevelNamesMapping()[options.cg_log_level.upper()]
     # Other libraries' debug records hold headers and bodies.
     logging.basicConfig(handlers=handlers, level=max(level, logging.INFO))
     for name in _OUR_PACKAGES:

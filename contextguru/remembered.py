@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from contextguru.json_files import encoded, read_object, replace_file
 from contextguru.options import ServerOptions
+from contextguru.stored_names import current_strategy
 from dashboard.adapt.store import Change, Findings
 from proxy.choices import ServerChoices, resolve
 from proxy.config import Config
@@ -20,7 +22,7 @@ from proxy.yaml_loader import describe, read_yaml
 
 class Choices(BaseModel):
     preset: str | None = None
-    cache_strategy: str | None = None
+    cache_strategy: Annotated[str, AfterValidator(current_strategy)] | None = None
     findings: Findings | None = None
     changes: list[Change] = []
 

@@ -81,5 +81,3 @@ class ProxyOptions(Options):
     """Off: no request is held and no ping is sent, whatever the cache strategy."""
     context_guru_keepalive_models: Annotated[tuple[str, ...], CommaList, EnvironmentOnly] = ()
     """A gateway's own names for Claude models, which may then be pinged."""
-    context_guru_client_signals: Annotated[bool, EnvironmentOnly] = True
-    """Off: `POST /signal` releases nothing."""

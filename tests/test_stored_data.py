@@ -11,7 +11,6 @@ import pytest
 
 from contextguru.agent_setup.installation import Installation, record_of
 from contextguru.remembered import remembered
-from proxy.cachemodel.config import known_strategy
 from tenants.services.configs import validated
 from tests.stored.save import DATABASES, EMAIL
 from tests.support.hosted import Hosted
@@ -140,7 +139,7 @@ def test_names_that_0_1_0_remembered_or_installed_mean_the_same(tmp_path):
     variables = {"CACHE_STRATEGY": "5-min-ping", "CONTEXT_GURU_DEBUG": "1", "CONTEXT_GURU_AGENTDIET_TIMEOUT": "2m"}
     record.write_text(json.dumps({"url": "http://127.0.0.1:4000", "variables": variables}))
 
-    assert known_strategy(remembered(tmp_path).cache_strategy) == "auto"
+    assert remembered(tmp_path).cache_strategy == "auto"
     assert Installation.load(tmp_path / "settings.json").variables == {
         "CACHE_STRATEGY": "auto",
         "CG_LOG_LEVEL": "debug",

@@ -121,8 +121,6 @@ class LogOptions(Options):
     """The format on stderr: text, or json when CG_LOG_FILE is set."""
     cg_log_file: Annotated[Path | None, EnvironmentOnly] = None
     """A file that gets a copy of the log, as JSON lines."""
-    context_guru_debug: Annotated[bool, EnvironmentOnly] = False
-    """The same as CG_LOG_LEVEL=debug."""
 
 
 GROUPS: dict[str, type[Options]] = {

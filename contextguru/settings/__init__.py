@@ -7,7 +7,6 @@ from pathlib import Path
 from contextguru import storage
 from contextguru.options import ServerOptions, from_environment
 from contextguru.options.deployment import DeploymentOptions
-from contextguru.options.ignored import warn_of_needless
 from contextguru.remembered import choices_at_start
 from contextguru.settings.deployment import databases, deployment_settings
 from contextguru.settings.hosted import hosted_settings
@@ -33,7 +32,6 @@ UPSTREAMS = Upstreams(HOSTED, os.environ)
 if HOSTED.upstreams:
     DASHBOARD = DASHBOARD.hosted()
 PRICES = Prices.load(PROXY.model_prices)
-warn_of_needless(os.environ)
 
 DATA_DIR = storage.usable_data_dir(PROXY.data_dir)
 CHOICES = replace(

@@ -1,12 +1,11 @@
 """Each tenant's YAML document, laid over the default that managers set."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from pathlib import PurePath
 from typing import Any
 
-from pydantic import BaseModel, RootModel
+from pydantic import RootModel
 
 from proxy.config import Config
 from proxy.errors import BadOption, Refused
@@ -17,12 +16,6 @@ from tenants.services import audit
 log = logging.getLogger(__name__)
 
 MAX_LENGTH = 64 << 10
-_SERVER_ONLY = (
-    "cache.keepalive_terminal_tools",
-    "observe.max_queue",
-    "store.stash_max_bytes",
-    "store.stash_ttl_seconds",
-)
 _GOES_WITH_THE_PRESET = ("pipeline", "components")
 
 
@@ -54,23 +47,10 @@ def validated(own: str, default: str = "") -> Config:
         config = parse_yaml(Config, effective_yaml(own, default), "config_yaml")
     except BadOption as error:
         raise Refused(400, "bad_config", str(error)) from None
-    parts = {"": config} | {f"components.{each.name}.": each for each in config.build(config.components)}
-    for start, part in parts.items():
-        for key, value in _keys_set(part, start):
-            if key in _SERVER_ONLY or isinstance(value, PurePath):
-                raise Refused(
-                    400, "bad_config", f"config_yaml: {key}: only the server's own configuration may set this"
-                )
+    if "keepalive_terminal_tools" in config.cache.model_fields_set:
+        why = "only the server's own configuration may set this"
+        raise Refused(400, "bad_config", f"config_yaml: cache.keepalive_terminal_tools: {why}")
     return config
-
-
-def _keys_set(model: BaseModel, start: str) -> Iterator[tuple[str, object]]:
-    for name in model.model_fields_set:
-        value = getattr(model, name)
-        for each in value if isinstance(value, tuple | list) and value else [value]:
-            yield start + name, each
-            if isinstance(each, BaseModel):
-                yield from _keys_set(each, f"{start}{name}.")
 
 
 @lru_cache(256)
