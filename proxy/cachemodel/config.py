@@ -28,7 +28,6 @@ STRATEGIES = {
     "1-hour-head": Strategy("Caches the tools and system prompt of large requests for an hour.", {"head_ttl_1h": True}),
     "1-hour-always": Strategy("Caches each main thread for an hour, with no pings.", {"one_hour_always": True}),
 }
-_ALIASES = {"5-min-ping": "auto", "30-min-ping": "auto"}
 _SWITCHES = {"keepalive", "head_ttl_1h", "one_hour_always"}
 MAX_PINGS = 24
 MAX_PINGS_1H = 3
@@ -36,7 +35,7 @@ Pings = Annotated[int, Field(ge=0, le=MAX_PINGS)]
 
 
 def known_strategy(name: object) -> str:
-    if not isinstance(name, str) or (name := _ALIASES.get(name, name)) not in STRATEGIES:
+    if not isinstance(name, str) or name not in STRATEGIES:
         raise ValueError(f"unknown cache strategy {name!r}; choose from {', '.join(STRATEGIES)}")
     return name
 
