@@ -90,7 +90,7 @@ DATABASES = databases(DEPLOYMENT, DATA_DIR, DASHBOARD, HOSTED.control_db)
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 20_000}}}
 CHANNEL_LAYERS = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
 
-# Where other apps join the dashboard, by dotted path. docs/api.md says what each must be.
+# Where other apps join the dashboard, by dotted path. dashboard/README.md says what each must be.
 DASHBOARD_ROUTERS = [
     "dashboard.api.reports.router",
     "dashboard.api.traffic.router",
