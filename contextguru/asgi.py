@@ -18,8 +18,8 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from django.urls import re_path
 
-from contextguru.monitoring.endpoints import Metrics, Stats
-from contextguru.server.fixed_reply import App, Reply
+from contextguru.monitoring.endpoints import Metrics, StatsEndpoint
+from contextguru.server.fixed_reply import App, FixedReply
 from contextguru.server.front_proxy import Forwarded
 from contextguru.server.host_check import Guard
 from contextguru.server.lifespan import Lifespan
@@ -41,13 +41,13 @@ def _http_routes(services: Services) -> dict[str, App]:
     """First match wins. All but the last bypass Django's middleware."""
     engine = services.engine
     routes: dict[str, Any] = _relay_routes(services) | {
-        r"^stats$": Stats.as_asgi(engine=engine, monitor=services.monitor),
+        r"^stats$": StatsEndpoint.as_asgi(engine=engine, monitor=services.monitor),
         r"^metrics$": Metrics.as_asgi(engine=engine, monitor=services.monitor),
         r"^compact$": Compact.as_asgi(engine=engine),
         r"^expand$": Expand.as_asgi(engine=engine),
         r"^signal$": Signal.as_asgi(engine=engine),
-        r"^healthz$": Reply(200, b"ok"),
-        r"^favicon\.ico$": Reply(204),
+        r"^healthz$": FixedReply(200, b"ok"),
+        r"^favicon\.ico$": FixedReply(204),
     }
     if settings.DASHBOARD.dashboard:
         routes[r"^api/events$"] = lifespan.until_draining(cast(App, Events.as_asgi()))
@@ -55,7 +55,7 @@ def _http_routes(services: Services) -> dict[str, App]:
 
 
 def _websocket_routes(services: Services) -> dict[str, App]:
-    return _relay_routes(services) | {"": Reply(404)}
+    return _relay_routes(services) | {"": FixedReply(404)}
 
 
 def _router(routes: dict[str, Any]) -> URLRouter:

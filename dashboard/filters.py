@@ -56,7 +56,7 @@ class Reason(Dimension):
         return [stored or "compacted"]
 
 
-class Tenant(Dimension):
+class TenantFilter(Dimension):
     def condition(self, value: str) -> Q:
         """The viewer decides what this one means."""
         return Q()
@@ -80,7 +80,7 @@ DIMENSIONS = {
         Dimension("stop_reason", "Stop reason", "stop_reason"),
         Dimension("session", "Session", "session_id", facet=False),
         Dimension("run", "Run", "run", facet=False),
-        Tenant("tenant", "Account", "tenant_id", facet=False),
+        TenantFilter("tenant", "Account", "tenant_id", facet=False),
     )
 }
 

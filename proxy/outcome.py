@@ -120,7 +120,7 @@ class ComponentRun:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class TextChange:
     """One text rewritten anew on this request, not yet redacted."""
 
     path: str
@@ -242,7 +242,7 @@ class Outcome:
     ttfb_ms: float = 0.0
 
     components: tuple[ComponentRun, ...] = ()
-    changes: tuple[Change, ...] = ()
+    changes: tuple[TextChange, ...] = ()
     """Empty without the caller's consent to content capture."""
     capture_content: bool = False
     model_calls: tuple[ModelCall, ...] = ()

@@ -27,7 +27,7 @@ Amount = Annotated[Annotated[float, Field(ge=0, le=1e15)] | None, _NotANumberIsU
 Count = Annotated[Annotated[int, Field(ge=0, le=10**15)] | None, _NotANumberIsUnknown]
 
 
-class Row(BaseModel):
+class TaskRow(BaseModel):
     """One trial of one task."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
@@ -48,7 +48,7 @@ class Row(BaseModel):
     exception: Annotated[bool, BeforeValidator(lambda flag: False if flag is None else flag)] = False
 
 
-_ROWS, _SUMMARY = TypeAdapter(list[Row]), TypeAdapter(dict[str, Any])
+_ROWS, _SUMMARY = TypeAdapter(list[TaskRow]), TypeAdapter(dict[str, Any])
 
 
 def rows_files(folder: Path) -> dict[str, Path]:
@@ -64,7 +64,7 @@ def find_runs(folder: Path) -> list[Path]:
         raise Unreadable(f"{folder}: {error.strerror}") from None
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path) -> list[TaskRow]:
     return _read(path, _ROWS)
 
 
@@ -86,7 +86,7 @@ def _read(path: Path, shape: TypeAdapter[Content]) -> Content:
         raise Unreadable(f"{path}: not JSON: {error}") from None
 
 
-def write_run(folder: Path, arms: Mapping[str, Sequence[Row]], summary: Mapping[str, Any]) -> None:
+def write_run(folder: Path, arms: Mapping[str, Sequence[TaskRow]], summary: Mapping[str, Any]) -> None:
     """Takes the place of any run that the folder held."""
     (folder / SUMMARY).write_bytes(to_json(summary, indent=2))
     for arm, rows in arms.items():

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError, connections, router, transaction
 from pydantic_core import to_json
 
-from bench.harness.files import Row, Unreadable, find_runs, read_rows, read_summary, rows_files
+from bench.harness.files import TaskRow, Unreadable, find_runs, read_rows, read_summary, rows_files
 from bench.harness.models import Run, Trial
 from dashboard.redaction import redact, short
 
@@ -63,7 +63,7 @@ def ingest_at_start() -> None:
 
 def _ingest_run(folder: Path, done: Ingested) -> None:
     """A file that cannot be read leaves in place what it gave the last time."""
-    arms: dict[str, list[Row]] = {}
+    arms: dict[str, list[TaskRow]] = {}
     unread, skipped, written = [], [], 0.0
     for arm, path in rows_files(folder).items():
         try:
@@ -91,6 +91,6 @@ def _ingest_run(folder: Path, done: Ingested) -> None:
     done.tasks += len(trials)
 
 
-def _trial(run: Run, arm: str, row: Row) -> Trial:
+def _trial(run: Run, arm: str, row: TaskRow) -> Trial:
     same = row.model_dump(exclude={"task", "agent_cost", "norm_cost"})
     return Trial(run=run, arm=arm, task=short(row.task), cost_usd=row.agent_cost, norm_cost_usd=row.norm_cost, **same)

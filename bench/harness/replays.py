@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bench.harness.files import Row, read_summary, rows_files, write_run
+from bench.harness.files import TaskRow, read_summary, rows_files, write_run
 from bench.history.replay import Bill, Replayed
 from proxy.errors import BadOption
 from proxy.usage import Usage
@@ -43,10 +43,10 @@ def write_replay(folder: Path, replays: Sequence[Replayed], presets: Iterable[st
     write_run(folder, arms, summary)
 
 
-def _row(parts: Sequence[Replayed], bills: Sequence[Bill]) -> Row:
+def _row(parts: Sequence[Replayed], bills: Sequence[Bill]) -> TaskRow:
     usage, requests = sum((bill.usage for bill in bills), Usage()), sum(part.requests for part in parts)
     cost = sum(bill.usd for bill in bills) if sum(len(part.unpriced) for part in parts) < requests else None
-    return Row(
+    return TaskRow(
         task=parts[0].session,
         steps=requests,
         prompt_tokens=usage.prompt,

@@ -16,11 +16,11 @@ _BASELINES = ("off", "direct", "baseline", "control", "none")
 """The other arms are compared with the first of these that a run has, or else with its first arm."""
 
 
-class Document(BaseModel):
+class BenchmarkPart(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True, from_attributes=True)
 
 
-class Change(Document):
+class PairedChange(BenchmarkPart):
     """Against the baseline arm, on the tasks that both ran, with a 95% interval. A saving is negative."""
 
     pct: float
@@ -28,7 +28,7 @@ class Change(Document):
     high_pct: float | None
 
 
-class BenchmarkArm(Document):
+class BenchmarkArm(BenchmarkPart):
     arm: str
     tasks: int
     scored: int
@@ -49,11 +49,11 @@ class BenchmarkArm(Document):
     cache_hit_rate: float | None
     mean_wall_s: float | None
     exceptions: int
-    cost_change: Change | None
-    cost_per_solve_change: Change | None
+    cost_change: PairedChange | None
+    cost_per_solve_change: PairedChange | None
 
 
-class BenchmarkRun(Document):
+class BenchmarkRun(BenchmarkPart):
     id: int
     name: str
     ts: int
@@ -67,7 +67,7 @@ class BenchmarkRun(Document):
     """The baseline is the first."""
 
 
-class BenchmarkTask(Document):
+class BenchmarkTask(BenchmarkPart):
     arm: str
     task: str
     reward: float | None
@@ -150,12 +150,12 @@ def _arm(name: str, trials: Sequence[Trial], baseline: Sequence[Trial]) -> Bench
     )
 
 
-def _change(trials: Sequence[Trial], baseline: Sequence[Trial], per: Callable[[Trial], float]) -> Change | None:
+def _change(trials: Sequence[Trial], baseline: Sequence[Trial], per: Callable[[Trial], float]) -> PairedChange | None:
     shared = {trial.task for trial in trials} & {trial.task for trial in baseline}
     ours, theirs = ([trial for trial in arm if trial.task in shared] for arm in (trials, baseline))
     found = quotient([_by_task(ours, _cost), _by_task(theirs, per)], [_by_task(theirs, _cost), _by_task(ours, per)])
     pct, low, high = (None if each is None else 100 * (each - 1) for each in found)
-    return None if pct is None else Change(pct=pct, low_pct=low, high_pct=high)
+    return None if pct is None else PairedChange(pct=pct, low_pct=low, high_pct=high)
 
 
 def _hit_rate(trials: Sequence[Trial]) -> float | None:

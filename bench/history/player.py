@@ -10,7 +10,7 @@ from bench.history.careful_model import EXPAND_TOOL, CarefulModel
 from bench.history.conversation import Conversation, Turn
 from bench.simulator.clients import CLIENTS
 from bench.simulator.clients.base import BrokenReply, require
-from bench.simulator.exchange import Answer, Charge, Request, encode
+from bench.simulator.exchange import Answer, Request, SimulatedCharge, encode
 from bench.simulator.provider import Provider
 from bench.simulator.replies import Json
 
@@ -33,7 +33,7 @@ def over_http(http: httpx.Client) -> Send:
 @dataclass(frozen=True)
 class Played:
     turn: Turn
-    charges: list[Charge]
+    charges: list[SimulatedCharge]
     """One for each call that reached the provider: hidden rounds first, the visible reply last."""
     recoveries: int
     blind_edit: bool

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from bench.holdout.inference import Comparison, Verdict
+from bench.holdout.inference import ArmComparison, Verdict
 
 SESSIONS_A_DAY = 40
 
@@ -79,7 +79,7 @@ def experiments(
 ) -> list[Result]:
     truth, results = treatment.true_ratio(population), []
     for seed in range(count):
-        rng, comparison, result = random.Random(seed), Comparison(holdout), Result()
+        rng, comparison, result = random.Random(seed), ArmComparison(holdout), Result()
         for day in range(1, days + 1):
             for _ in range(SESSIONS_A_DAY):
                 control, project = rng.random() < holdout, rng.choice(population.projects)

@@ -66,7 +66,7 @@ def _boundary(sessions: float) -> float:
     return (1 + _TUNING / sessions) * (math.log(1 + sessions / _TUNING) - 2 * math.log(ERROR_RATE))
 
 
-class Comparison:
+class ArmComparison:
     """Takes sessions in the order in which they started. `holdout` is each one's chance of being a control."""
 
     def __init__(self, holdout: float) -> None:

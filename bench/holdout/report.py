@@ -9,8 +9,8 @@ from django.db.models import Count, Q
 from django.http import Http404
 from pydantic import BaseModel, ConfigDict
 
-from bench.holdout.inference import Comparison, Ratio, Verdict
-from bench.holdout.sessions import Session, experiment_starts, sessions_of
+from bench.holdout.inference import ArmComparison, Ratio, Verdict
+from bench.holdout.sessions import ArmSession, experiment_starts, sessions_of
 from dashboard.filters import Selection
 from dashboard.reports.measures import count_of, measure
 from dashboard.reports.totals import ratio
@@ -22,11 +22,11 @@ _SHARE_OF_VIEW = 0.9
 """Of the requests in view, how many must be on the experiment's preset for its result to speak for them."""
 
 
-class Document(BaseModel):
+class HoldoutPart(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class HoldoutArm(Document):
+class HoldoutArm(HoldoutPart):
     arm: str
     sessions: int
     unpriced_sessions: int
@@ -45,7 +45,7 @@ class HoldoutArm(Document):
     recoveries: int
 
 
-class Difference(Document):
+class ArmDifference(HoldoutPart):
     """Treatment's cost per session against control's, with a 95% interval. A saving is negative."""
 
     pct: float
@@ -53,7 +53,7 @@ class Difference(Document):
     high_pct: float
 
 
-class ExperimentSummary(Document):
+class ExperimentSummary(HoldoutPart):
     id: str
     preset: str
     holdout: float
@@ -62,13 +62,13 @@ class ExperimentSummary(Document):
     """When its newest session started."""
 
 
-class Holdout(Document):
+class Holdout(HoldoutPart):
     verdict: Verdict | Literal["off"] = "off"
     sentence: str = "No session has started under a holdout."
     experiment: ExperimentSummary | None = None
     experiments: list[ExperimentSummary] = []
     arms: list[HoldoutArm] = []
-    difference: Difference | None = None
+    difference: ArmDifference | None = None
     """Null until the sessions bound it."""
     estimated_pct: float | None = None
     """The same difference by the per-request estimate, which takes the agent's steps as given."""
@@ -95,9 +95,9 @@ def holdout(selection: Selection, asked: str = "") -> Holdout:
     return report
 
 
-def compare(sessions: Sequence[Session], fraction: float) -> Holdout:
+def compare(sessions: Sequence[ArmSession], fraction: float) -> Holdout:
     priced = [session for session in sessions if session.totals["priced"]]
-    comparison = Comparison(fraction)
+    comparison = ArmComparison(fraction)
     for session in priced:
         comparison.add(session.spent_usd, control=session.arm == "control", kind=session.kind)
     treated = [session for session in priced if session.arm == "treatment"]
@@ -106,7 +106,8 @@ def compare(sessions: Sequence[Session], fraction: float) -> Holdout:
     report = Holdout(
         verdict=found.verdict if found else "too_early",
         arms=[_arm(name, [session for session in sessions if session.arm == name]) for name in ARMS],
-        difference=found and Difference(pct=_pct(found.estimate), low_pct=_pct(found.low), high_pct=_pct(found.high)),
+        difference=found
+        and ArmDifference(pct=_pct(found.estimate), low_pct=_pct(found.low), high_pct=_pct(found.high)),
         estimated_pct=None if estimate is None else _pct(estimate),
     )
     if found and found.verdict != "too_early":
@@ -130,7 +131,7 @@ def _summary(name: str, starts: list[int]) -> ExperimentSummary:
     return ExperimentSummary(id=name, preset=preset, holdout=fraction, first_ts=min(starts), last_ts=max(starts))
 
 
-def _arm(name: str, sessions: Sequence[Session]) -> HoldoutArm:
+def _arm(name: str, sessions: Sequence[ArmSession]) -> HoldoutArm:
     priced = [session for session in sessions if session.totals["priced"]]
     totals = sum((session.totals for session in priced), Counter[str]())
     spent = sum(session.spent_usd for session in priced)

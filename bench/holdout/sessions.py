@@ -29,7 +29,7 @@ _MEASURES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Session:
+class ArmSession:
     """With its sub-agents, its side requests, its pings and our own model calls."""
 
     arm: str
@@ -61,14 +61,14 @@ def experiment_starts(selection: Selection) -> dict[str, list[int]]:
     return dict(sorted(starts.items(), key=lambda each: max(each[1]), reverse=True))
 
 
-def sessions_of(selection: Selection, experiment: str) -> list[Session]:
+def sessions_of(selection: Selection, experiment: str) -> list[ArmSession]:
     """In the order of their first request. A title or the like that led to no conversation is not a session."""
     groups = _enrolled(selection).filter(experiment=experiment).values("session_key", "arm").order_by()
     measured = groups.annotate(first=Min("id", filter=_MAIN_THREAD), **{f"m_{n}": m for n, m in _MEASURES.items()})
     rows: list[Mapping[str, Any]] = [row for row in measured if row["first"] is not None]
     openings = Request.objects.only(*_KIND).in_bulk([row["first"] for row in rows])
     return [
-        Session(
+        ArmSession(
             arm=row["arm"],
             kind=attrgetter(*_KIND)(openings[row["first"]]),
             totals=Counter({name: row[f"m_{name}"] or 0 for name in _MEASURES}),

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bench.simulator.exchange import Rejected
-from bench.simulator.prompt import Block, Item, Prompt
+from bench.simulator.prompt import Block, Prompt, PromptItem
 
 
 class Signed(NamedTuple):
@@ -20,7 +20,7 @@ class Signatures:
     def __init__(self) -> None:
         self._issued: dict[str, Signed] = {}
 
-    def check_and_sign(self, prompt: Prompt, reply: Item | None = None) -> None:
+    def check_and_sign(self, prompt: Prompt, reply: PromptItem | None = None) -> None:
         so_far, follows = 0, ""
         for item in (*prompt.head, *prompt.items):
             before = so_far

@@ -93,7 +93,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Charge:
+class SimulatedCharge:
     """One line of the provider's bill."""
 
     at: float

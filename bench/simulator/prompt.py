@@ -30,7 +30,7 @@ class Block(NamedTuple):
     signature: str = ""
 
 
-class Item(NamedTuple):
+class PromptItem(NamedTuple):
     """A message, an input item, or the whole of `tools` or `system`."""
 
     role: str
@@ -45,8 +45,8 @@ class Prompt:
     model: str
     options: Json
     """The top-level fields that were set, other than those that the blocks came from."""
-    head: list[Item]
-    items: list[Item]
+    head: list[PromptItem]
+    items: list[PromptItem]
     blocks: list[Block] = field(default_factory=list)
     """The blocks of `head` and `items`, with an empty one wherever an option invalidates what follows."""
     ping: bool = False
@@ -63,7 +63,7 @@ class Prompt:
 
 # An agent resends its whole history on every turn, so nearly everything has been seen before. The keys are hashes, so
 # that no text is kept.
-_items: dict[object, Item] = {}
+_items: dict[object, PromptItem] = {}
 _counts: dict[object, int] = {}
 Value = TypeVar("Value")
 
@@ -140,17 +140,17 @@ class Fields:
         fields = msgspec.structs.asdict(self._body).items()
         self.options = {name: value for name, value in fields if not isinstance(value, msgspec.Raw | list | None)}
 
-    def whole(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
+    def whole(self, name: str, read: Callable[[Any], PromptItem]) -> list[PromptItem]:
         """The field as one item, or none if it is absent."""
         raw = getattr(self._body, name)
         return [_item(bytes(raw), read)] if raw else []
 
-    def each(self, name: str, read: Callable[[Any], Item]) -> list[Item]:
+    def each(self, name: str, read: Callable[[Any], PromptItem]) -> list[PromptItem]:
         if not (listed := getattr(self._body, name)):
             raise Rejected(f"{name}: at least one item is required")
         return [read(listed)] if isinstance(listed, str) else [_item(bytes(raw), read) for raw in listed]
 
 
-def _item(data: bytes, read: Callable[[Any], Item]) -> Item:
+def _item(data: bytes, read: Callable[[Any], PromptItem]) -> PromptItem:
     key = (read, hash(data))
     return _items.get(key) or _remember(_items, key, read(json.loads(data)))

@@ -8,18 +8,18 @@ import msgspec
 
 from bench.simulator.apis.anthropic import Messages, read_message
 from bench.simulator.apis.base import Api
-from bench.simulator.apis.chat import Chat
-from bench.simulator.apis.responses import Responses
+from bench.simulator.apis.chat import ChatApi
+from bench.simulator.apis.responses import ResponsesApi
 from bench.simulator.binding import Signatures
 from bench.simulator.cache import PromptCache
-from bench.simulator.exchange import Answer, Charge, Dialect, Rejected, Request, encode
+from bench.simulator.exchange import Answer, Dialect, Rejected, Request, SimulatedCharge, encode
 from bench.simulator.prompt import Prompt, size
 from bench.simulator.ratecard import CARDS, card
 from bench.simulator.replies import Json, Reply, parts_of
 from proxy.clock import Clock
 from proxy.usage import Usage
 
-APIS: dict[Dialect, Api] = {"anthropic": Messages(), "chat": Chat(), "responses": Responses()}
+APIS: dict[Dialect, Api] = {"anthropic": Messages(), "chat": ChatApi(), "responses": ResponsesApi()}
 MAX_BODY = 32 * 1024 * 1024
 US_ONLY_FACTOR = 1.1
 Script = Callable[[Request], Reply]
@@ -33,7 +33,7 @@ class Provider:
         self.cache = cache or PromptCache()
         self.queue: deque[Reply | Script] = deque()
         self.script: Script = lambda request: "ok"
-        self.charges: list[Charge] = []
+        self.charges: list[SimulatedCharge] = []
         self.rejections: list[str] = []
         self._signatures = Signatures()
 
@@ -76,7 +76,7 @@ class Provider:
         written = prompt.options.get("max_tokens", 0) if prompt.ping else max(1, self.cache.scaled(size(output)))
         usage = replace(look_up(prompt, request.credential, now), output_tokens=written)
         usd = card(prompt.model).cost(usage) * (US_ONLY_FACTOR if prompt.options.get("inference_geo") == "us" else 1)
-        self.charges.append(Charge(now, prompt.model, usage, usd, prompt.ping))
+        self.charges.append(SimulatedCharge(now, prompt.model, usage, usd, prompt.ping))
 
         reply = api.reply(prompt, output, usage, now)
         if prompt.options.get("stream"):

@@ -61,7 +61,7 @@ HOSTILE = {
 
 
 @dataclass
-class Thread:
+class PlainThread:
     outputs: list[ToolOutput] = field(default_factory=list)
     inputs: list[ToolOutput] = field(default_factory=list)
     window = None
@@ -78,7 +78,7 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 def reducing(name: str, text: str, earlier: list[str]) -> Callable[[], object]:
     reducer = cast(Reducer, components()[name]())
     call = READ if reducer.takes_file_reads else SHELL
-    thread = cast(ThreadView, Thread([ToolOutput(old, call, old) for old in earlier]))
+    thread = cast(ThreadView, PlainThread([ToolOutput(old, call, old) for old in earlier]))
     return partial(reducer.reduce, ToolOutput(text, call, text, marker="<<cg:0>>"), thread)
 
 

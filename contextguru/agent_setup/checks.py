@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from contextguru.agent_setup.claude_settings import BASE_URL, SHELL, TOOL_SEARCH, Layers, settings_files, user_file
-from contextguru.agent_setup.client import Client, Declined
+from contextguru.agent_setup.client import ProxyClient, ProxyRefused
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import Installation, installations
 from contextguru.agent_setup.locate import leads_to
@@ -48,7 +48,7 @@ class Finding:
 class Examination:
     """Asks the proxy once, and then judges. The figures are the last seven days'."""
 
-    def __init__(self, client: Client | None, data_dir: Path) -> None:
+    def __init__(self, client: ProxyClient | None, data_dir: Path) -> None:
         self.client, self._data_dir = client, data_dir
         self._layers, self._installed = Layers(settings_files()), installations()
         self.in_force: Json = {}
@@ -75,7 +75,7 @@ class Examination:
         if not self.client:
             return Finding("proxy", "problem", "No proxy is running.", _START)
         fix = f"Check the address, or start a proxy: {_START}"
-        if isinstance(self._failure, Declined):
+        if isinstance(self._failure, ProxyRefused):
             fix = "Make a token on the dashboard's Setup tab, and export it as CONTEXT_GURU_TOKEN"
         elif own := next((each for each in self._installed if each.url == self.client.url and each.hook), None):
             fix = f"The next prompt starts it, as does `context-guru dashboard`; {_again(own, 'uninstall')} leaves"

@@ -17,7 +17,7 @@ class Unreachable(GuruError):
     """No context-guru answers at that address."""
 
 
-class Declined(GuruError):
+class ProxyRefused(GuruError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -52,7 +52,7 @@ def proxy_url(text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
-class Client:
+class ProxyClient:
     def __init__(self, url: str, token: str | None = None, *, timeout: float = 30) -> None:
         self.url, self.timeout = url, timeout
         self.token = token_in(os.environ) if token is None else token
@@ -83,9 +83,9 @@ class Client:
         except (ValueError, TypeError):
             raise Unreachable(f"what answers at {self.url} is not context-guru with its dashboard on") from None
         if status == 401:
-            raise Declined(401, f"{self.url} needs a valid token of your account in CONTEXT_GURU_TOKEN")
+            raise ProxyRefused(401, f"{self.url} needs a valid token of your account in CONTEXT_GURU_TOKEN")
         if status >= 300:
-            raise Declined(status, str(document.get("error", f"{self.url} answered {status}")))
+            raise ProxyRefused(status, str(document.get("error", f"{self.url} answered {status}")))
         return document
 
 

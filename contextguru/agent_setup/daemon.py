@@ -13,15 +13,15 @@ import psutil
 from filelock import FileLock
 
 from contextguru.agent_setup.claude_settings import Layers, settings_files
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
 from contextguru.agent_setup.network import NETWORK_VARIABLES, has_password, network_of
 from contextguru.agent_setup.registry import (
     OPTION_VARIABLES,
     SECRET_VARIABLES,
     SERVICE_VARIABLES,
-    Entry,
     Registry,
+    RunningProxy,
     fingerprint,
 )
 from contextguru.cli.serve import listen
@@ -59,7 +59,7 @@ class Daemon:
         self.fingerprint = fingerprint(self._environ)
         self.registry = Registry(self.options.data_dir)
 
-    def reuse_or_start(self) -> Entry:
+    def reuse_or_start(self) -> RunningProxy:
         fixed = self.server.listen if "LISTEN_ADDR" in self.variables and self.server.listen.port else None
         with self._lock():
             for entry in self.registry.running():
@@ -69,7 +69,7 @@ class Daemon:
                 raise CannotStart(f"one with other options is running at {fixed.url}; `context-guru stop` ends it")
             return self._start(fixed) if fixed else self._start_on_a_free_port()
 
-    def keep_at(self, url: str) -> Entry:
+    def keep_at(self, url: str) -> RunningProxy:
         """Whichever proxy is at that address stays: an agent may be talking to it."""
         with self._lock():
             address = Address.parse(url.removeprefix("http://"))
@@ -77,11 +77,11 @@ class Daemon:
                 self.server.listen if self.server.listen.url == url else address
             )
 
-    def matches(self, entry: Entry) -> bool:
+    def matches(self, entry: RunningProxy) -> bool:
         if entry.fingerprint != self.fingerprint:
             return False
         try:
-            in_force = Client(entry.url, timeout=10).get("adapt")
+            in_force = ProxyClient(entry.url, timeout=10).get("adapt")
         except GuruError:
             return False
         return (in_force["preset"], in_force["cache_strategy"]) == (self.config.preset, self.config.cache.strategy)
@@ -106,7 +106,7 @@ class Daemon:
         with FileLock(folder / "start.lock"):
             yield
 
-    def _start_on_a_free_port(self) -> Entry:
+    def _start_on_a_free_port(self) -> RunningProxy:
         reserved = self.registry.reserved()
         ours = [Address.parse(url.removeprefix("http://")) for url, of in reserved.items() if of == self.fingerprint]
         others = (address for port in _PORTS if (address := Address("127.0.0.1", port)).url not in reserved)
@@ -118,7 +118,7 @@ class Daemon:
                     raise
         raise CannotStart(f"no port from {_PORTS[0]} to {_PORTS[-1]} is free; choose one with --listen")
 
-    def _start(self, address: Address) -> Entry:
+    def _start(self, address: Address) -> RunningProxy:
         # The server's own check, without the wait for it to load.
         try:
             listen(address).close()
@@ -149,7 +149,7 @@ class Daemon:
         raise CannotStart(f"{last.removeprefix('context-guru-proxy: ')}. Its log is {path}")
 
 
-def stop(entry: Entry) -> None:
+def stop(entry: RunningProxy) -> None:
     """Replies under way are finished first."""
     if process := entry.process():
         with suppress(psutil.Error):

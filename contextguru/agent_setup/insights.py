@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.printing import plural, usd
 from contextguru.json_files import Json
 
@@ -21,7 +21,7 @@ class Insight:
     command: str
 
 
-def insights(client: Client, topics: Sequence[str] = TOPICS) -> list[Insight]:
+def insights(client: ProxyClient, topics: Sequence[str] = TOPICS) -> list[Insight]:
     reports = {topic: client.get(f"adapt/{topic}") for topic in topics}
     found = [insight for report in reports.values() for insight in _offered(report)]
     if "cache" in topics:

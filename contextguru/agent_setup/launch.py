@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from contextguru.agent_setup.client import Client, proxy_url
+from contextguru.agent_setup.client import ProxyClient, proxy_url
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.locate import leads_to
@@ -35,7 +35,7 @@ _HELP = {
 
 @dataclass(frozen=True)
 class Launched:
-    client: Client
+    client: ProxyClient
     description: str
     daemon: Daemon | None = None
     """None for a proxy that someone else runs."""
@@ -56,7 +56,7 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
     """`gateways` are the base URLs that the agent uses now, by provider."""
     given = variables_from(flags)
     if flags.url:
-        return _use_hosted(Client(proxy_url(flags.url)), given, gateways)
+        return _use_hosted(ProxyClient(proxy_url(flags.url)), given, gateways)
 
     variables = proxy_variables(given, gateways)
     data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables, agent_environ)
@@ -76,7 +76,7 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
     description = f"preset {in_force['PRESET']}, cache strategy {in_force['CACHE_STRATEGY']}"
     if own := {entry.upstreams[each] for each in gateways if f"{each.upper()}_UPSTREAM" in variables}:
         description += f", in front of {' and '.join(sorted(own))}"
-    return Launched(Client(entry.url), description, daemon, is_new=entry not in earlier)
+    return Launched(ProxyClient(entry.url), description, daemon, is_new=entry not in earlier)
 
 
 def _offer_on_first_use(data_dir: Path, daemon: Daemon) -> tuple[dict[str, str], Findings | None]:
@@ -104,7 +104,7 @@ def proxy_variables(given: Mapping[str, str], gateways: Mapping[str, str]) -> di
     return variables
 
 
-def _use_hosted(client: Client, given: Mapping[str, str], gateways: Mapping[str, str]) -> Launched:
+def _use_hosted(client: ProxyClient, given: Mapping[str, str], gateways: Mapping[str, str]) -> Launched:
     if others := sorted(set(given) - {*_CHOICES, "DATA_DIR"}):
         raise BadOption(f"--url starts no proxy, so it cannot take {', '.join(others)}")
     in_force = client.get("adapt")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, Layers, settings_files
-from contextguru.agent_setup.client import Client, Unreachable, proxy_url, token_in
+from contextguru.agent_setup.client import ProxyClient, Unreachable, proxy_url, token_in
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.registry import Registry
 from contextguru.cli.flags import Parser
@@ -32,7 +32,7 @@ def data_dir(flags: argparse.Namespace) -> Path:
     return from_environment(ProxyOptions, {"DATA_DIR": str(given)}).data_dir
 
 
-def find_proxy(flags: argparse.Namespace) -> Client | None:
+def find_proxy(flags: argparse.Namespace) -> ProxyClient | None:
     layers, registry = Layers(settings_files()), Registry(data_dir(flags))
     routed = (os.environ.get(BASE_URL, ""), layers.variable(BASE_URL).value)
     urls = (
@@ -43,10 +43,10 @@ def find_proxy(flags: argparse.Namespace) -> Client | None:
         *(entry.url for entry in registry.running()),
     )
     token = token_in({HEADERS: layers.variable(HEADERS).value, **os.environ})
-    return next((Client(proxy_url(url), token) for url in urls if url), None)
+    return next((ProxyClient(proxy_url(url), token) for url in urls if url), None)
 
 
-def require_proxy(flags: argparse.Namespace) -> Client:
+def require_proxy(flags: argparse.Namespace) -> ProxyClient:
     if client := find_proxy(flags):
         return client
     raise Unreachable("no proxy is running; `context-guru run -- claude` starts one, and --url names another")

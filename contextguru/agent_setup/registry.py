@@ -45,7 +45,7 @@ def fingerprint(environ: Mapping[str, str]) -> str:
     return digest.hexdigest()[:16]
 
 
-class Entry(BaseModel):
+class RunningProxy(BaseModel):
     url: str
     pid: int
     started: float
@@ -81,23 +81,23 @@ class Registry:
         self.folder = data_dir.expanduser().absolute() / "proxies"
 
     def announce(self) -> None:
-        entry = Entry.of_this_process()
+        entry = RunningProxy.of_this_process()
         # A proxy that cannot be found by its file can still be used with --url.
         with suppress(GuruError):
             replace_file(self.folder / f"{entry.url.rpartition(':')[2]}.json", encoded(entry.model_dump()))
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[RunningProxy]:
         """Newest first, those that have stopped included."""
         found = []
         for path in self.folder.glob("*.json"):
             with suppress(OSError, ValidationError):
-                found.append(Entry.model_validate_json(path.read_bytes()))
+                found.append(RunningProxy.model_validate_json(path.read_bytes()))
         return sorted(found, key=lambda entry: -entry.started)
 
-    def running(self) -> list[Entry]:
+    def running(self) -> list[RunningProxy]:
         return [entry for entry in self.entries() if entry.process()]
 
-    def at(self, url: str) -> Entry | None:
+    def at(self, url: str) -> RunningProxy | None:
         return next((entry for entry in self.running() if entry.url == url), None)
 
     def reserve(self, settings: Path, url: str, fingerprint: str) -> None:

@@ -25,7 +25,7 @@ def _succeeds(*command: str) -> bool:
         return False
 
 
-class Service(ABC):
+class UserService(ABC):
     """Runs `context-guru hook --watch` for one settings file, from each login on."""
 
     def __init__(self, settings: Path) -> None:
@@ -74,7 +74,7 @@ class Service(ABC):
                 Path(folder).rmdir()
 
 
-class SystemdUnit(Service):
+class SystemdUnit(UserService):
     @property
     def file(self) -> Path:
         config = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
@@ -114,7 +114,7 @@ class SystemdUnit(Service):
         return _succeeds("systemctl", "--user", *arguments)
 
 
-class LaunchdAgent(Service):
+class LaunchdAgent(UserService):
     @property
     def file(self) -> Path:
         return Path.home() / "Library" / "LaunchAgents" / f"{self.name}.plist"
@@ -145,5 +145,5 @@ class LaunchdAgent(Service):
         _succeeds("launchctl", "bootout", f"{self._domain}/{self.name}")
 
 
-def service_for(settings: Path) -> Service:
+def service_for(settings: Path) -> UserService:
     return LaunchdAgent(settings) if sys.platform == "darwin" else SystemdUnit(settings)

@@ -5,7 +5,7 @@ import os
 import sys
 import webbrowser
 
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.launch import proxy_variables
@@ -35,9 +35,9 @@ def main(arguments: list[str]) -> None:
         webbrowser.open(link)
 
 
-def _start(flags: argparse.Namespace) -> Client:
+def _start(flags: argparse.Namespace) -> ProxyClient:
     if not has_database(variables := local_variables(flags)):
         raise nothing_to_show()
     entry = Daemon(proxy_variables(_KEEP_ALL | variables, {})).reuse_or_start()
     say("Started a proxy to serve the dashboard; `context-guru stop` ends it.")
-    return Client(entry.url)
+    return ProxyClient(entry.url)

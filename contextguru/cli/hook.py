@@ -12,7 +12,7 @@ from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
 from contextguru.agent_setup.claude_settings import BASE_URL, Layers
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.installation import Installation, is_ours
 from contextguru.agent_setup.network import (
     NO_PROXY,
@@ -88,7 +88,7 @@ def _see_to(installation: Installation, network: Mapping[str, str]) -> str:
 
 def _have_running(installation: Installation, network: Mapping[str, str]) -> None:
     with suppress(GuruError):
-        if "preset" in Client(installation.url, timeout=3).get("adapt"):
+        if "preset" in ProxyClient(installation.url, timeout=3).get("adapt"):
             return
     # Slow to import, and seldom needed.
     from contextguru.agent_setup.daemon import Daemon

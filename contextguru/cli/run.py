@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from contextguru.agent_setup.agents import agent_for
 from contextguru.agent_setup.agents.base import Agent, Route
 from contextguru.agent_setup.child import run_child
-from contextguru.agent_setup.client import TOKEN_HEADER, Client
+from contextguru.agent_setup.client import TOKEN_HEADER, ProxyClient
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.launch import add_launch_flags, launch
 from contextguru.agent_setup.printing import cost_and_saving, say
@@ -89,7 +89,7 @@ def _kept_running(daemon: Daemon | None, url: str) -> Iterator[list[str]]:
         watcher.join()
 
 
-def _summary(client: Client, agent: Agent, run_id: str, since: int) -> list[str]:
+def _summary(client: ProxyClient, agent: Agent, run_id: str, since: int) -> list[str]:
     try:
         _wait_for_the_rows(client)
         scope, label = {"run": run_id}, ""
@@ -106,7 +106,7 @@ def _summary(client: Client, agent: Agent, run_id: str, since: int) -> list[str]
     return [label + cost_and_saving(totals), link]
 
 
-def _wait_for_the_rows(client: Client) -> None:
+def _wait_for_the_rows(client: ProxyClient) -> None:
     """Rows are written in the background, soon after each reply."""
     deadline = time.monotonic() + _RECORDING_SECONDS
     while client.get("adapt")["unrecorded"] and time.monotonic() < deadline:

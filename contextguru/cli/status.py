@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from contextguru.agent_setup.checks import WEEK_MS, Examination, described
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.insights import insights
 from contextguru.agent_setup.locate import add_proxy_flags, data_dir, find_proxy
 from contextguru.agent_setup.printing import cost_and_saving, midnight_ms
@@ -46,7 +46,7 @@ def main(arguments: list[str]) -> None:
     sys.exit(0 if status["running"] else 1)
 
 
-def _figures(client: Client, week: Json) -> Json:
+def _figures(client: ProxyClient, week: Json) -> Json:
     periods = {"today": client.get("stats", since=midnight_ms()), "week": week, "total": client.get("stats")}
     figures = {period: {name: stats[name] for name in _FIGURES} for period, stats in periods.items()}
     return figures | {"next_step": next(map(asdict, insights(client)), None)}

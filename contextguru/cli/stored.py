@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from contextguru.agent_setup.client import Client, Unreachable
+from contextguru.agent_setup.client import ProxyClient, Unreachable
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.locate import data_dir, find_proxy
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES
@@ -52,7 +52,7 @@ def open_database(variables: Mapping[str, str]) -> None:
     migrate_all()
 
 
-class StoredClient(Client):
+class StoredClient(ProxyClient):
     """Answers the dashboard's API in this process."""
 
     def __init__(self, variables: Mapping[str, str]) -> None:
@@ -66,20 +66,20 @@ class StoredClient(Client):
         return response.status_code, response.content
 
 
-def is_local(flags: argparse.Namespace, client: Client | None) -> bool:
+def is_local(flags: argparse.Namespace, client: ProxyClient | None) -> bool:
     """Whether this machine's database holds what was asked for: no other proxy was named."""
     if flags.url or os.environ.get("CONTEXT_GURU_URL"):
         return False
     return not client or all(each.variables for each in installations() if each.url == client.url)
 
 
-def stored_client(flags: argparse.Namespace, client: Client | None) -> Client | None:
+def stored_client(flags: argparse.Namespace, client: ProxyClient | None) -> ProxyClient | None:
     """In place of a proxy that is off."""
     variables = local_variables(flags)
     return StoredClient(variables) if is_local(flags, client) and has_database(variables) else None
 
 
-def proxy_or_stored(flags: argparse.Namespace) -> Client:
+def proxy_or_stored(flags: argparse.Namespace) -> ProxyClient:
     if client := find_proxy(flags):
         with suppress(Unreachable):
             client.get("whoami")

@@ -17,7 +17,7 @@ from prometheus_client.core import Metric
 from pydantic import SecretStr
 
 from contextguru.monitoring.stored_series import StoredSeries
-from contextguru.monitoring.worker_counts import Counts, SharedCounts, own_counts
+from contextguru.monitoring.worker_counts import SharedCounts, WorkerCounts, own_counts
 from dashboard import health
 from dashboard.access import is_trusted
 from dashboard.adapt.in_force import server_config
@@ -65,10 +65,10 @@ class Monitor:
         families.append(family("degraded", "1 while a part is not working.", ("part",), parts, gauge=True))
         return generate_latest(_Collected(families))
 
-    def _counts(self) -> Counts | None:
+    def _counts(self) -> WorkerCounts | None:
         return self.shared.exchange() if self.shared else own_counts(self._engine)
 
-    def _document(self, counts: Counts) -> Document:
+    def _document(self, counts: WorkerCounts) -> Document:
         engine, totals, stash = self._engine, counts.traffic, self._engine.stash.texts
         document = report(
             totals,
@@ -88,7 +88,7 @@ class Monitor:
         return document
 
 
-def _recorded(counts: Counts, labels: dict[str, str]) -> Iterator[Metric]:
+def _recorded(counts: WorkerCounts, labels: dict[str, str]) -> Iterator[Metric]:
     events = [((name,), counts.events[name]) for name in ("captured", "written", "dropped")]
     yield family("dash_events", "Requests handed to the dashboard's recorder.", ("disposition",), events)
     if labels:
@@ -118,7 +118,7 @@ def _require_operator(consumer: ProxyConsumer, token: SecretStr | None = None) -
         raise Refused(403, "forbidden", "Only this machine may read this; /metrics also takes METRICS_TOKEN.")
 
 
-class Stats(ProxyConsumer):
+class StatsEndpoint(ProxyConsumer):
     monitor: Monitor
 
     async def serve(self) -> None:

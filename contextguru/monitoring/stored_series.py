@@ -18,7 +18,7 @@ from dashboard.filters import Selection
 from dashboard.reports.measures import Query, sums
 from dashboard.reports.totals import Activity
 from dashboard.totals.figures import ACTIVITY
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 from proxy.savings import LINES
 from proxy.stats.metrics import family
 
@@ -78,7 +78,7 @@ def _read() -> Reading:
     first = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     selection = Selection(tenant=None, since=int(first.timestamp() * 1000))
     with snapshot():
-        source, tenant_id = Source(selection, by="tenant_id"), F("tenant_id")
+        source, tenant_id = TotalsSource(selection, by="tenant_id"), F("tenant_id")
         sessions, found = source.sessions_by(tenant_id), source.by(_MONTH, tenant_id)
         months = {tenant: Month(sessions=sessions.get(tenant, 0), **each) for tenant, each in found.items()}
         by_tenant = ArchivedSession.objects.values_list("tenant_id").order_by()

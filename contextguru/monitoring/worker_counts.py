@@ -16,7 +16,7 @@ from typing import Any
 from dashboard import health
 from dashboard.capture.recorder import recorder
 from proxy.relay.engine import Engine
-from proxy.stats.tally import Totals
+from proxy.stats.tally import RunningTotals
 
 log = logging.getLogger(__name__)
 
@@ -26,19 +26,19 @@ _SHARE_EVERY_S = 1
 
 
 @dataclass
-class Counts:
-    traffic: Totals = field(default_factory=Totals)
+class WorkerCounts:
+    traffic: RunningTotals = field(default_factory=RunningTotals)
     events: Counter[str] = field(default_factory=Counter)
     """What became of outcomes: `unaccounted`, and the recorder's `captured`, `written` and `dropped`."""
     keepalive: dict[str, float] = field(default_factory=dict)
 
 
-def own_counts(engine: Engine) -> Counts:
+def own_counts(engine: Engine) -> WorkerCounts:
     recorded = recorder().counters
     events = {name: getattr(recorded, name) for name in ("captured", "written", "dropped")}
     pings = engine.keepalive.keeper.statistics() if engine.keepalive else {}
     pings.pop("live_sessions", None)
-    return Counts(
+    return WorkerCounts(
         engine.tally.totals(), Counter(events | {"unaccounted": engine.accounting.counts()["unaccounted"]}), pings
     )
 
@@ -52,8 +52,8 @@ def _flatten(node: Any, path: Path = ()) -> Iterator[tuple[Path, float]]:
             yield from _flatten(child, (*path, name))
 
 
-def _unflatten(figures: Mapping[Path, float]) -> Counts:
-    counts = Counts()
+def _unflatten(figures: Mapping[Path, float]) -> WorkerCounts:
+    counts = WorkerCounts()
     for (*path, name), figure in figures.items():
         node: Any = counts
         for step in path:
@@ -67,7 +67,7 @@ def _unflatten(figures: Mapping[Path, float]) -> Counts:
 class SharedCounts:
     """Its methods wait for Redis."""
 
-    def __init__(self, url: str, own: Callable[[], Counts]) -> None:
+    def __init__(self, url: str, own: Callable[[], WorkerCounts]) -> None:
         from redis import Redis
 
         self._redis: Any = Redis.from_url(url, socket_connect_timeout=1, socket_timeout=1)
@@ -75,7 +75,7 @@ class SharedCounts:
         self._shared: dict[Path, float] = {}
         self._lock = threading.Lock()
 
-    def exchange(self) -> Counts | None:
+    def exchange(self) -> WorkerCounts | None:
         """Adds this worker's news, and returns everyone's counts. None if Redis is down."""
         from redis import RedisError
 

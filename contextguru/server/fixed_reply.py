@@ -10,7 +10,7 @@ App = Callable[[Any, Any, Any], Coroutine[Any, Any, None]]
 
 
 @dataclass(frozen=True)
-class Reply:
+class FixedReply:
     """Gives the same answer to every request, and turns a WebSocket away."""
 
     status: int

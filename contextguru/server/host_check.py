@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from django.http.request import split_domain_port, validate_host
 
 from contextguru.options import ServerOptions, is_loopback
-from contextguru.server.fixed_reply import App, Reply
+from contextguru.server.fixed_reply import App, FixedReply
 
-_FOREIGN_HOST = Reply.error(403, "This server does not answer to that host name. Add it to --allowed-hosts.")
-_FOREIGN_ORIGIN = Reply.error(403, "Requests from other web sites are refused.")
+_FOREIGN_HOST = FixedReply.error(403, "This server does not answer to that host name. Add it to --allowed-hosts.")
+_FOREIGN_ORIGIN = FixedReply.error(403, "Requests from other web sites are refused.")
 
 
 def _is_ip_address(name: str) -> bool:
@@ -38,7 +38,7 @@ class Guard:
             refusal = self._refusal(host.decode("latin-1").lower(), origin.decode("latin-1").lower())
         await (refusal or self._app)(scope, receive, send)
 
-    def _judge(self, host: str, origin: str) -> Reply | None:
+    def _judge(self, host: str, origin: str) -> FixedReply | None:
         if not self._is_our_host(host):
             return _FOREIGN_HOST
         return _FOREIGN_ORIGIN if origin and not self._is_our_origin(origin, host) else None

@@ -12,7 +12,7 @@ from dashboard.database import snapshot
 from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
 from dashboard.projects import require_projects
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
-from dashboard.reports.components import Component, Components, components
+from dashboard.reports.components import ComponentFigures, Components, components
 from dashboard.reports.facets import facets
 from dashboard.reports.retention import Kept, kept
 from dashboard.reports.series import Bucket, Series, series
@@ -71,7 +71,7 @@ def get_components(
 ) -> Components | StreamingHttpResponse:
     """What each component that ran saved and cost."""
     found = components(filters.select(request.auth))
-    return csv_response(request.auth, "components", Component, [found.components]) if format == "csv" else found
+    return csv_response(request.auth, "components", ComponentFigures, [found.components]) if format == "csv" else found
 
 
 @router.get("/facets", auth=Scope.TENANT, response=dict[str, list[str]])

@@ -13,7 +13,7 @@ from dashboard.filters import Filters, Selection, Text
 from dashboard.reports.detail import RequestView, request_view
 from dashboard.reports.requests import RequestPage, RequestRow, all_requests, request_page
 from dashboard.reports.sessions import Order, Session, SessionPage, all_sessions, session_page
-from dashboard.reports.transcript import Transcript, transcript
+from dashboard.reports.transcript import SessionTranscript, transcript
 from proxy.clock import Clock
 
 MAX_LIMIT = 500
@@ -64,7 +64,9 @@ def list_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Sessio
     return session_page(selection, order=query.sort, descending=descending, page=page, now_ms=now_ms)
 
 
-@router.get("/sessions/{path:session}/transcript", auth=Scope.TENANT, response={200: Transcript, 404: Transcript})
+@router.get(
+    "/sessions/{path:session}/transcript", auth=Scope.TENANT, response={200: SessionTranscript, 404: SessionTranscript}
+)
 def get_transcript(
     request: ViewerRequest,
     session: Text,
@@ -72,7 +74,7 @@ def get_transcript(
     fetch: bool = False,
     limit: Limit = MAX_LIMIT,
     offset: Position = 0,
-) -> Status[Transcript]:
+) -> Status[SessionTranscript]:
     """The texts that were rewritten in a session. Only `fetch` asks cold storage."""
     selection = Selection(tenant=request.auth.tenant_in_view(tenant))
     found = transcript(request.auth, selection, session, fetch=fetch, page=slice(offset, offset + limit))

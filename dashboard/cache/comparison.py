@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import reduce
 
 from dashboard.cache.costs import Assumptions, Pricer
-from dashboard.cache.history import History
+from dashboard.cache.history import CacheHistory
 from dashboard.reports.totals import Report, percent
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
-from proxy.cachemodel.simulation import Bill, Turn, simulate
+from proxy.cachemodel.simulation import SimulatedBill, SimulatedTurn, simulate
 
 
 class Extent(Report):
@@ -24,7 +24,7 @@ class Arm(Report):
     """It reads the future, so it is a bound and cannot be a baseline."""
 
 
-class Result(Report):
+class PolicyResult(Report):
     strategy: str
     total_usd: float | None
     ping_usd: float | None
@@ -39,7 +39,7 @@ class Result(Report):
     hit_rate_pct: float | None
 
 
-class Saving(Report):
+class PolicySaving(Report):
     strategy: str
     absolute_usd: float | None
     """Positive is cheaper than the baseline."""
@@ -47,7 +47,7 @@ class Saving(Report):
     percent_known: bool
 
 
-class Comparison(Extent):
+class PolicyComparison(Extent):
     baseline: str
     arms: list[Arm]
     """The whole registry."""
@@ -56,16 +56,18 @@ class Comparison(Extent):
     requests: int
     unpriced_requests: int
     """They are in no result."""
-    results: list[Result]
-    savings: list[Saving]
+    results: list[PolicyResult]
+    savings: list[PolicySaving]
 
 
-def compare(history: History, names: Sequence[str], baseline: str, assumptions: Assumptions, now: float) -> Comparison:
+def compare(
+    history: CacheHistory, names: Sequence[str], baseline: str, assumptions: Assumptions, now: float
+) -> PolicyComparison:
     turns = Pricer(assumptions).turns(history.rows)
     priced = bool(turns) or not history.rows
     chosen = [name for name in POLICIES if not names or name in names or name == baseline]
     results = {name: _result(name, turns, assumptions, now, priced=priced) for name in chosen}
-    return Comparison(
+    return PolicyComparison(
         baseline=baseline,
         arms=[Arm(name=each.name, description=each.summary, hindsight=each is OPTIMAL) for each in POLICIES.values()],
         unknown=[name for name in names if name not in POLICIES],
@@ -77,9 +79,11 @@ def compare(history: History, names: Sequence[str], baseline: str, assumptions: 
     )
 
 
-def _result(name: str, turns: Sequence[Turn], assumptions: Assumptions, now: float, *, priced: bool) -> Result:
+def _result(
+    name: str, turns: Sequence[SimulatedTurn], assumptions: Assumptions, now: float, *, priced: bool
+) -> PolicyResult:
     policy = POLICIES[name]
-    bill = reduce(Bill.plus, simulate(turns, policy, assumptions.rules(policy, now)).values(), Bill())
+    bill = reduce(SimulatedBill.plus, simulate(turns, policy, assumptions.rules(policy, now)).values(), SimulatedBill())
     uncached = sum(turn.uncached_usd for turn in turns)
     dollars = {
         "total_usd": bill.total_usd,
@@ -87,7 +91,7 @@ def _result(name: str, turns: Sequence[Turn], assumptions: Assumptions, now: flo
         "uncached_usd": uncached,
         "cache_premium_usd": bill.total_usd - uncached,
     }
-    return Result(
+    return PolicyResult(
         strategy=name,
         hits=bill.hits,
         misses=len(turns) - bill.hits,
@@ -98,7 +102,9 @@ def _result(name: str, turns: Sequence[Turn], assumptions: Assumptions, now: flo
     )
 
 
-def _saving(result: Result, baseline: float | None) -> Saving:
+def _saving(result: PolicyResult, baseline: float | None) -> PolicySaving:
     saved = None if baseline is None or result.total_usd is None else baseline - result.total_usd
     share = percent(saved, baseline)
-    return Saving(strategy=result.strategy, absolute_usd=saved, percent_usd=share, percent_known=share is not None)
+    return PolicySaving(
+        strategy=result.strategy, absolute_usd=saved, percent_usd=share, percent_known=share is not None
+    )

@@ -8,14 +8,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, field_validator
 
-from dashboard.cache.history import Row
+from dashboard.cache.history import CacheRow
 from dashboard.cache.profile import median_prefix, split
 from dashboard.filters import Text
 from dashboard.reports.totals import Report, ratio
 from proxy.cachemodel.config import MAX_PINGS, CacheConfig
 from proxy.cachemodel.lifetimes import FIVE_MINUTES
 from proxy.cachemodel.policies.base import Policy
-from proxy.cachemodel.simulation import Rules, Turn
+from proxy.cachemodel.simulation import Rules, SimulatedTurn
 from proxy.usage import Rates
 
 _MILLION = 1e6
@@ -88,9 +88,9 @@ class Pricer:
         ]
         return Rates(fresh, base.output if given[1] is None else given[1], *tiers)
 
-    def turns(self, rows: Sequence[Row]) -> list[Turn]:
+    def turns(self, rows: Sequence[CacheRow]) -> list[SimulatedTurn]:
         """Those with a price."""
-        turns: list[Turn] = []
+        turns: list[SimulatedTurn] = []
         expected: dict[tuple[str, ...], int] = {}
         for row in rows:
             if rates := self.rates(row.model, row.rates):
@@ -102,14 +102,14 @@ class Pricer:
 _USUAL = Rates(input=1, output=0, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
 
 
-def _turn(row: Row, rates: Rates, *, follows: bool) -> Turn:
+def _turn(row: CacheRow, rates: Rates, *, follows: bool) -> SimulatedTurn:
     """Where the request before is not in the analysis, what this one read stands under every policy."""
     prompt, lifetime = row.cached + row.fresh_input, row.lifetime
     recorded = FIVE_MINUTES if lifetime is None else lifetime
     automatic = row.provider == "openai"
     # With no marks, or where writes are not reported, the whole prompt could have been cached.
     prefix = prompt if (automatic or not recorded) and prompt >= _SMALLEST_CACHED else row.cached
-    return Turn(
+    return SimulatedTurn(
         conversation=row.conversation,
         account=row.tenant_id,
         at=row.ts / 1000,
@@ -156,7 +156,7 @@ class Pricing(Report):
     models: list[ModelPrices]
 
 
-def pricing(rows: Sequence[Row], assumptions: Assumptions) -> Pricing:
+def pricing(rows: Sequence[CacheRow], assumptions: Assumptions) -> Pricing:
     prefix, pricer = median_prefix(rows), Pricer(assumptions)
     models = [
         ModelPrices(model=model, requests=len(own), **_figures(pricer.rates(model, own[-1].rates), prefix))

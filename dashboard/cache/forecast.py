@@ -7,19 +7,19 @@ from collections.abc import Hashable
 from typing import Literal
 
 from dashboard.cache.costs import Assumptions, Pricer
-from dashboard.cache.history import History
+from dashboard.cache.history import CacheHistory
 from dashboard.reports.totals import Report, percent
 from proxy.cachemodel.config import STRATEGIES, CacheConfig
 from proxy.cachemodel.lifetimes import FIVE_MINUTES
 from proxy.cachemodel.policies import POLICIES
-from proxy.cachemodel.simulation import Bill, Rules, Turn, simulate
+from proxy.cachemodel.simulation import Rules, SimulatedBill, SimulatedTurn, simulate
 
 FORECAST = ("adaptive", "auto", "1-ping", "1-hour-always")
 MIN_SESSIONS, MIN_PAUSES = 5, 10
 _DRAWS = 200
 
 
-class Option(Report):
+class ForecastOption(Report):
     strategy: str
     description: str
     pings: int
@@ -41,11 +41,11 @@ class Forecast(Report):
     long_pauses: int
     """Over five minutes, or with no return."""
     baseline_usd: float | None = None
-    options: list[Option] = []
+    options: list[ForecastOption] = []
     """The best first."""
 
 
-def forecast(history: History, now: float) -> Forecast:
+def forecast(history: CacheHistory, now: float) -> Forecast:
     turns = Pricer(Assumptions()).turns(history.rows)
     session_of: dict[Hashable, Hashable] = {row.conversation: row.conversation[:2] for row in history.rows}
     sessions = len({session_of[turn.conversation] for turn in turns})
@@ -77,20 +77,23 @@ def forecast(history: History, now: float) -> Forecast:
     )
 
 
-def _bills(turns: list[Turn], strategy: str, now: float) -> dict[Hashable, Bill]:
+def _bills(turns: list[SimulatedTurn], strategy: str, now: float) -> dict[Hashable, SimulatedBill]:
     config = CacheConfig(strategy=strategy)
     return simulate(turns, POLICIES[config.policy], Rules(config=config, ends_at=now))
 
 
 def _option(
-    name: str, baseline: dict[Hashable, Bill], bills: dict[Hashable, Bill], session_of: dict[Hashable, Hashable]
-) -> Option:
+    name: str,
+    baseline: dict[Hashable, SimulatedBill],
+    bills: dict[Hashable, SimulatedBill],
+    session_of: dict[Hashable, Hashable],
+) -> ForecastOption:
     by_session: dict[Hashable, float] = defaultdict(float)
     for conversation, bill in bills.items():
         by_session[session_of[conversation]] += baseline[conversation].total_usd - bill.total_usd
     saved, draw = list(by_session.values()), random.Random(0)
     low, *_, high = statistics.quantiles((sum(draw.choices(saved, k=len(saved))) for _ in range(_DRAWS)), n=20)
-    return Option(
+    return ForecastOption(
         strategy=name,
         description=STRATEGIES[name].summary,
         pings=sum(bill.pings for bill in bills.values()),

@@ -35,7 +35,7 @@ def lifetime_of(provider: str, model: str, cache_ttl: str, written: int, written
 
 
 @dataclass(slots=True)
-class Row:
+class CacheRow:
     id: int
     ts: int
     tenant_id: str
@@ -95,12 +95,12 @@ class Row:
         return BUCKETS[self.ts // HOUR_MS % 24 // 6]
 
 
-_COLUMNS = Row.__slots__[:-2]
+_COLUMNS = CacheRow.__slots__[:-2]
 
 
 @dataclass(frozen=True)
-class History:
-    rows: list[Row]
+class CacheHistory:
+    rows: list[CacheRow]
     """The oldest first."""
     scanned: int
     total: int
@@ -110,7 +110,7 @@ class History:
         return {"scanned": self.scanned, "total": self.total, "truncated": self.total > self.scanned}
 
 
-def read_history(selection: Selection) -> History:
+def read_history(selection: Selection) -> CacheHistory:
     """A request's successor is found before the filters apply, and may lie past the end of the range."""
     whole = {name: value for name, value in selection.values.items() if name in ("session", "model")}
     answered = Selection(tenant=selection.tenant, values=whole).traffic().filter(status__lt=300)
@@ -121,14 +121,14 @@ def read_history(selection: Selection) -> History:
     following = _first_after(answered, selection.until) if selection.until else {}
     rows, scanned = [], 0
     for values in found.iterator(chunk_size=5000):
-        row = Row(*values[: len(_COLUMNS)], _rates(*values[len(_COLUMNS) : -1]))  # type: ignore[call-arg]
+        row = CacheRow(*values[: len(_COLUMNS)], _rates(*values[len(_COLUMNS) : -1]))  # type: ignore[call-arg]
         if (ts := following.get(row.conversation)) is not None:
             row.idle_ms = ts - row.ts
         following[row.conversation] = row.ts
         scanned += 1
         if values[-1]:
             rows.append(row)
-    return History(rows[::-1], scanned, in_range.count() if scanned == MAX_ROWS else scanned)
+    return CacheHistory(rows[::-1], scanned, in_range.count() if scanned == MAX_ROWS else scanned)
 
 
 def _first_after(answered: QuerySet[Request], until: int) -> dict[tuple[str, ...], int]:

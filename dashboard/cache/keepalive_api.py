@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from dashboard.access import Scope, ViewerRequest
 from dashboard.cache.forecast import Forecast, forecast
 from dashboard.cache.history import read_history
-from dashboard.cache.ledger import Sessions, Summary, session_balances, summary
+from dashboard.cache.ledger import PingedSessions, Summary, session_balances, summary
 from dashboard.cache.state import CacheState, WarmThreads, cache_state, warm_threads
 from dashboard.filters import Filters, Selection, Text
 from proxy.clock import Clock
@@ -35,17 +35,17 @@ def get_keepalive(request: ViewerRequest, filters: Query[Filters]) -> Summary:
     return summary(filters.select(request.auth))
 
 
-class SessionsQuery(Filters):
+class PingedSessionsQuery(Filters):
     limit: int = Field(50, ge=1, le=500)
     offset: int = Field(0, ge=0)
     dir: Literal["asc", "desc"] = Field("desc", description="By net saving.")
 
 
-@router.get("/keepalive/sessions", auth=Scope.TENANT, response=Sessions)
-def get_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Sessions:
+@router.get("/keepalive/sessions", auth=Scope.TENANT, response=PingedSessions)
+def get_sessions(request: ViewerRequest, query: Query[PingedSessionsQuery]) -> PingedSessions:
     """The same for each session that it touched."""
     found = session_balances(query.select(request.auth))[:: -1 if query.dir == "asc" else 1]
-    return Sessions(sessions=found[query.offset : query.offset + query.limit], total=len(found))
+    return PingedSessions(sessions=found[query.offset : query.offset + query.limit], total=len(found))
 
 
 @router.get("/keepalive/recommend", auth=Scope.TENANT, response=Forecast)

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from dashboard.access import Scope, Viewer, ViewerRequest
 from dashboard.cache import profile
-from dashboard.cache.comparison import Comparison, Extent, compare
+from dashboard.cache.comparison import Extent, PolicyComparison, compare
 from dashboard.cache.costs import Assumptions, Pricing, pricing
-from dashboard.cache.history import BUCKETS, Bucket, History, Tier, read_history
-from dashboard.cache.listing import Listing, Sort, listing
+from dashboard.cache.history import BUCKETS, Bucket, CacheHistory, Tier, read_history
+from dashboard.cache.listing import RequestListing, Sort, listing
 from dashboard.filters import Filters, Text
 from dashboard.redaction import short
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
@@ -27,7 +27,7 @@ class Narrowed(Filters):
     ttl: Tier | Literal[""] = ""
     has_next: Literal["yes", "no", ""] = ""
 
-    def history(self, viewer: Viewer) -> History:
+    def history(self, viewer: Viewer) -> CacheHistory:
         history = read_history(self.select(viewer))
         rows = [
             row
@@ -45,13 +45,13 @@ class Priced(Narrowed, Assumptions):
 
 class Analysis(Extent):
     cards: profile.Cards
-    coverage: profile.Coverage
+    coverage: profile.CacheDataCoverage
     idle_bands: list[profile.Band]
     survival: list[profile.Returned]
-    by_ttl: list[profile.Group]
-    by_bucket: list[profile.Group]
-    by_user: list[profile.Group]
-    by_model: list[profile.Group]
+    by_ttl: list[profile.ProfileGroup]
+    by_bucket: list[profile.ProfileGroup]
+    by_user: list[profile.ProfileGroup]
+    by_model: list[profile.ProfileGroup]
     pricing: Pricing
     assumptions: Assumptions
 
@@ -83,8 +83,8 @@ class RowsQuery(Narrowed):
     dir: Literal["asc", "desc"] = "desc"
 
 
-@router.get("/kvcache/rows", auth=Scope.TENANT, response=Listing)
-def get_rows(request: ViewerRequest, query: Query[RowsQuery]) -> Listing:
+@router.get("/kvcache/rows", auth=Scope.TENANT, response=RequestListing)
+def get_rows(request: ViewerRequest, query: Query[RowsQuery]) -> RequestListing:
     """The requests behind the analysis, each with its idle time."""
     history, descending = query.history(request.auth), query.dir == "desc"
     return listing(history, sort=query.sort, descending=descending, limit=min(query.limit, 500), offset=query.offset)
@@ -95,8 +95,8 @@ class SimulateQuery(Priced):
     baseline: Text = "fixed-5m"
 
 
-@router.get("/kvcache/simulate", auth=Scope.TENANT, response=Comparison)
-def get_simulation(request: ViewerRequest, query: Query[SimulateQuery]) -> Comparison:
+@router.get("/kvcache/simulate", auth=Scope.TENANT, response=PolicyComparison)
+def get_simulation(request: ViewerRequest, query: Query[SimulateQuery]) -> PolicyComparison:
     """What each policy would have cost on the same requests."""
     baseline, baselines = query.baseline or "fixed-5m", [name for name in POLICIES if name != OPTIMAL.name]
     if baseline not in baselines:

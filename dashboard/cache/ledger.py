@@ -50,7 +50,7 @@ class Summary(Balance):
     worst_session: SessionBalance | None
 
 
-class Sessions(Report):
+class PingedSessions(Report):
     sessions: list[SessionBalance]
     total: int
 

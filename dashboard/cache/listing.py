@@ -5,13 +5,13 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from dashboard.cache.comparison import Extent
-from dashboard.cache.history import Bucket, History, Row, Tier
+from dashboard.cache.history import Bucket, CacheHistory, CacheRow, Tier
 from dashboard.reports.totals import Report
 
 Sort = Literal[
     "ts", "user", "conversation", "model", "input", "output", "read", "write", "cached", "ttl", "hit", "idle", "cost"
 ]
-_ORDER: dict[str, Callable[[Row], Any]] = {
+_ORDER: dict[str, Callable[[CacheRow], Any]] = {
     "ts": lambda row: row.ts,
     "user": lambda row: row.tenant_id,
     "conversation": lambda row: row.conversation[1:],
@@ -53,21 +53,21 @@ class Analysed(Report):
     conversation_url: str
 
 
-class Listing(Extent):
+class RequestListing(Extent):
     total: int
     """The requests that match."""
     rows: list[Analysed]
 
 
-def listing(history: History, *, sort: Sort, descending: bool, limit: int, offset: int) -> Listing:
+def listing(history: CacheHistory, *, sort: Sort, descending: bool, limit: int, offset: int) -> RequestListing:
     """An unknown value sorts last, in either direction."""
     key, rows = _ORDER[sort], history.rows[::-1] if descending else history.rows
     known = sorted((row for row in rows if key(row) is not None), key=key, reverse=descending)
     page = [*known, *(row for row in rows if key(row) is None)][offset : offset + limit]
-    return Listing(rows=[_analysed(row) for row in page], **history.extent | {"total": len(rows)})
+    return RequestListing(rows=[_analysed(row) for row in page], **history.extent | {"total": len(rows)})
 
 
-def _analysed(row: Row) -> Analysed:
+def _analysed(row: CacheRow) -> Analysed:
     source: Literal["billed", "requested", "provider"]
     source = "provider" if row.provider == "openai" else "billed" if row.cache_write else "requested"
     return Analysed(

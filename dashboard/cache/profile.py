@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from dashboard.cache.history import Row
+from dashboard.cache.history import CacheRow
 from dashboard.reports.totals import Report, percent
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 
@@ -29,11 +29,11 @@ class Cards(Report):
     cached_context_p50: float | None
 
 
-class Group(Cards):
+class ProfileGroup(Cards):
     key: str
 
 
-class Coverage(Report):
+class CacheDataCoverage(Report):
     ttl_unknown: int
     cost_unknown: int
     single_request_conversations: int
@@ -53,7 +53,7 @@ class Returned(Report):
     returned_pct: float | None
 
 
-def _idle(rows: Sequence[Row]) -> list[int]:
+def _idle(rows: Sequence[CacheRow]) -> list[int]:
     return sorted(row.idle_ms for row in rows if row.idle_ms is not None)
 
 
@@ -61,11 +61,11 @@ def _within(idle: list[int], seconds: int) -> float | None:
     return percent(bisect_right(idle, seconds * 1000), len(idle))
 
 
-def median_prefix(rows: Sequence[Row]) -> float | None:
+def median_prefix(rows: Sequence[CacheRow]) -> float | None:
     return statistics.median(cached) if (cached := [row.cached for row in rows if row.cached]) else None
 
 
-def cards(rows: Sequence[Row]) -> Cards:
+def cards(rows: Sequence[CacheRow]) -> Cards:
     idle, costs = _idle(rows), [row.cost_usd for row in rows if row.cost_usd is not None]
     return Cards(
         requests=len(rows),
@@ -82,9 +82,9 @@ def cards(rows: Sequence[Row]) -> Cards:
     )
 
 
-def coverage(rows: Sequence[Row]) -> Coverage:
+def coverage(rows: Sequence[CacheRow]) -> CacheDataCoverage:
     sizes = Counter(row.conversation for row in rows)
-    return Coverage(
+    return CacheDataCoverage(
         ttl_unknown=sum(row.lifetime is None for row in rows),
         cost_unknown=sum(row.cost_usd is None for row in rows),
         single_request_conversations=sum(sizes[row.conversation] == 1 and row.idle_ms is None for row in rows),
@@ -95,7 +95,7 @@ def _short(seconds: int) -> str:
     return f"{seconds}s" if seconds < 60 else f"{seconds // 60}m" if seconds < HOUR else f"{seconds // HOUR}h"
 
 
-def idle_bands(rows: Sequence[Row]) -> list[Band]:
+def idle_bands(rows: Sequence[CacheRow]) -> list[Band]:
     """A band takes in its upper edge, as a cache does."""
     idle = _idle(rows)
     reached = [0, *(bisect_right(idle, edge * 1000) for edge in BAND_EDGES), len(idle)]
@@ -111,12 +111,12 @@ def idle_bands(rows: Sequence[Row]) -> list[Band]:
     ]
 
 
-def survival(rows: Sequence[Row]) -> list[Returned]:
+def survival(rows: Sequence[CacheRow]) -> list[Returned]:
     idle = _idle(rows)
     return [Returned(seconds=each, label=_short(each), returned_pct=_within(idle, each)) for each in _SURVIVAL_SECONDS]
 
 
-def split(rows: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+def split(rows: Sequence[CacheRow], key: Callable[[CacheRow], str]) -> dict[str, list[CacheRow]]:
     """The largest groups, the largest first."""
     groups = defaultdict(list)
     for row in rows:
@@ -124,5 +124,5 @@ def split(rows: Sequence[Row], key: Callable[[Row], str]) -> dict[str, list[Row]
     return dict(sorted(groups.items(), key=lambda group: -len(group[1]))[:_MAX_GROUPS])
 
 
-def grouped(rows: Sequence[Row], key: Callable[[Row], str]) -> list[Group]:
-    return [Group(key=name, **dict(cards(members))) for name, members in split(rows, key).items()]
+def grouped(rows: Sequence[CacheRow], key: Callable[[CacheRow], str]) -> list[ProfileGroup]:
+    return [ProfileGroup(key=name, **dict(cards(members))) for name, members in split(rows, key).items()]

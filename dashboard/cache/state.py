@@ -31,7 +31,7 @@ class Sparse(Report):
         return {name: value for name, value in serialize(self).items() if value is not None}
 
 
-class Saving(Sparse):
+class HoldSaving(Sparse):
     saved_usd: float | None = None
     baseline_usd: float | None = None
     """What the requests would have cost without context-guru."""
@@ -58,14 +58,14 @@ class Warmth(Sparse):
     held_until_ms: int | None = None
 
 
-class Thread(Warmth, Saving):
+class ThreadCacheState(Warmth, HoldSaving):
     id: str
     main: bool
 
 
-class Money(Report):
-    main: Saving
-    others: Saving
+class SessionSavings(Report):
+    main: HoldSaving
+    others: HoldSaving
 
 
 class CacheState(Warmth):
@@ -76,8 +76,8 @@ class CacheState(Warmth):
     none: bool | None = None
     """True for a session that has no recorded request."""
     window: int | None = None
-    threads: list[Thread] = []
-    money: Money | None = None
+    threads: list[ThreadCacheState] = []
+    money: SessionSavings | None = None
 
 
 class WarmThread(Warmth):
@@ -107,10 +107,12 @@ def cache_state(tenant: str, session: str, now_ms: int, prices: Prices) -> Cache
         now_ms=now_ms,
         window=prices.window(latest[0].model),
         threads=[
-            Thread(id=row.thread, main=not row.thread, **_warmth(row, states), **dict(_saving(by_thread[row.thread])))
+            ThreadCacheState(
+                id=row.thread, main=not row.thread, **_warmth(row, states), **dict(_saving(by_thread[row.thread]))
+            )
             for row in listed
         ],
-        money=Money(main=_saving(by_side.get("main", {})), others=_saving(by_side.get("others", {}))),
+        money=SessionSavings(main=_saving(by_side.get("main", {})), others=_saving(by_side.get("others", {}))),
         **_warmth(latest[0], states),
     )
 
@@ -150,9 +152,9 @@ def _key(row: Request) -> ThreadKey:
     return ThreadKey(row.tenant_id, row.session_id, row.thread)
 
 
-def _saving(sums: dict[str, Any]) -> Saving:
+def _saving(sums: dict[str, Any]) -> HoldSaving:
     totals = Totals(**sums)
-    return Saving(saved_usd=totals.total_saved_usd, baseline_usd=totals.without_usd)
+    return HoldSaving(saved_usd=totals.total_saved_usd, baseline_usd=totals.without_usd)
 
 
 def _ms(seconds: float | None) -> int | None:

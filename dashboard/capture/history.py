@@ -11,7 +11,7 @@ REBUILD_MIN_CONTEXT = 2000
 REBUILD_MIN_SHARE = 0.8
 
 
-class Turn(NamedTuple):
+class LastRequest(NamedTuple):
     ts: int
     mutated: bool
     saved_unique: int
@@ -22,11 +22,11 @@ def lifetime_ms(cache_ttl: str) -> int:
     return CACHE_LIFETIME_MS.get(cache_ttl, DEFAULT_LIFETIME_MS)
 
 
-class History:
+class RecentThreads:
     """Follows threads through one batch, in which each row is written before the next is annotated."""
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[int, str], Turn] = {}
+        self._latest: dict[tuple[int, str], LastRequest] = {}
 
     def annotate(self, row: Request) -> None:
         thread = row.session_key, row.thread
@@ -42,13 +42,13 @@ class History:
             row.replay_projected_tokens = previous.replay_projected_tokens + previous.saved_unique
         # A thread that the client compacted, or a fork, may repeat more than our own count of its past allows.
         row.replay_projected_tokens = max(row.replay_projected_tokens, row.saved - row.saved_unique)
-        self._latest[thread] = Turn(*(getattr(row, name) for name in Turn._fields))
+        self._latest[thread] = LastRequest(*(getattr(row, name) for name in LastRequest._fields))
 
 
-def _stored_turn(row: Request, **narrowed: str) -> Turn | None:
+def _stored_turn(row: Request, **narrowed: str) -> LastRequest | None:
     earlier = Request.objects.filter(session_key=row.session_key, ts__lte=row.ts, kind="request", **narrowed)
-    found = earlier.order_by("-ts", "-id").values_list(*Turn._fields).first()
-    return Turn(*found) if found else None
+    found = earlier.order_by("-ts", "-id").values_list(*LastRequest._fields).first()
+    return LastRequest(*found) if found else None
 
 
 def _rebuild_cause(row: Request) -> str:

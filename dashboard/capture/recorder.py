@@ -15,7 +15,7 @@ from dashboard.capture.overflow import Overflow, figures
 from dashboard.capture.rows import stable_key, trimmed
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.database import metrics_connection
-from proxy.outcome import Change, ModelCall, Outcome
+from proxy.outcome import ModelCall, Outcome, TextChange
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _DATABASE_AWAY = (OperationalError, InterfaceError, InternalError)
 
 
 @dataclass
-class Counters:
+class CaptureCounters:
     captured: int = 0
     written: int = 0
     dropped: int = 0
@@ -59,13 +59,13 @@ class Recorder:
         """Holds the batch, if the stop did not wait for its write to end."""
         self._maybe_on_disk = False
         self._queued_text = 0
-        self._counters = Counters()
+        self._counters = CaptureCounters()
         self._changed = threading.Condition()
         self._stopping, self._stopped = threading.Event(), threading.Event()
         self._thread: threading.Thread | None = None
 
     @property
-    def counters(self) -> Counters:
+    def counters(self) -> CaptureCounters:
         with self._changed:
             return replace(self._counters, queued=len(self._queue) + len(self._batch))
 
@@ -205,7 +205,7 @@ class Recorder:
 
 
 def _text_size(outcome: Outcome) -> int:
-    texts: list[Change | ModelCall] = [*outcome.changes, *outcome.model_calls]
+    texts: list[TextChange | ModelCall] = [*outcome.changes, *outcome.model_calls]
     return sum(len(each.before) + len(each.after) for each in texts)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from django.conf import settings
 from django.db import models, transaction
 
-from dashboard.capture.history import History
+from dashboard.capture.history import RecentThreads
 from dashboard.capture.inserts import table
 from dashboard.capture.rows import request_row, side_rows
 from dashboard.database import lock_totals, metrics_connection
@@ -26,7 +26,7 @@ _MAX_LIMIT_HEADERS = 32
 
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
-    connection, history = metrics_connection(), History()
+    connection, history = metrics_connection(), RecentThreads()
     began = time.monotonic()
 
     def give_way() -> None:

@@ -19,7 +19,7 @@ from dashboard.options import DashboardOptions
 from dashboard.reports.measures import Query
 from dashboard.retention import Limit, Retention, has_text
 from dashboard.totals.figures import KEPT
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 from proxy.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class Eviction(Retention):
         if not (own or usual):
             return
         # Counting a company's rows is slow, and an account cannot have more than it ever sent.
-        for tenant, sent in Source(Selection(tenant=None), by="tenant_id").by(_CALLS, F("tenant_id")).items():
+        for tenant, sent in TotalsSource(Selection(tenant=None), by="tenant_id").by(_CALLS, F("tenant_id")).items():
             rows = Request.objects.filter(tenant_id=tenant)
             if 0 < (quota := own.get(tenant) or usual) < sum(sent.values()) and (excess := rows.count() - quota) > 0:
                 self._evict_oldest(rows, excess)

@@ -21,7 +21,7 @@ _PAGE = 50
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60}
 
 
-class Search(forms.Form):
+class ArchiveSearch(forms.Form):
     q = forms.CharField(required=False, max_length=200)
     tenant = forms.CharField(required=False, max_length=200)
 
@@ -35,7 +35,7 @@ def _in_words(seconds: float) -> str:
 
 @require_safe
 def archive_tab(request: HttpRequest) -> HttpResponse:
-    viewer, search = resolve_viewer(request), Search(request.GET)
+    viewer, search = resolve_viewer(request), ArchiveSearch(request.GET)
     if not viewer.tenant:
         return redirect("dashboard")
     valid = search.is_valid()

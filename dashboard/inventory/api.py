@@ -4,17 +4,17 @@ from ninja import Query, Router
 
 from dashboard.access import Scope, ViewerRequest
 from dashboard.filters import Filters, Selection
-from dashboard.inventory.editing import Edit, edit
-from dashboard.inventory.reports.prompt import Prompt, prompt
-from dashboard.inventory.reports.toolfilter import Filter, toolfilter
-from dashboard.inventory.reports.tools import Tools, tools
+from dashboard.inventory.editing import ListEdit, edit
+from dashboard.inventory.reports.prompt import PromptReport, prompt
+from dashboard.inventory.reports.toolfilter import FilterReport, toolfilter
+from dashboard.inventory.reports.tools import ToolsReport, tools
 from dashboard.inventory.reports.uses import LastUsed, last_used
 
 router = Router(tags=["inventory"])
 
 
-@router.get("/tools", auth=Scope.TENANT, response=Tools)
-def get_tools(request: ViewerRequest, filters: Query[Filters]) -> Tools:
+@router.get("/tools", auth=Scope.TENANT, response=ToolsReport)
+def get_tools(request: ViewerRequest, filters: Query[Filters]) -> ToolsReport:
     """The tools and skills that were declared, what carrying them cost, and which were called."""
     return tools(request.auth, filters.select(request.auth))
 
@@ -25,20 +25,20 @@ def get_last_used(request: ViewerRequest, filters: Query[Filters]) -> LastUsed:
     return last_used(filters.select(request.auth))
 
 
-@router.get("/prompt", auth=Scope.TENANT, response=Prompt)
-def get_prompt(request: ViewerRequest, filters: Query[Filters]) -> Prompt:
+@router.get("/prompt", auth=Scope.TENANT, response=PromptReport)
+def get_prompt(request: ViewerRequest, filters: Query[Filters]) -> PromptReport:
     """The newest prefix, or that of `session`. Its text goes only to those who may read content."""
     return prompt(request.auth, filters.select(request.auth))
 
 
-@router.get("/toolfilter", auth=Scope.TENANT, response=Filter)
-def get_toolfilter(request: ViewerRequest, filters: Query[Filters]) -> Filter:
+@router.get("/toolfilter", auth=Scope.TENANT, response=FilterReport)
+def get_toolfilter(request: ViewerRequest, filters: Query[Filters]) -> FilterReport:
     """What is switched off, what that has saved, and what else could be."""
     return toolfilter(request.auth, filters.select(request.auth))
 
 
-@router.post("/toolfilter", auth=Scope.TENANT, response=Filter)
-def edit_toolfilter(request: ViewerRequest, change: Edit) -> Filter:
+@router.post("/toolfilter", auth=Scope.TENANT, response=FilterReport)
+def edit_toolfilter(request: ViewerRequest, change: ListEdit) -> FilterReport:
     """Switches one thing off or on again, for the caller's new threads. Locally, only from a trusted address."""
     edit(request.auth, change)
     return toolfilter(request.auth, Selection(tenant=request.auth.tenant))

@@ -24,7 +24,7 @@ _CANNOT_BE_FILTERED = {
 }
 
 
-class Edit(BaseModel):
+class ListEdit(BaseModel):
     kind: Target
     name: Name = ""
     server: Name = ""
@@ -41,7 +41,7 @@ class Edit(BaseModel):
         return remove_as(self.kind, name)
 
 
-def edit(viewer: Viewer, change: Edit) -> None:
+def edit(viewer: Viewer, change: ListEdit) -> None:
     """Always of the viewer's own list."""
     if not may_edit(viewer):
         raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change the filter")

@@ -12,7 +12,7 @@ _NOT_ADDED_BY_COMMAND = ("claude_ai_", "plugin_", "-")
 _FOR_GOOD = "The command lasts one session. To make it last, add the settings to {}."
 
 
-class Removal(Report):
+class RemovalAdvice(Report):
     kind: str
     """What the command removes, or `none`."""
     command: str = ""
@@ -26,11 +26,11 @@ def remove_as(kind: str, name: str) -> str:
     return {"mcp_server": MCP_PREFIX, "skill": SKILL_PREFIX}.get(kind, "") + name
 
 
-def removal(agent: str, kind: str, name: str, server: str = "") -> Removal:
+def removal(agent: str, kind: str, name: str, server: str = "") -> RemovalAdvice:
     if kind == "skill_listing":
-        return Removal(kind="none", effect="The agent writes this around its list of skills.")
+        return RemovalAdvice(kind="none", effect="The agent writes this around its list of skills.")
     if kind == "server_tool":
-        return Removal(kind="none", effect="The provider defines this tool; switch it off in the agent.")
+        return RemovalAdvice(kind="none", effect="The provider defines this tool; switch it off in the agent.")
     if kind == "mcp_tool" and name == MCP_PREFIX + server:
         kind, name = "mcp_server", server
     if agent == "claude-cli":
@@ -40,10 +40,10 @@ def removal(agent: str, kind: str, name: str, server: str = "") -> Removal:
     if agent.startswith("codex") and kind != "tool":
         return _in_codex(kind, name, server)
     settings = f"components: {{toolfilter: {{remove: [{json.dumps(remove_as(kind, name))}]}}}}"
-    return Removal(kind=kind, settings=settings, effect="Add the settings to the proxy's --config file.")
+    return RemovalAdvice(kind=kind, settings=settings, effect="Add the settings to the proxy's --config file.")
 
 
-def _in_claude_code(kind: str, name: str) -> Removal:
+def _in_claude_code(kind: str, name: str) -> RemovalAdvice:
     rule = remove_as(kind, name)
     settings = json.dumps({"skillOverrides": {name: "off"}} if kind == "skill" else {"permissions": {"deny": [rule]}})
     if kind == "mcp_server" and not name.startswith(_NOT_ADDED_BY_COMMAND):
@@ -52,23 +52,23 @@ def _in_claude_code(kind: str, name: str) -> Removal:
     else:
         command = ["claude", "--settings", settings] if kind == "skill" else ["claude", "--disallowedTools", rule]
         effect = _FOR_GOOD.format("~/.claude/settings.json")
-    return Removal(kind=kind, command=shlex.join(command), settings=settings, effect=effect)
+    return RemovalAdvice(kind=kind, command=shlex.join(command), settings=settings, effect=effect)
 
 
-def _in_codex(kind: str, name: str, server: str) -> Removal:
+def _in_codex(kind: str, name: str, server: str) -> RemovalAdvice:
     if kind == "mcp_server":
         effect = "Removes the server from Codex. Codex sends `-` as `_`, so check the name with `codex mcp list`."
-        return Removal(kind=kind, command=shlex.join(["codex", "mcp", "remove", name]), effect=effect)
+        return RemovalAdvice(kind=kind, command=shlex.join(["codex", "mcp", "remove", name]), effect=effect)
     if kind == "skill":
         settings = f"skills.config=[{{name={json.dumps(name)},enabled=false}}]"
     else:
         settings = f"mcp_servers.{server}.disabled_tools={json.dumps([name.removeprefix(f'{MCP_PREFIX}{server}__')])}"
     command = shlex.join(["codex", "-c", settings])
-    return Removal(kind=kind, command=command, settings=settings, effect=_FOR_GOOD.format("~/.codex/config.toml"))
+    return RemovalAdvice(kind=kind, command=command, settings=settings, effect=_FOR_GOOD.format("~/.codex/config.toml"))
 
 
-def _in_opencode(kind: str, name: str) -> Removal:
+def _in_opencode(kind: str, name: str) -> RemovalAdvice:
     denied = {"skill": {name: "deny"}} if kind == "skill" else {f"{name}_*" if kind == "mcp_server" else name: "deny"}
     settings = json.dumps({"permission": denied})
     command = f"OPENCODE_PERMISSION={shlex.quote(json.dumps(denied))} opencode"
-    return Removal(kind=kind, command=command, settings=settings, effect=_FOR_GOOD.format("opencode.json"))
+    return RemovalAdvice(kind=kind, command=command, settings=settings, effect=_FOR_GOOD.format("opencode.json"))

@@ -47,7 +47,7 @@ class Load:
 
 
 @dataclass
-class Tally:
+class UseTally:
     entry: Entry
     """As it was last declared."""
     agent: str
@@ -66,7 +66,7 @@ class Tally:
 
 
 class Survey(NamedTuple):
-    tallies: dict[Key, Tally]
+    tallies: dict[Key, UseTally]
     sessions: int
     """Those whose declarations were captured."""
     load: Load
@@ -74,13 +74,13 @@ class Survey(NamedTuple):
     """Sessions, by the state of their skill listing."""
 
 
-def newest(tallies: Sequence[Tally]) -> list[Tally]:
+def newest(tallies: Sequence[UseTally]) -> list[UseTally]:
     """Those that were declared together last. A server's tools change, and agents name them differently."""
     last_ts = max((tally.last_ts for tally in tallies), default=0)
     return [tally for tally in tallies if tally.last_ts == last_ts]
 
 
-def weight(tallies: Sequence[Tally]) -> int:
+def weight(tallies: Sequence[UseTally]) -> int:
     return sum(tally.entry.tokens for tally in newest(tallies))
 
 
@@ -88,7 +88,7 @@ def survey(matches: Matches) -> Survey:
     """The work grows with the distinct catalogues and the calls, hardly with the sessions."""
     loads = _loads(matches)
     calls, callers = _calls(matches)
-    tallies: dict[Key, Tally] = {}
+    tallies: dict[Key, UseTally] = {}
     everything, states = Load(), defaultdict[str, set[int]](set)
     for catalogue in _catalogues(loads):
         by_session, whole = loads[catalogue.id], Load()
@@ -97,7 +97,7 @@ def survey(matches: Matches) -> Survey:
         everything.add(whole)
         states[catalogue.skills].update(by_session)
         for entry in catalogue.read_entries():
-            tally = tallies.setdefault(key := key_of(entry), Tally(entry, catalogue.agent, calls=calls[key]))
+            tally = tallies.setdefault(key := key_of(entry), UseTally(entry, catalogue.agent, calls=calls[key]))
             tally.entry, tally.agent, tally.last_ts = entry, catalogue.agent, catalogue.last_ts
             if entry.filtered:
                 tally.filtered_reads += entry.tokens * whole.requests

@@ -6,7 +6,7 @@ from ninja.errors import HttpError
 from dashboard.filters import Selection
 from dashboard.reports.totals import Report, Totals, percent
 from dashboard.totals.figures import TOTALS
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 
 _BREAKPOINTS = F("cache_bp_system") + F("cache_bp_tools") + F("cache_bp_messages") + F("cache_bp_blocks")
 _GROUPINGS: dict[str, tuple[Expression | F, str]] = {
@@ -48,7 +48,7 @@ def breakdown(selection: Selection, dim: str) -> Breakdown:
     if dim not in _GROUPINGS:
         raise HttpError(400, f"unknown dim {dim!r}; choose from {', '.join(_GROUPINGS)}")
     expression, meaning = _GROUPINGS[dim]
-    source = Source(selection, by=dim)
+    source = TotalsSource(selection, by=dim)
     sessions = source.sessions_by(expression)
     groups = [
         Group(key=str(key).lower() if dim == "stream" else str(key), sessions=sessions.get(key, 0), **sums)

@@ -14,7 +14,7 @@ from dashboard.reports.matches import Matches
 from dashboard.reports.measures import Measures, Sums, measure_by, sums
 from dashboard.reports.totals import Report, ratio
 from dashboard.totals.counts import Counts, Numbers, of_calls, of_runs, of_savings
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 
 Verdict = Literal["earning", "underwater", "unpriced", "structural", "failing", "costly_inert", "inert"]
 COSTLY_MS = 5.0
@@ -37,7 +37,7 @@ _CALLS: Measures = {
 }
 
 
-class Component(Report):
+class ComponentFigures(Report):
     component: str
     kind: str = ""
     runs: int = 0
@@ -117,29 +117,29 @@ class Component(Report):
 
 
 class Components(Report):
-    components: list[Component]
+    components: list[ComponentFigures]
     """Only those that ran; most unique tokens first."""
-    potential: list[Component]
+    potential: list[ComponentFigures]
     """The same for runs in observe mode, which changed and saved nothing."""
     requests_since: int | None
     """Set if the filters need single requests, and some from before this instant have been removed."""
 
 
 def components(selection: Selection) -> Components:
-    source = Source(selection)
+    source = TotalsSource(selection)
     counts = source.counts() if source.is_kept else _count_stored(selection)
 
-    def listed(observed: bool) -> list[Component]:
+    def listed(observed: bool) -> list[ComponentFigures]:
         rows = [_row(*each) for each in counts.components(observed=observed)]
         return sorted(rows, key=lambda row: (-row.saved_unique, row.component))
 
     return Components(components=listed(False), potential=listed(True), requests_since=source.requests_since)
 
 
-def _row(name: str, sums: Numbers, gates: Numbers) -> Component:
+def _row(name: str, sums: Numbers, gates: Numbers) -> ComponentFigures:
     kinds = Counter({key.removeprefix("kind/"): runs for key, runs in sums.items() if key.startswith("kind/")})
     named = {"component": name, "kind": max(kinds, key=kinds.__getitem__, default="")}
-    return Component.model_validate({**sums, **named, "gates": dict(Counter(gates).most_common())})
+    return ComponentFigures.model_validate({**sums, **named, "gates": dict(Counter(gates).most_common())})
 
 
 def _count_stored(selection: Selection) -> Counts:

@@ -15,7 +15,7 @@ from dashboard.reports.requests import RequestRow
 from dashboard.reports.totals import Report, ratio
 
 
-class Run(Report):
+class StepDetail(Report):
     component: str
     kind: str
     acted: bool
@@ -67,8 +67,8 @@ class Extraction(Report):
 
 
 class RequestDetail(RequestRow):
-    components: list[Run] = []
-    potential_components: list[Run] = []
+    components: list[StepDetail] = []
+    potential_components: list[StepDetail] = []
     content: list[Content] = []
     extractions: list[Extraction] = []
 
@@ -122,7 +122,7 @@ def _detail(row: Request, text: bool) -> RequestDetail:
     detail = RequestDetail.model_validate(row)
     for run in row.runs.all():
         runs = detail.potential_components if run.pattern.observed else detail.components
-        runs.append(Run.model_validate(vars(run.pattern) | vars(run)))
+        runs.append(StepDetail.model_validate(vars(run.pattern) | vars(run)))
     detail.content = [Content.model_validate(vars(content)) for content in row.contents.all()]
     token_value = {run.component: ratio(run.saved_usd, run.saved_gross) for run in detail.components}
     detail.extractions = [_extraction(call, token_value.get(call.component), text) for call in row.model_calls.all()]

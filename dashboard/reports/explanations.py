@@ -4,7 +4,7 @@ from dashboard.reports.totals import Activity, Report, percent
 from proxy.savings import LINES, Basis, lines_usd
 
 
-class Saving(Report):
+class SavingExplanation(Report):
     key: str
     """`cache`, `preset`, `tools`, or the name of a line that has a row of its own."""
     label: str
@@ -26,7 +26,7 @@ class Denominator(Report):
     description: str
 
 
-class Step(Report):
+class WaterfallStep(Report):
     key: str
     label: str
     delta_usd: float
@@ -87,11 +87,13 @@ _STEPS = {
 }
 
 
-def savings(total: Activity, *, kept_warm_tokens: int) -> list[Saving]:
-    def row(key: str, words: tuple[str, str], usd: float, tokens: int | None, basis: Basis = "estimated") -> Saving:
+def savings(total: Activity, *, kept_warm_tokens: int) -> list[SavingExplanation]:
+    def row(
+        key: str, words: tuple[str, str], usd: float, tokens: int | None, basis: Basis = "estimated"
+    ) -> SavingExplanation:
         known = None if total.total_saved_usd is None else usd
         share = percent(known, total.spent_usd)
-        return Saving(
+        return SavingExplanation(
             key=key, label=words[0], description=words[1], usd=known, tokens=tokens, percent=share, basis=basis
         )
 
@@ -130,7 +132,7 @@ def denominators(total: Activity) -> list[Denominator]:
     ]
 
 
-def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd: float | None) -> list[Step]:
+def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd: float | None) -> list[WaterfallStep]:
     """From the baseline down to the net cost; then from the net saving up to the total."""
     saved = total.total_saved_usd or 0.0
     steps = [
@@ -149,6 +151,6 @@ def waterfall(total: Activity, *, own_costs: dict[str, float], self_removed_usd:
         steps += [("self_removed", -self_removed_usd, False), ("total_reduced", saved + self_removed_usd, True)]
     return [
         # `or` turns -0.0 into 0.0.
-        Step(key=key, label=_STEPS[key][0], delta_usd=usd or 0.0, total=is_total, description=_STEPS[key][1])
+        WaterfallStep(key=key, label=_STEPS[key][0], delta_usd=usd or 0.0, total=is_total, description=_STEPS[key][1])
         for key, usd, is_total in steps
     ]

@@ -4,7 +4,7 @@ from django.db.models import Count, F
 
 from dashboard.filters import DIMENSIONS, Selection
 from dashboard.reports.measures import Query
-from dashboard.totals.reading import Source, requests_since
+from dashboard.totals.reading import TotalsSource, requests_since
 
 MAX_VALUES = 200
 _FACETS = [dimension for dimension in DIMENSIONS.values() if dimension.facet]
@@ -24,7 +24,7 @@ def facets(selection: Selection) -> dict[str, list[str]]:
     if requests_since(selection):
         # The totals still hold the names whose requests are gone.
         for index, each in enumerate(_FACETS):
-            if (source := Source(selection.without(each.name), by=each.column)).is_kept:
+            if (source := TotalsSource(selection.without(each.name), by=each.column)).is_kept:
                 found[index].update(source.by(Query({"requests": Count("*")}), F(each.column)))
     return {
         each.name: sorted({value for stored in found[index] for value in each.values_in(stored)})[:MAX_VALUES]

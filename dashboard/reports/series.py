@@ -13,7 +13,7 @@ from dashboard.reports.totals import Activity, Report, percent
 from dashboard.reports.zones import LocalBuckets
 from dashboard.totals.figures import ACTIVITY
 from dashboard.totals.periods import QUARTER_MS
-from dashboard.totals.reading import Source, requests_since
+from dashboard.totals.reading import TotalsSource, requests_since
 from proxy.clock import Clock
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -59,7 +59,7 @@ def series(selection: Selection, bucket: int | Literal["auto"] | None, zone: tzi
     if not isinstance(bucket, int) and requests_since(selection):
         width = max(width, QUARTER_MS)
     clock = LocalBuckets(width, zone, start, end)
-    source = Source(selection, longest=clock.longest_period)
+    source = TotalsSource(selection, longest=clock.longest_period)
     found = source.by(ACTIVITY, clock.number)
     buckets = [Bucket(ts=clock.start(each), until=clock.start(each + 1), **found[each]) for each in sorted(found)]
     saved = 0.0
@@ -71,7 +71,7 @@ def series(selection: Selection, bucket: int | Literal["auto"] | None, zone: tzi
 
 def _range(selection: Selection) -> tuple[int, int]:
     """The one that was asked for. An open start is the first request; an open end the last, or now if none."""
-    first, last = Source(selection).first_and_last() or (None, None)
+    first, last = TotalsSource(selection).first_and_last() or (None, None)
     end = selection.until or last or int(Clock().now() * 1000)
     return selection.since or first or end, end
 

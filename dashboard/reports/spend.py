@@ -42,7 +42,7 @@ _SPEND: Measures = {
 }
 
 
-class Window(Report):
+class SpendWindow(Report):
     since: int | None
     until: int | None
     now: int
@@ -73,7 +73,7 @@ class IdleBand(Report):
     usd: float = 0.0
 
 
-class Rewrite(Report):
+class CacheRewrite(Report):
     id: int
     ts: int
     session: str
@@ -113,7 +113,7 @@ class LiveSession(Report):
     ttl_ms: int
 
 
-class Ledger(Report):
+class SpendTable(Report):
     gross_saved_usd: float
     """The baseline less the bill, before our model calls."""
     cg_llm_usd: float
@@ -122,7 +122,7 @@ class Ledger(Report):
 
 
 class Spend(Report):
-    window: Window
+    window: SpendWindow
     requests: int
     priced_requests: int
     unpriced_requests: int
@@ -130,7 +130,7 @@ class Spend(Report):
     usd: Tiers
     rewrites: dict[str, Rewrites]
     idle_gaps: list[IdleBand]
-    top_rewrites: list[Rewrite]
+    top_rewrites: list[CacheRewrite]
     models: list[ModelShare]
     sessions: list[SessionShare]
     """The `top` costliest."""
@@ -141,7 +141,7 @@ class Spend(Report):
     """Main threads whose cache may still be warm."""
     rates: dict[str, dict[str, float]]
     """Each model's latest, in dollars per million tokens."""
-    ledger: Ledger
+    ledger: SpendTable
 
 
 class _Cell(NamedTuple):
@@ -165,7 +165,7 @@ def explain_spend(selection: Selection, *, tz: int, now_ms: int, top: int) -> Sp
     rewrites = selection.eventful().exclude(rebuild_cause="")
     by_cause, idle_gaps = _rewrites(rewrites)
     return Spend(
-        window=Window(
+        window=SpendWindow(
             since=selection.since, until=selection.until, now=now_ms, tz=tz, requests_since=requests_since(selection)
         ),
         requests=total["requests"],
@@ -229,10 +229,10 @@ def _rewrites(rewrites: QuerySet[Request]) -> tuple[dict[str, Rewrites], list[Id
     )
 
 
-def _top_rewrites(rewrites: QuerySet[Request], top: int) -> list[Rewrite]:
+def _top_rewrites(rewrites: QuerySet[Request], top: int) -> list[CacheRewrite]:
     named = {"session": F("session_id"), "cause": F("rebuild_cause"), "context": _CONTEXT, "usd": _EXCESS}
     rows = rewrites.exclude(cost_usd=None).values("id", "ts", "model", "gap_ms", **named).order_by(_EXCESS.desc(), "id")
-    return [Rewrite.model_validate({**row, "gap_s": ratio(row["gap_ms"], 1000)}) for row in rows[:top]]
+    return [CacheRewrite.model_validate({**row, "gap_s": ratio(row["gap_ms"], 1000)}) for row in rows[:top]]
 
 
 def _live(selection: Selection, now_ms: int) -> list[LiveSession]:
@@ -257,9 +257,9 @@ def _rates(cells: list[_Cell]) -> dict[str, dict[str, float]]:
     }
 
 
-def _ledger(total: Sums, rare: Totals) -> Ledger:
+def _ledger(total: Sums, rare: Totals) -> SpendTable:
     ping_usd = rare.keepalive_ping_usd + rare.manual_ping_usd
-    return Ledger(
+    return SpendTable(
         gross_saved_usd=total["baseline_cost_usd"] - (total["usd"] - ping_usd),
         cg_llm_usd=rare.cg_llm_cost_usd,
         ping_usd=ping_usd,

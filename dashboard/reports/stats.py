@@ -7,12 +7,12 @@ from django.db.models import Count
 from dashboard.filters import Selection
 from dashboard.inventory.reports.self_removed import self_removed_usd
 from dashboard.reports import explanations
-from dashboard.reports.explanations import Denominator, Saving, Step
+from dashboard.reports.explanations import Denominator, SavingExplanation, WaterfallStep
 from dashboard.reports.matches import Matches
 from dashboard.reports.measures import Sums
 from dashboard.reports.totals import Activity, Report, percent, ratio
 from dashboard.totals.figures import ACTIVITY, KEPT
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 
 _COUNTED = ("token_accounting", "cache_miss_reason", "uncompressed_reason")
 _TIMED = ("cg_latency_ms", "upstream_ms")
@@ -119,23 +119,23 @@ class Stats(LeanStats):
     accounting: dict[str, int]
     cache_miss: dict[str, int]
     uncompressed: dict[str, int]
-    savings: list[Saving]
+    savings: list[SavingExplanation]
     """Adds up to `total_saved_usd`."""
     denominators: list[Denominator]
-    waterfall: list[Step]
+    waterfall: list[WaterfallStep]
     tier_costs: TierCosts
     safety_cost: SafetyCost
 
 
 def lean_stats(selection: Selection) -> LeanStats:
-    source = Source(selection)
+    source = TotalsSource(selection)
     return LeanStats(
         since=selection.since, until=selection.until, requests_since=source.requests_since, **source.total(ACTIVITY)
     )
 
 
 def stats(selection: Selection, *, diagnostics: bool = True) -> Stats:
-    source = Source(selection)
+    source = TotalsSource(selection)
     found = source.total(KEPT)
     total, tiers = Activity(**found), _tier_costs(found)
     self_removed = self_removed_usd(Matches(selection)) if diagnostics else None
@@ -178,7 +178,7 @@ def stats(selection: Selection, *, diagnostics: bool = True) -> Stats:
     )
 
 
-def _reasons(source: Source, selection: Selection) -> list[dict[str, int]]:
+def _reasons(source: TotalsSource, selection: Selection) -> list[dict[str, int]]:
     """For each column of `_COUNTED`, how many requests have each value."""
     if source.is_kept:
         counts = source.counts()

@@ -23,7 +23,7 @@ State = Literal[
 ]
 
 
-class Transcript(ContentGate):
+class SessionTranscript(ContentGate):
     session: str
     state: State
     requests: list[RequestDetail] = []
@@ -37,23 +37,25 @@ class Transcript(ContentGate):
     error: str = ""
 
 
-def transcript(viewer: Viewer, selection: Selection, session: str, *, fetch: bool, page: slice) -> Transcript:
+def transcript(viewer: Viewer, selection: Selection, session: str, *, fetch: bool, page: slice) -> SessionTranscript:
     cold = archive()
     rows = Request.objects.filter(selection.of_tenant, session_id=session).order_by("ts", "id")
     # A session id is unique only within a tenant: a manager's wide view takes that of the first turn.
     tenant = rows.values_list("tenant_id", flat=True).first()
     entry = cold.entry(tenant or selection.tenant, session)
     if tenant is None and entry is None:
-        return Transcript.of(
+        return SessionTranscript.of(
             viewer, selection.tenant, session=session, state="unknown_session", error="no such session"
         )
     owner: str = tenant or (entry or {})["tenant_id"]
     rows = rows.filter(tenant_id=owner)
 
-    def answer(state: State, **fields: object) -> Transcript:
+    def answer(state: State, **fields: object) -> SessionTranscript:
         if "requests" not in fields:
             fields |= {"requests": details(rows[page], text=viewer.reads_content), "total": rows.count()}
-        return Transcript.of(viewer, owner, session=session, state=state, archive=entry, remote=cold.remote, **fields)
+        return SessionTranscript.of(
+            viewer, owner, session=session, state=state, archive=entry, remote=cold.remote, **fields
+        )
 
     if not viewer.reads_content:
         return answer("not_permitted")

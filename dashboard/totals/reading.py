@@ -27,7 +27,7 @@ def requests_since(selection: Selection) -> int | None:
     return since if since is not None and since > (selection.since or 0) else None
 
 
-class Source:
+class TotalsSource:
     """What a report on this selection reads, if it groups by `by`, a column of a request.
 
     The totals answer for whole quarters of an hour, and single requests for the minutes at each end. Where those have

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from proxy.accounting.differences import Sizes, is_component
 from proxy.levers.registry import components
-from proxy.outcome import Change, ComponentRun
+from proxy.outcome import ComponentRun, TextChange
 from proxy.pipeline.originals import transcript
 from proxy.pipeline.request import Prepared, Shaped
 
@@ -50,7 +50,7 @@ def _replayed(name: str) -> ComponentRun:
     return ComponentRun(component=name, kind=known.kind if known else "request", skipped=True)
 
 
-def changes(shaped: Shaped) -> tuple[Change, ...]:
+def changes(shaped: Shaped) -> tuple[TextChange, ...]:
     """What this request rewrote anew, in the order of the conversation."""
     messages, record = shaped.conversation.messages, shaped.entry.record
     key = shaped.conversation.dialect.messages_key
@@ -64,7 +64,7 @@ def changes(shaped: Shaped) -> tuple[Change, ...]:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in slot.path)
         texts.append((f"{key}[{edit.place.message}]{path}", slot.text, slot.tokens, edit))
     return tuple(
-        Change(
+        TextChange(
             path=path,
             before=before,
             after=change.text,

@@ -18,7 +18,7 @@ _FOREVER = 10**9
 
 
 @dataclass(kw_only=True, slots=True)
-class Turn:
+class SimulatedTurn:
     """One request of a conversation."""
 
     conversation: Hashable
@@ -62,29 +62,29 @@ class Rules:
     """When the history ends. A ping that would fall later has not been sent yet."""
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     tokens: int
     lifetime: int
     expires: float
 
 
-class Bill(NamedTuple):
+class SimulatedBill(NamedTuple):
     total_usd: float = 0.0
     ping_usd: float = 0.0
     pings: int = 0
     hits: int = 0
 
-    def plus(self, other: "Bill") -> "Bill":
-        return Bill(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+    def plus(self, other: "SimulatedBill") -> "SimulatedBill":
+        return SimulatedBill(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
 
 
 @dataclass
 class _Thread:
-    bill: Bill = field(default_factory=Bill)
-    entry: Entry | None = None
+    bill: SimulatedBill = field(default_factory=SimulatedBill)
+    entry: CacheEntry | None = None
 
 
-def simulate(turns: Sequence[Turn], policy: Policy, rules: Rules) -> dict[Hashable, Bill]:
+def simulate(turns: Sequence[SimulatedTurn], policy: Policy, rules: Rules) -> dict[Hashable, SimulatedBill]:
     """Each conversation's bill. `turns` are in order of time."""
     if policy is OPTIMAL:
         return _optimal(turns, rules)
@@ -96,14 +96,14 @@ def simulate(turns: Sequence[Turn], policy: Policy, rules: Rules) -> dict[Hashab
     return {conversation: thread.bill for conversation, thread in threads.items()}
 
 
-def _gap_logs(turns: Sequence[Turn]) -> dict[str, GapLog]:
+def _gap_logs(turns: Sequence[SimulatedTurn]) -> dict[str, GapLog]:
     logs: defaultdict[str, GapLog] = defaultdict(GapLog)
     for turn in turns:
         logs[turn.account].note(turn.conversation, (turn.main, turn.waiting_for), turn.at, turn.prefix)
     return logs
 
 
-def _play(thread: _Thread, turn: Turn, policy: Policy, gaps: IdleGaps, rules: Rules) -> None:
+def _play(thread: _Thread, turn: SimulatedTurn, policy: Policy, gaps: IdleGaps, rules: Rules) -> None:
     config, entry = rules.config, _if_warm(thread.entry, turn.at)
     arrival = Arrival(
         config=config,
@@ -115,7 +115,7 @@ def _play(thread: _Thread, turn: Turn, policy: Policy, gaps: IdleGaps, rules: Ru
         recorded=turn.recorded,
     )
     bill, entry = _request(turn, entry, policy.lifetime(arrival), rules)
-    pinged = Bill()
+    pinged = SimulatedBill()
     if entry and _pause(turn, rules) > idle_seconds(config, entry.lifetime):
         idle_thread = IdleThread(
             config=config,
@@ -132,34 +132,38 @@ def _play(thread: _Thread, turn: Turn, policy: Policy, gaps: IdleGaps, rules: Ru
     thread.bill, thread.entry = thread.bill.plus(bill).plus(pinged), entry
 
 
-def _if_warm(entry: Entry | None, now: float) -> Entry | None:
+def _if_warm(entry: CacheEntry | None, now: float) -> CacheEntry | None:
     return entry if entry and now <= entry.expires else None
 
 
-def _pause(turn: Turn, rules: Rules) -> float:
+def _pause(turn: SimulatedTurn, rules: Rules) -> float:
     return turn.gap if turn.gap is not None else rules.ends_at - turn.at
 
 
-def _request(turn: Turn, warm: Entry | None, lifetime: int, rules: Rules) -> tuple[Bill, Entry | None]:
+def _request(
+    turn: SimulatedTurn, warm: CacheEntry | None, lifetime: int, rules: Rules
+) -> tuple[SimulatedBill, CacheEntry | None]:
     if not lifetime or not turn.prefix:
-        return Bill(turn.uncached_usd), None
+        return SimulatedBill(turn.uncached_usd), None
     lifetime, rates = turn.automatic or lifetime, turn.rates
     hit = None if turn.must_miss else warm
     read = min(turn.prefix, max(turn.shared, hit.tokens if hit else 0))
     usd = read * rates.cache_read + (turn.prefix - read) * turn.write_rate(lifetime)
     usd += turn.fresh * rates.input + turn.output * rates.output
     if hit and not rules.hit_refresh:
-        return Bill(usd, hits=1), hit._replace(tokens=turn.prefix)
+        return SimulatedBill(usd, hits=1), hit._replace(tokens=turn.prefix)
     # With nothing written, no entry of another lifetime is made.
     lifetime = hit.lifetime if hit and read == turn.prefix else lifetime
-    return Bill(usd, hits=bool(hit)), Entry(turn.prefix, lifetime, turn.at + lifetime)
+    return SimulatedBill(usd, hits=bool(hit)), CacheEntry(turn.prefix, lifetime, turn.at + lifetime)
 
 
-def _pings(turn: Turn, entry: Entry, most: int, rules: Rules) -> Iterator[tuple[Bill, Entry]]:
+def _pings(
+    turn: SimulatedTurn, entry: CacheEntry, most: int, rules: Rules
+) -> Iterator[tuple[SimulatedBill, CacheEntry]]:
     """What stands after no ping, after one, and so on, up to `most` or the end of the pause."""
     rates, usd, waited = turn.rates, 0.0, 0.0
     overhead = (turn.fresh + rules.ping_input) * rates.input + rules.ping_output * rates.output
-    yield Bill(), entry
+    yield SimulatedBill(), entry
     for count in range(1, most + 1 if turn.pingable else 0):
         waited += idle_seconds(rules.config, entry.lifetime)
         if waited >= _pause(turn, rules):
@@ -167,23 +171,25 @@ def _pings(turn: Turn, entry: Entry, most: int, rules: Rules) -> Iterator[tuple[
         now, lifetime = turn.at + waited, entry.lifetime
         writes = now > entry.expires
         usd += overhead + entry.tokens * (turn.write_rate(lifetime) if writes else rates.cache_read)
-        entry = Entry(entry.tokens, lifetime, now + lifetime) if writes or rules.ping_refresh else entry
-        yield Bill(usd, usd, count), entry
+        entry = CacheEntry(entry.tokens, lifetime, now + lifetime) if writes or rules.ping_refresh else entry
+        yield SimulatedBill(usd, usd, count), entry
 
 
-def _optimal(turns: Sequence[Turn], rules: Rules) -> dict[Hashable, Bill]:
+def _optimal(turns: Sequence[SimulatedTurn], rules: Rules) -> dict[Hashable, SimulatedBill]:
     """Tries every lifetime and every number of pings, and keeps the cheapest way to each state of the cache."""
-    ways: dict[Hashable, dict[Entry | None, Bill]] = {}
+    ways: dict[Hashable, dict[CacheEntry | None, SimulatedBill]] = {}
     for turn in turns:
-        cheapest: dict[Entry | None, Bill] = {}
-        for bill, entry in _choices(turn, ways.get(turn.conversation) or {None: Bill()}, rules):
+        cheapest: dict[CacheEntry | None, SimulatedBill] = {}
+        for bill, entry in _choices(turn, ways.get(turn.conversation) or {None: SimulatedBill()}, rules):
             if entry not in cheapest or bill.total_usd < cheapest[entry].total_usd:
                 cheapest[entry] = bill
         ways[turn.conversation] = cheapest
     return {conversation: min(bills.values()) for conversation, bills in ways.items()}
 
 
-def _choices(turn: Turn, ways: dict[Entry | None, Bill], rules: Rules) -> Iterator[tuple[Bill, Entry | None]]:
+def _choices(
+    turn: SimulatedTurn, ways: dict[CacheEntry | None, SimulatedBill], rules: Rules
+) -> Iterator[tuple[SimulatedBill, CacheEntry | None]]:
     for before, so_far in ways.items():
         for lifetime in (0, FIVE_MINUTES, HOUR):
             cost, entry = _request(turn, _if_warm(before, turn.at), lifetime, rules)

@@ -45,7 +45,7 @@ class Declined:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class ModelAnswer:
     text: str
     truncated: bool
     call: ModelCall
@@ -61,7 +61,7 @@ class Model(Protocol):
     def rates(self) -> Rates | None: ...
     @property
     def window(self) -> int | None: ...
-    def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> Answer:
+    def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> ModelAnswer:
         """Blocks for `timeout` seconds at most, and never raises."""
 
 

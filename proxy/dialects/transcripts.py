@@ -18,7 +18,7 @@ _USUALLY_CHANGED = 3
 
 
 @dataclass(frozen=True)
-class Transcript:
+class ParsedMessages:
     raw: bytes
     """The JSON array."""
     items: list[Message]
@@ -45,15 +45,15 @@ class Transcripts:
     def __init__(self, memo: Memo, max_bytes: int = 24 << 20) -> None:
         self._memo = memo
         # The messages that a transcript keeps alive are about as large as its bytes.
-        self._newest: LRUCache[Hashable, Transcript] = LRUCache(max_bytes, lambda kept: len(kept.raw) * 2 + 2000)
+        self._newest: LRUCache[Hashable, ParsedMessages] = LRUCache(max_bytes, lambda kept: len(kept.raw) * 2 + 2000)
         self._lock = threading.Lock()
 
-    def read(self, key: Hashable, raw: bytes, reader: Callable[[bytes], Message], seed: bytes) -> Transcript:
+    def read(self, key: Hashable, raw: bytes, reader: Callable[[bytes], Message], seed: bytes) -> ParsedMessages:
         """`raw` is known to be a valid array."""
         with self._lock:
-            known = self._newest.get((key, seed)) or Transcript(b"", [], [], [seed])
+            known = self._newest.get((key, seed)) or ParsedMessages(b"", [], [], [seed])
         shared = known.shared_with(raw)
-        found = Transcript(raw, known.items[:shared], known.spans[:shared], known.links[: shared + 1])
+        found = ParsedMessages(raw, known.items[:shared], known.spans[:shared], known.links[: shared + 1])
         found.spans.extend(_spans_after(raw, found.spans[-1][1]) if shared else items(raw))
         if len(found.spans) > MAX_MESSAGES:
             raise Unparsable(f"more than {MAX_MESSAGES} messages")

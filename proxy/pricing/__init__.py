@@ -14,7 +14,7 @@ from proxy.usage import Billed, Charge, Fee, Pass, Rates
 from proxy.yaml_loader import read_yaml
 
 if TYPE_CHECKING:
-    from proxy.pricing.bundled import Listing
+    from proxy.pricing.bundled import ListedModel
 
 _LONGEST_NAME = 256
 _STANDARD = {"", "auto", "default", "standard", "standard_only", "on_demand"}
@@ -23,7 +23,7 @@ _US_ONLY_SURCHARGE = 1.1
 _TWELVE_HOUR_WRITE = 2.5
 
 
-def _listing(model: str) -> "Listing | None":
+def _listing(model: str) -> "ListedModel | None":
     # The list is slow to import, and must not delay the start.
     from proxy.pricing.bundled import find
 

@@ -14,7 +14,7 @@ from proxy.usage import Fee, Rates
 _RELEASE = re.compile(r"([-@](\d{8}|\d{4}-\d\d-\d\d)|-latest)$")
 
 
-class Listing:
+class ListedModel:
     """One model's prices over time, prompt size and kind of service."""
 
     def __init__(self, model: types.ModelInfo) -> None:
@@ -73,11 +73,11 @@ def _is_named(clause: types.MatchLogic, name: str) -> bool:
 
 
 @lru_cache(1024)
-def find(model: str) -> Listing | None:
+def find(model: str) -> ListedModel | None:
     name = spellings(model)[-1]
     undated = _RELEASE.sub("", name)
     for provider in providers:
         found = provider.find_model(name) if provider.model_match and provider.model_match.is_match(name) else None
         if found and any(found.id == each or _is_named(found.match, each) for each in (name, undated)):
-            return Listing(found)
+            return ListedModel(found)
     return None

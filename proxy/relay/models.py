@@ -14,7 +14,7 @@ from typing import Literal
 import httpx
 
 from proxy.cheap_model import CheapModelOptions
-from proxy.components.base import Answer, Model
+from proxy.components.base import Model, ModelAnswer
 from proxy.dialects.questions import DialectName, Said, question, said
 from proxy.dialects.registry import DIALECTS
 from proxy.outcome import ModelCall
@@ -154,7 +154,7 @@ class _Remote:
     def window(self) -> int | None:
         return self.prices.window(self.name)
 
-    def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> Answer:
+    def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> ModelAnswer:
         dialect, started = self.target.dialect, time.monotonic()
         body = question(dialect, model=self.name, system=system, prompt=prompt, max_tokens=max_tokens)
         answer, usage, cost, rejection = Said("", False), Usage(), None, ""
@@ -173,7 +173,7 @@ class _Remote:
         call = ModelCall(
             component=component, model=self.name, usage=usage, cost_usd=cost, latency_ms=latency_ms, rejection=rejection
         )
-        return Answer(text=answer.text, truncated=answer.truncated, call=call)
+        return ModelAnswer(text=answer.text, truncated=answer.truncated, call=call)
 
     def _cost(self, usage: Usage) -> float | None:
         rates = self.own_rates or self.prices.rates(self.name, prompt_tokens=usage.prompt)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from proxy.dialects.registry import DIALECTS
-from proxy.dialects.responses import Compaction
+from proxy.dialects.responses import ResponsesCompaction
 from proxy.routes.base import Route, under_v1
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
@@ -16,7 +16,7 @@ class OpenAIRoute(Route):
     name = "openai"
     upstream = "https://api.openai.com"
     dialect = DIALECTS["chat"]
-    paths = {each.path: each for each in (dialect, DIALECTS["responses"], Compaction())}
+    paths = {each.path: each for each in (dialect, DIALECTS["responses"], ResponsesCompaction())}
     count_paths = {"/v1/responses/input_tokens": DIALECTS["responses"]}
 
     def path(self, rest: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from proxy.cheap_model import CheapModelOptions
-from proxy.stats.tally import ComponentTotals, Totals
+from proxy.stats.tally import ComponentTotals, RunningTotals
 
 Document = dict[str, Any]
 
@@ -39,7 +39,9 @@ def _over(part: float, whole: float, scale: float = 1) -> float:
     return round(scale * part / whole, 4) if whole else 0.0
 
 
-def report(totals: Totals, *, mode: str, models: CheapModelOptions, observe_queue: Mapping[str, int]) -> Document:
+def report(
+    totals: RunningTotals, *, mode: str, models: CheapModelOptions, observe_queue: Mapping[str, int]
+) -> Document:
     sums, components = totals.sums, totals.components
     saved = sums["tokens_before"] - sums["tokens_after"]
     new_input = sums["fresh_input_tokens"] + sums["cache_write_tokens"]
@@ -71,7 +73,7 @@ def _component(totals: ComponentTotals) -> Document:
     )
 
 
-def _model_calls(totals: Totals, models: CheapModelOptions) -> Document:
+def _model_calls(totals: RunningTotals, models: CheapModelOptions) -> Document:
     def total(figure: str) -> float:
         return sum(calls[figure] for calls in totals.calls.values())
 
@@ -98,7 +100,7 @@ def _model_calls(totals: Totals, models: CheapModelOptions) -> Document:
     return document
 
 
-def _filters(totals: Totals) -> Document:
+def _filters(totals: RunningTotals) -> Document:
     families: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name, figures in totals.filters.items():
         families[name.partition("/")[0]].update(figures)
@@ -110,7 +112,7 @@ def _filters(totals: Totals) -> Document:
     return {name: value for name, value in found.items() if value}
 
 
-def _observed(totals: Totals, mode: str, queue: Mapping[str, int]) -> Document:
+def _observed(totals: RunningTotals, mode: str, queue: Mapping[str, int]) -> Document:
     sums = totals.sums
     document: Document = {
         "observe_hypothetical_requests": sums["observed"],

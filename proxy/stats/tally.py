@@ -36,7 +36,7 @@ class ComponentTotals:
 
 
 @dataclass
-class Totals:
+class RunningTotals:
     sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(int))
     components: defaultdict[str, ComponentTotals] = field(default_factory=lambda: defaultdict(ComponentTotals))
     potential: defaultdict[str, ComponentTotals] = field(default_factory=lambda: defaultdict(ComponentTotals))
@@ -58,10 +58,10 @@ def _add(sums: defaultdict[str, float], figures: dict[str, float]) -> None:
 
 class Tally:
     def __init__(self) -> None:
-        self._totals = Totals()
+        self._totals = RunningTotals()
         self._lock = threading.Lock()
 
-    def totals(self) -> Totals:
+    def totals(self) -> RunningTotals:
         with self._lock:
             return deepcopy(self._totals)
 

@@ -76,7 +76,7 @@ class Enable(AccountAction):
         accounts.update(actor, target, accounts.Changes(disabled=False))
 
 
-class Preset(AccountAction):
+class PresetForm(AccountAction):
     title, done = "Change preset", "Changed the preset of {}."
     warning = "It applies to new output from the next request. What was already sent stays, and so does the cache."
     preset = forms.ChoiceField(
@@ -88,7 +88,7 @@ class Preset(AccountAction):
         accounts.update(actor, target, accounts.Changes(config_yaml=text))
 
 
-class Reissue(AccountAction):
+class ReissueForm(AccountAction):
     title, done = "Reissue a token", "Reissued the token of {}."
     warning = "Every token of these accounts stops working. Each gets one new token, shown once on the next page."
 
@@ -96,7 +96,7 @@ class Reissue(AccountAction):
         return tokens.reissue(actor, target)
 
 
-class Reset(AccountAction):
+class ResetForm(AccountAction):
     title, done = "Mail a password reset", "Mailed a code to {}."
     warning = "Each owner gets a code with which to choose a new password. The old one works until then."
 
@@ -133,4 +133,4 @@ class Delete(Purge):
         purge.delete(actor, target)
 
 
-ACTIONS = [each.as_action() for each in (Disable, Enable, Preset, Reissue, Reset, Purge, Delete)]
+ACTIONS = [each.as_action() for each in (Disable, Enable, PresetForm, ReissueForm, ResetForm, Purge, Delete)]

@@ -28,7 +28,7 @@ class _Choice(admin.SimpleListFilter):
         return rows.filter(self.conditions().get(self.value() or "", Q()))
 
 
-class Period(_Choice):
+class PeriodFilter(_Choice):
     title = parameter_name = "period"
 
     def conditions(self) -> dict[str, Q]:
@@ -36,7 +36,7 @@ class Period(_Choice):
         return {name: Q(ts__gte=int((time.time() - 3600 * count) * 1000)) for name, count in hours.items()}
 
 
-class Result(_Choice):
+class ResultFilter(_Choice):
     title = parameter_name = "result"
 
     def conditions(self) -> dict[str, Q]:
@@ -116,7 +116,7 @@ class RequestAdmin(_Newest):
         "spent",
         "saved",
     )
-    list_filter = (Period, Result, Kind)
+    list_filter = (PeriodFilter, ResultFilter, Kind)
     search_fields: ClassVar[Any] = ("=session_id", "model")
     search_help_text = "By model, or a whole session id."
     sortable_by = ("id", "time")

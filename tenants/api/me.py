@@ -59,7 +59,7 @@ class Audit(Document):
     audit: list[AuditDocument]
 
 
-class Choices(Document):
+class ChoicesInput(Document):
     upstreams: list[dict[str, str]]
     presets: list[str] = list(PRESETS)
     components: list[str]
@@ -148,11 +148,11 @@ def get_audit(request: AccountRequest, limit: Annotated[int, Query(ge=1, le=500)
     return Audit(audit=[AuditDocument.model_validate(row) for row in audit.concerning(request.auth.owner)[:limit]])
 
 
-@router.get("/options", response=Choices)
-def get_options(request: AccountRequest) -> Choices:
+@router.get("/options", response=ChoicesInput)
+def get_options(request: AccountRequest) -> ChoicesInput:
     """What an account can choose from."""
     upstreams = settings.UPSTREAMS.by_provider
-    return Choices(
+    return ChoicesInput(
         upstreams=[{"name": name, "dialect": dialect} for dialect, names in upstreams.items() for name in names],
         components=sorted(components()),
         component_fields={name: component.model_json_schema() for name, component in components().items()},

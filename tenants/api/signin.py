@@ -71,7 +71,7 @@ def logout(request: HttpRequest) -> Done:
 
 
 @router.post("/password-reset", response=Done)
-def ask_for_reset(request: HttpRequest, given: signin.Address) -> Done:
+def ask_for_reset(request: HttpRequest, given: signin.EmailAddress) -> Done:
     """Mails a code if the address has an account, and answers the same either way."""
     signin.ask_for_reset(request, given)
     return Done()

@@ -78,7 +78,7 @@ class Action(forms.Form):
         return response or redirect(self.request.path)
 
 
-class Edit(EditForm, Action):
+class EditAction(EditForm, Action):
     """An action that changes stored values, which `prepare` puts in `initial`."""
 
     def __init__(self, request: HttpRequest, *, name: str = "form", account: Tenant | None = None) -> None:

@@ -8,14 +8,14 @@ from proxy.levers.registry import components
 from proxy.levers.toolfilter import Toolfilter
 from proxy.presets import PRESETS
 from tenants.models import Service
-from tenants.pages.actions import Edit
+from tenants.pages.actions import EditAction
 from tenants.services import accounts, configs
 from tenants.services.fields import checked
 
 _MODES = [("sync", "sync: change requests"), ("observe", "observe: only report")]
 
 
-class _OfAnAccount(Edit):
+class _OfAnAccount(EditAction):
     done = "Saved. It applies from the next request."
     unset = "Follow the default"
 
@@ -37,7 +37,7 @@ class _OfTheService(_OfAnAccount):
         configs.set_default(self.actor, text)
 
 
-class Choices(_OfAnAccount):
+class ChoicesForm(_OfAnAccount):
     preset = forms.ChoiceField(required=False)
     strategy = forms.ChoiceField(label="Cache strategy", required=False)
     mode = forms.ChoiceField(required=False)
@@ -80,7 +80,7 @@ class Choices(_OfAnAccount):
         self.store(configs.with_choices(self.stored()[0], **changes))
 
 
-class Document(_OfAnAccount):
+class YamlForm(_OfAnAccount):
     config_yaml = forms.CharField(
         label="YAML",
         required=False,
@@ -97,9 +97,9 @@ class Document(_OfAnAccount):
             self.store(self.cleaned_data["config_yaml"].replace("\r\n", "\n"))
 
 
-class DefaultChoices(Choices, _OfTheService):
+class DefaultChoices(ChoicesForm, _OfTheService):
     pass
 
 
-class DefaultDocument(Document, _OfTheService):
+class DefaultDocument(YamlForm, _OfTheService):
     pass

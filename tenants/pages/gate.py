@@ -82,11 +82,11 @@ class AskForReset(Action):
     email = _email_field()
 
     def act(self) -> HttpResponse:
-        signin.ask_for_reset(self.request, given := checked(signin.Address, self.cleaned_data))
+        signin.ask_for_reset(self.request, given := checked(signin.EmailAddress, self.cleaned_data))
         return _next_step(self.request, "new-password", given.email)
 
 
-class Reset(Verify):
+class NewPasswordForm(Verify):
     new_password = new_password_field()
 
     def act(self) -> HttpResponse:
@@ -123,7 +123,7 @@ def ask_for_reset(request: HttpRequest) -> HttpResponse:
 
 
 def new_password(request: HttpRequest) -> HttpResponse:
-    return _page(request, "new_password", Reset)
+    return _page(request, "new_password", NewPasswordForm)
 
 
 @require_POST

@@ -74,8 +74,8 @@ def account(request: HttpRequest, id: str) -> HttpResponse:
     actions = {
         "profile": Profile,
         "standing": Standing,
-        "choices": configuring.Choices,
-        "document": configuring.Document,
+        "choices": configuring.ChoicesForm,
+        "document": configuring.YamlForm,
         "revoke": RevokeToken,
         "reissue": Reissue,
         "reset": SendReset,

@@ -11,8 +11,8 @@ from proxy.presets import PRESETS
 from tenants.api.documents import tenant_document
 from tenants.models import AuditEntry, Service, Tenant
 from tenants.pages import configuring
-from tenants.pages.actions import Action, Edit, new_password_field, password_field, serve, signed_in
-from tenants.pages.setup import NewToken
+from tenants.pages.actions import Action, EditAction, new_password_field, password_field, serve, signed_in
+from tenants.pages.setup import NewTokenForm
 from tenants.services import accounts, signin, tokens
 from tenants.services.fields import checked
 from tenants.traffic.tenancy import config_of
@@ -36,7 +36,7 @@ def offer_upstreams(form: forms.BaseForm, account: Tenant) -> None:
         )
 
 
-class AccountFields(Edit):
+class AccountFields(EditAction):
     """Each field is the account's own of that name."""
 
     def prepare(self) -> None:
@@ -143,9 +143,9 @@ def own_settings(request: HttpRequest) -> HttpResponse:
     actions = {
         "profile": Profile,
         "consents": Consents,
-        "choices": configuring.Choices,
-        "document": configuring.Document,
-        "new_token": NewToken,
+        "choices": configuring.ChoicesForm,
+        "document": configuring.YamlForm,
+        "new_token": NewTokenForm,
         "revoke": RevokeToken,
         "bind": BindKey,
         "unbind": UnbindKeys,

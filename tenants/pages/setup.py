@@ -26,7 +26,7 @@ class Recipe:
     """By what to do with each."""
 
 
-class NewToken(Action):
+class NewTokenForm(Action):
     label = forms.CharField(
         label="Name of the new token",
         required=False,
@@ -45,7 +45,7 @@ def setup_page(request: HttpRequest, token: str) -> HttpResponse:
 
 def setup(request: HttpRequest) -> HttpResponse:
     context = {"placeholder": _PLACEHOLDER, "recipes": _recipes(request, _PLACEHOLDER)}
-    return serve(request, "setup", "tenants/setup.html", {"new_token": NewToken}, context)
+    return serve(request, "setup", "tenants/setup.html", {"new_token": NewTokenForm}, context)
 
 
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:

@@ -35,15 +35,15 @@ class Registration(Input):
     """The invitation code."""
 
 
-class Address(Input):
+class EmailAddress(Input):
     email: Email
 
 
-class Login(Address):
+class Login(EmailAddress):
     password: Password
 
 
-class Verification(Address):
+class Verification(EmailAddress):
     code: Digits
 
 
@@ -175,7 +175,7 @@ def _set_password(owner: Tenant, password_hash: str, how: str) -> None:
         audit.record(owner, owner, "password", after=how)
 
 
-def ask_for_reset(request: HttpRequest, given: Address) -> None:
+def ask_for_reset(request: HttpRequest, given: EmailAddress) -> None:
     limits.attempt("reset requests", _PASSWORD_ATTEMPTS, client_network(request), given.email)
     mail.require_mail()
 

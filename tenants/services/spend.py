@@ -12,7 +12,7 @@ from dashboard.filters import Selection
 from dashboard.reports.totals import Totals
 from dashboard.totals.figures import TOTALS
 from dashboard.totals.periods import Period
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 from tenants.models import MonthlySpend, Tenant
 
 FIGURES = ("requests", "unpriced_requests", "spent_usd", "saved_usd")
@@ -29,7 +29,7 @@ def copy_month(tenant_id: str, start: int) -> None:
     with transaction.atomic():
         copy, _ = MonthlySpend.objects.select_for_update().get_or_create(tenant_id=tenant_id, month=first_day)
         # Read under the lock, so that an older figure cannot overwrite another worker's newer one.
-        found = Totals(**Source(month).total(TOTALS))
+        found = Totals(**TotalsSource(month).total(TOTALS))
         copy.requests, copy.unpriced_requests = found.requests, found.unpriced_requests
         copy.spent_usd, copy.saved_usd = found.spent_usd or 0.0, found.total_saved_usd or 0.0
         copy.save()

@@ -69,8 +69,8 @@ def delete_strategy(request: AccountRequest, id: Text) -> Done:
     return Done(status="deleted")
 
 
-@router.get("/keepalive/strategies/{id}/ledger", response=results.Ledger)
-def get_strategy_ledger(request: AccountRequest, id: Text) -> results.Ledger:
+@router.get("/keepalive/strategies/{id}/ledger", response=results.PingResults)
+def get_strategy_ledger(request: AccountRequest, id: Text) -> results.PingResults:
     """What pings cost and saved its accounts while it ran."""
     return results.ledger(services.find(id))
 
@@ -85,7 +85,7 @@ def get_overrides(request: AccountRequest, tenant: Text = "me") -> Overrides:
 
 
 @router.post("/me/keepalive/sessions", response=OverrideDocument)
-def override_session(request: AccountRequest, given: services.Override) -> OverrideDocument:
+def override_session(request: AccountRequest, given: services.OverrideInput) -> OverrideDocument:
     """From the session's next request on. The account's cost ceiling still holds."""
     return OverrideDocument.model_validate(services.override(request.auth.owner, given))
 

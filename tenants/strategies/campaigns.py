@@ -13,7 +13,7 @@ from tenants.models import LABEL_LENGTH, Tenant
 from tenants.services import audit
 from tenants.strategies import services
 from tenants.strategies.models import Campaign, Cell
-from tenants.strategies.rules import Rule, Target, Window
+from tenants.strategies.rules import Rule, Target, TimeWindow
 from tenants.strategies.suggestions import ENFORCEABLE, MIN_REQUESTS, Pick, Suggestion, can_run, granting_an_hour
 
 
@@ -83,9 +83,9 @@ def _create_strategies(actor: Tenant, campaign: Campaign, cells: list[Cell]) -> 
             cell.strategy = strategy
 
 
-def _windows(hours: frozenset[int]) -> list[Window]:
+def _windows(hours: frozenset[int]) -> list[TimeWindow]:
     runs = [list(run) for chosen, run in groupby(range(24), hours.__contains__) if chosen]
-    return [Window(days=[], start=f"{run[0]:02}:00", end=f"{run[-1] + 1:02}:00") for run in runs]
+    return [TimeWindow(days=[], start=f"{run[0]:02}:00", end=f"{run[-1] + 1:02}:00") for run in runs]
 
 
 def archive(actor: Tenant, id: str) -> None:

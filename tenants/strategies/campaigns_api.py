@@ -19,7 +19,7 @@ from tenants.services.fields import Input
 from tenants.strategies import campaigns, results
 from tenants.strategies.models import Campaign
 from tenants.strategies.rules import Name
-from tenants.strategies.suggestions import Holdout, PolicyName, Suggestion, score, suggest
+from tenants.strategies.suggestions import LaterDays, PolicyName, Suggestion, score, suggest
 from tenants.viewer import AccountRequest
 
 router = Router(tags=["strategy campaigns"], auth=Scope.MANAGER)
@@ -103,8 +103,8 @@ def get_suggestion(request: AccountRequest, query: Query[SuggestQuery]) -> Sugge
     return query.picks(query.selection(request, query.since, query.until))
 
 
-@router.get("/kvcache/suggest/holdout", response=Holdout)
-def get_holdout(request: AccountRequest, query: Query[HoldoutQuery]) -> Holdout:
+@router.get("/kvcache/suggest/holdout", response=LaterDays)
+def get_holdout(request: AccountRequest, query: Query[HoldoutQuery]) -> LaterDays:
     """Picks on one period, and scores the picks on a later one."""
     if not query.train_since < query.train_until <= query.test_since < (query.test_until or query.test_since + 1):
         raise HttpError(400, "the periods must be in order: train_since < train_until <= test_since < test_until")

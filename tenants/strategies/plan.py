@@ -8,7 +8,7 @@ from django.utils import timezone
 from proxy.cachemodel.config import CacheConfig
 from tenants.models import Tenant
 from tenants.strategies.models import SessionOverride, Strategy
-from tenants.strategies.rules import Rule, Schedule
+from tenants.strategies.rules import Rule, WeeklySchedule
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Plan:
 
 
 def _overridden(own: CacheConfig, override: SessionOverride) -> CacheConfig:
-    schedule = Schedule(
+    schedule = WeeklySchedule(
         idle_seconds=override.idle_seconds, max_pings=override.max_pings, min_prefix_tokens=override.min_prefix_tokens
     )
     return schedule.pinging(own, wait_plan=False)

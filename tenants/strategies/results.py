@@ -27,7 +27,7 @@ class TenantReal(Real):
     tenant_id: str
 
 
-class Ledger(Real):
+class PingResults(Real):
     strategy_id: str
     tenants: list[TenantReal]
 
@@ -92,13 +92,13 @@ def _entries(strategy: Strategy) -> Iterator[_Entry]:
             yield _Entry(tenant, decided_at, real)
 
 
-def ledger(strategy: Strategy) -> Ledger:
+def ledger(strategy: Strategy) -> PingResults:
     rule, by_tenant = Rule.model_validate(strategy.settings), defaultdict(list)
     for entry in _entries(strategy):
         if strategy.campaign_id is None or rule.in_window_at(entry.decided_at / 1000):
             by_tenant[entry.tenant_id].append(entry.real)
     tenants = [TenantReal(tenant_id=tenant, **_total(parts)) for tenant, parts in sorted(by_tenant.items())]
-    return Ledger(strategy_id=strategy.pk, tenants=tenants, **_total(tenants))
+    return PingResults(strategy_id=strategy.pk, tenants=tenants, **_total(tenants))
 
 
 def cell_results(campaign: Campaign) -> list[CellResult]:

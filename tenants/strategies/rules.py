@@ -23,7 +23,7 @@ def _zone(name: str) -> str:
         raise ValueError("is not a time zone; write one such as UTC or Europe/Paris") from None
 
 
-class Window(Input):
+class TimeWindow(Input):
     days: list[Annotated[int, Field(ge=0, le=6)]] = Field([], max_length=7)
     """0 is Sunday. Empty is every day."""
     start: TimeOfDay
@@ -56,7 +56,7 @@ class Target(Input):
         return self.mode == "all" or tenant in self.tenant_ids
 
 
-class Schedule(Input):
+class WeeklySchedule(Input):
     idle_seconds: int = Field(280, ge=60, le=3590)
     """Past 290, it is the schedule of a 1-hour cache."""
     max_pings: Pings = 2
@@ -106,10 +106,10 @@ class Schedule(Input):
         return self.pinging(own, wait_plan=wait_plan).model_copy(update=lifetimes)
 
 
-class Rule(Schedule):
+class Rule(WeeklySchedule):
     name: Name
     active: bool = True
-    windows: list[Window] = Field(min_length=1, max_length=50)
+    windows: list[TimeWindow] = Field(min_length=1, max_length=50)
     target: Target = Target()
 
     def in_window_at(self, moment: float) -> bool:

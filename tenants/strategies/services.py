@@ -57,7 +57,7 @@ def delete(actor: Tenant, id: str) -> None:
         audit.record(actor, None, "keepalive_strategy", {"id": id} | strategy.settings)
 
 
-class Override(Input):
+class OverrideInput(Input):
     session: str = Field(pattern=r"^[A-Za-z0-9._:-]{1,128}$")
     tenant_id: Label = ""
     """Whose session it is. By default the manager's own."""
@@ -68,7 +68,7 @@ class Override(Input):
     """By default in an hour, and at most in twelve."""
 
 
-def override(actor: Tenant, given: Override) -> SessionOverride:
+def override(actor: Tenant, given: OverrideInput) -> SessionOverride:
     audit.require_manager(actor, "override a session's keep-alive")
     now = timezone.now()
     until = datetime.fromtimestamp(given.until // 1000, UTC) if given.until else now + _USUAL_OVERRIDE

@@ -9,23 +9,23 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from dashboard.cache.costs import Assumptions, Pricer
-from dashboard.cache.history import History, Row
+from dashboard.cache.history import CacheHistory, CacheRow
 from dashboard.models import HOUR_MS, Request
 from dashboard.reports.totals import Report
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
-from proxy.cachemodel.simulation import Rules, Turn, simulate
+from proxy.cachemodel.simulation import Rules, SimulatedTurn, simulate
 from tenants.services.fields import Label
-from tenants.strategies.rules import Schedule
+from tenants.strategies.rules import WeeklySchedule
 
 MIN_REQUESTS = 5
 DAY_MS = 24 * HOUR_MS
 ENFORCEABLE = {
-    "keepalive-5m-once": Schedule(max_pings=1),
-    "keepalive-5m": Schedule(),
-    "stop-reason-gated": Schedule(predictor_id="stop-reason-gated"),
-    "keepalive-1h-once": Schedule(idle_seconds=3360, max_pings=1, one_hour_always=True),
-    "keepalive-1h": Schedule(idle_seconds=3360, one_hour_always=True),
+    "keepalive-5m-once": WeeklySchedule(max_pings=1),
+    "keepalive-5m": WeeklySchedule(),
+    "stop-reason-gated": WeeklySchedule(predictor_id="stop-reason-gated"),
+    "keepalive-1h-once": WeeklySchedule(idle_seconds=3360, max_pings=1, one_hour_always=True),
+    "keepalive-1h": WeeklySchedule(idle_seconds=3360, one_hour_always=True),
 }
 _CHOICES = [name for name in POLICIES if name != OPTIMAL.name]
 _USUAL = Assumptions.model_validate({})
@@ -77,7 +77,7 @@ class Scored(Report):
     """Null if the account sent nothing in that hour of the test days."""
 
 
-class Holdout(Report):
+class LaterDays(Report):
     baseline: str
     cells: list[Scored]
     """The picks that differ from the baseline."""
@@ -90,11 +90,11 @@ class Holdout(Report):
 
 @dataclass
 class _Hour:
-    own: list[Row]
-    following: list[Row]
+    own: list[CacheRow]
+    following: list[CacheRow]
     """Requests of a later hour that end a pause begun in this one: the pings were for them."""
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[SimulatedTurn]:
         rows = sorted(self.own + self.following, key=lambda row: (row.ts, row.id))
         turns, later = Pricer(_USUAL).turns(rows), {row.id for row in self.following}
         for row, turn in zip(rows, turns, strict=True):
@@ -103,11 +103,11 @@ class _Hour:
         return turns
 
 
-def _key(row: Row) -> Key:
+def _key(row: CacheRow) -> Key:
     return row.tenant_id, row.ts // HOUR_MS % 24
 
 
-def _hours(history: History) -> dict[Key, _Hour]:
+def _hours(history: CacheHistory) -> dict[Key, _Hour]:
     hours: defaultdict[Key, _Hour] = defaultdict(lambda: _Hour([], []))
     conversations = defaultdict(list)
     for row in history.rows:
@@ -121,7 +121,7 @@ def _hours(history: History) -> dict[Key, _Hour]:
     return dict(sorted(hours.items()))
 
 
-def _cost(turns: list[Turn], name: str, now: float) -> float:
+def _cost(turns: list[SimulatedTurn], name: str, now: float) -> float:
     """A policy that can be enforced is billed under the very settings that its strategy would have."""
     if schedule := ENFORCEABLE.get(name):
         policy, rules = POLICIES["auto"], Rules(config=schedule.over(CacheConfig(), wait_plan=False), ends_at=now)
@@ -130,7 +130,7 @@ def _cost(turns: list[Turn], name: str, now: float) -> float:
     return sum(bill.total_usd for bill in simulate(turns, policy, rules).values())
 
 
-def _days(history: History) -> float | None:
+def _days(history: CacheHistory) -> float | None:
     return max(1, (history.rows[-1].ts - history.rows[0].ts) / DAY_MS) if history.rows else None
 
 
@@ -144,7 +144,7 @@ def can_run(name: str, models: Iterable[str], granting: set[str]) -> bool:
     return name in ENFORCEABLE and (not ENFORCEABLE[name].one_hour_always or (bool(used) and used <= granting))
 
 
-def suggest(history: History, baseline: str, now: float, *, enforceable_only: bool) -> Suggestion:
+def suggest(history: CacheHistory, baseline: str, now: float, *, enforceable_only: bool) -> Suggestion:
     granting, cells = granting_an_hour(), []
     for (tenant, hour_utc), hour in _hours(history).items():
         turns, models = hour.turns(), sorted({row.model for row in hour.own})
@@ -169,7 +169,7 @@ def suggest(history: History, baseline: str, now: float, *, enforceable_only: bo
     )
 
 
-def score(picks: Suggestion, unseen: History, now: float) -> Holdout:
+def score(picks: Suggestion, unseen: CacheHistory, now: float) -> LaterDays:
     hours, cells = _hours(unseen), []
     for pick in picks.cells:
         if pick.insufficient_data or pick.best_strategy == picks.baseline:
@@ -187,7 +187,7 @@ def score(picks: Suggestion, unseen: History, now: float) -> Holdout:
                 test_saving_usd=saving if turns else None,
             )
         )
-    return Holdout(
+    return LaterDays(
         baseline=picks.baseline,
         cells=cells,
         train_saving_usd=sum(cell.train_saving_usd for cell in cells),

@@ -20,7 +20,7 @@ from tenants.traffic.admit import HostedAdmit
 from tenants.traffic.allowance import Allowance
 from tenants.traffic.directory import Directory
 from tenants.traffic.tenancy import ends_holds
-from tenants.traffic.totals import Totals
+from tenants.traffic.totals import SpendCounter
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Hosting:
 @contextmanager
 def hosting() -> Iterator[Hosting]:
     """Enter it before the recorder, whose last batch must still be added to the totals."""
-    options, totals = settings.HOSTED, Totals()
+    options, totals = settings.HOSTED, SpendCounter()
     allowance = Allowance(counters, rpm=options.tenant_rpm, concurrent=options.tenant_concurrent)
     with ExitStack() as stack:
         directory = stack.enter_context(closing(Directory(allowance.has_headroom)))

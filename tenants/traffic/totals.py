@@ -18,7 +18,7 @@ from tenants.services.spend import copy_month
 log = logging.getLogger(__name__)
 
 
-class Totals:
+class SpendCounter:
     """What the accounts database cannot take waits in memory for the next `flush`."""
 
     def __init__(self) -> None:

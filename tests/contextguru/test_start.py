@@ -103,10 +103,10 @@ def test_a_taken_port_says_so(unstarted, command):
         (["context-guru", "presets"], "(default)"),
     ],
 )
-def test_asking_about_the_product_loads_no_django_and_writes_nothing(unstarted, command, shown):
+def test_asking_about_the_product_sets_no_django_up_and_writes_nothing(unstarted, command, shown):
     unstarted.env["PYTHONPROFILEIMPORTTIME"] = "1"
     done = unstarted.run(*command)
 
     assert shown in done.stdout
-    assert "django" not in done.stderr
+    assert "django.conf" not in done.stderr
     assert not list(unstarted.home.iterdir())

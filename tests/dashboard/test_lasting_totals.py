@@ -23,7 +23,7 @@ from dashboard.retention import delete
 from dashboard.totals.figures import KEPT
 from dashboard.totals.models import Counted, SessionDay, Total
 from dashboard.totals.periods import DAY_MS, QUARTER_MS
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 from proxy.caller import LOCAL_TENANT
 from proxy.savings import LINES
 from proxy.usage import Usage
@@ -152,7 +152,7 @@ def test_every_kept_figure_equals_the_rows_in_any_range():
         selection = Selection(tenant=LOCAL_TENANT, since=since, until=until)
         by_rows = replace(selection, values={"q": "session"})
 
-        kept, counted = Source(selection).total(KEPT), KEPT.total(selection)
+        kept, counted = TotalsSource(selection).total(KEPT), KEPT.total(selection)
 
         assert {name: kept.get(name, 0) for name in KEPT.names} == approx({n: counted.get(n, 0) for n in KEPT.names})
         for name in ("sessions", "first_ts", "last_ts", "accounting", "cache_miss", "uncompressed"):

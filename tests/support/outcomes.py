@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 
 from proxy.caller import LOCAL_TENANT
-from proxy.outcome import Change, ComponentRun, ModelCall, Money, Outcome, Parameters, Potential
+from proxy.outcome import ComponentRun, ModelCall, Money, Outcome, Parameters, Potential, TextChange
 from proxy.usage import Rates, Usage
 
 RATES = Rates(input=3e-6, output=15e-6, cache_read=0.3e-6, cache_write=3.75e-6, cache_write_1h=6e-6)
@@ -114,7 +114,7 @@ def change(lines=120, **fields):
         "after_tokens": 14 * len(kept),
         "components": ("collapse",),
     }
-    return Change(**defaults | fields)
+    return TextChange(**defaults | fields)
 
 
 def observed(**fields):

@@ -7,7 +7,7 @@ from typing import Any
 from bench.simulator.apis.base import Api, named_events, pieces
 from bench.simulator.cache import HOUR, MINUTES_5
 from bench.simulator.exchange import Rejected
-from bench.simulator.prompt import FRAME_TOKENS, MEDIA, Block, Fields, Item, Prompt, declaration, digest, size
+from bench.simulator.prompt import FRAME_TOKENS, MEDIA, Block, Fields, Prompt, PromptItem, declaration, digest, size
 from bench.simulator.replies import Call, Json, Native, Part, Text, Thinking, new_id
 from proxy.usage import Usage
 
@@ -45,7 +45,7 @@ def read_block(role: str, block: Json) -> Block:
     return Block(digest(role, bare), size(block) + FRAME_TOKENS, kind, ttl, signature)
 
 
-def read_message(message: Json) -> Item:
+def read_message(message: Json) -> PromptItem:
     role, blocks = message["role"], listed(message["content"])
     if role not in ("user", "assistant", "system"):
         raise Rejected(f"messages: unexpected role {role!r}")
@@ -55,7 +55,7 @@ def read_message(message: Json) -> Item:
     if results != blocks[: len(results)]:
         raise Rejected("messages: `tool_result` blocks must come before any other content")
     inner = [part for result in results for part in listed(result.get("content"))]
-    return Item(
+    return PromptItem(
         role,
         tuple(read_block(role, block) for block in blocks),
         calls=tuple(block["id"] for block in blocks if block["type"] == "tool_use"),
@@ -64,22 +64,24 @@ def read_message(message: Json) -> Item:
     )
 
 
-def read_tools(tools: list[Json] | None) -> Item:
+def read_tools(tools: list[Json] | None) -> PromptItem:
     names = [tool.get("name") for tool in tools or () if "name" in tool]
     if len(set(names)) < len(names):
         raise Rejected("tools: Tool names must be unique.")
     loaded = [tool for tool in tools or () if not tool.get("defer_loading")]
-    return Item("tools", tuple(declaration(unmarked(tool), lifetime(tool.get("cache_control"))) for tool in loaded))
+    return PromptItem(
+        "tools", tuple(declaration(unmarked(tool), lifetime(tool.get("cache_control"))) for tool in loaded)
+    )
 
 
-def read_system(system: Any) -> Item:
+def read_system(system: Any) -> PromptItem:
     blocks = listed(system)
     if blocks and blocks[0]["text"].startswith("x-anthropic-billing-header:"):
         del blocks[0]
-    return Item("prompt", tuple(read_block("prompt", block) for block in blocks))
+    return PromptItem("prompt", tuple(read_block("prompt", block) for block in blocks))
 
 
-def check_pairs(messages: list[Item]) -> None:
+def check_pairs(messages: list[PromptItem]) -> None:
     owed: tuple[str, ...] = ()
     for index, message in enumerate(messages):
         if message.results != owed and sorted(message.results) != sorted(owed):

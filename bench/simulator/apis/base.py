@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 from bench.simulator.exchange import Rejected, encode
-from bench.simulator.prompt import FRAME_TOKENS, Block, Item, Prompt, declaration, digest, size
+from bench.simulator.prompt import FRAME_TOKENS, Block, Prompt, PromptItem, declaration, digest, size
 from bench.simulator.replies import Json, Part
 from proxy.usage import Usage
 
@@ -38,8 +38,8 @@ def pieces(text: str) -> Iterator[str]:
     return (text[start : start + step] for start in range(0, len(text), step))
 
 
-def openai_tools(tools: list[Json] | None) -> Item:
-    return Item("tools", tuple(map(declaration, tools or ())))
+def openai_tools(tools: list[Json] | None) -> PromptItem:
+    return PromptItem("tools", tuple(map(declaration, tools or ())))
 
 
 def openai_block(item: Json) -> Block:

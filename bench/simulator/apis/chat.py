@@ -5,18 +5,18 @@ from collections.abc import Iterator
 
 from bench.simulator.apis.base import Api, openai_block, openai_tools, pieces
 from bench.simulator.exchange import Rejected, encode
-from bench.simulator.prompt import Fields, Item, Prompt
+from bench.simulator.prompt import Fields, Prompt, PromptItem
 from bench.simulator.replies import Call, Json, Native, Part, Text, new_id
 from proxy.usage import Usage
 
 
-def read_message(message: Json) -> Item:
+def read_message(message: Json) -> PromptItem:
     calls = tuple(call["id"] for call in message.get("tool_calls") or ())
     results = (message["tool_call_id"],) if message["role"] == "tool" else ()
-    return Item(message["role"], (openai_block(message),), calls, results)
+    return PromptItem(message["role"], (openai_block(message),), calls, results)
 
 
-def check_pairs(messages: list[Item]) -> None:
+def check_pairs(messages: list[PromptItem]) -> None:
     owed: list[str] = []
     for message in messages:
         if message.results:
@@ -45,7 +45,7 @@ def deltas(message: Json) -> Iterator[Json]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-class Chat(Api):
+class ChatApi(Api):
     def read(self, content: bytes) -> Prompt:
         fields = Fields(content)
         tools, messages = fields.whole("tools", openai_tools), fields.each("messages", read_message)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bench.simulator.apis.base import Api, named_events, openai_block, openai_tools, pieces
 from bench.simulator.exchange import Rejected
-from bench.simulator.prompt import Fields, Item, Prompt, declaration
+from bench.simulator.prompt import Fields, Prompt, PromptItem, declaration
 from bench.simulator.replies import Call, Json, Native, Part, Text, Thinking, new_id
 from proxy.usage import Usage
 
@@ -16,23 +16,23 @@ CALLS = {
 """For each kind of call, the field that is streamed and the name of its events."""
 
 
-def read_instructions(text: str | None) -> Item:
-    return Item("instructions", (openai_block({"role": "system", "content": text}),) if text else ())
+def read_instructions(text: str | None) -> PromptItem:
+    return PromptItem("instructions", (openai_block({"role": "system", "content": text}),) if text else ())
 
 
-def read_item(item: Json | str) -> Item:
+def read_item(item: Json | str) -> PromptItem:
     if isinstance(item, str):
         item = {"role": "user", "content": item}
     kind = item.get("type", "message")
     if kind == "additional_tools":
-        return Item(kind, (declaration(item),))
+        return PromptItem(kind, (declaration(item),))
     # The kind is part of the pairing: a function's output does not answer a custom tool's call.
     paired = kind.removesuffix("_output")
     link = (f"{paired} {item['call_id']}",) if paired in CALLS else ()
-    return Item(kind, (openai_block(item),), link if kind == paired else (), () if kind == paired else link)
+    return PromptItem(kind, (openai_block(item),), link if kind == paired else (), () if kind == paired else link)
 
 
-def check_pairs(items: list[Item]) -> None:
+def check_pairs(items: list[PromptItem]) -> None:
     owed: set[str] = set()
     for item in items:
         owed.update(item.calls)
@@ -90,7 +90,7 @@ def item_events(index: int, item: Json) -> Iterator[Json]:
     yield {"type": "response.output_item.done", "output_index": index, "item": item}
 
 
-class Responses(Api):
+class ResponsesApi(Api):
     def read(self, content: bytes) -> Prompt:
         fields = Fields(content)
         head = fields.whole("tools", openai_tools) + fields.whole("instructions", read_instructions)

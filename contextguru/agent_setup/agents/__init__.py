@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from contextguru.agent_setup.agents.base import Agent
-from contextguru.agent_setup.agents.claude import ClaudeCode
-from contextguru.agent_setup.agents.codex import Codex
+from contextguru.agent_setup.agents.claude import ClaudeCodeSetup
+from contextguru.agent_setup.agents.codex import CodexSetup
 from contextguru.agent_setup.agents.opencode import Opencode
 
-_KNOWN = {agent.name: agent for agent in (ClaudeCode, Codex, Opencode)}
+_KNOWN = {agent.name: agent for agent in (ClaudeCodeSetup, CodexSetup, Opencode)}
 
 
 def agent_for(program: str, arguments: Sequence[str]) -> Agent:

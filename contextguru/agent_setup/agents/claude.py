@@ -24,7 +24,7 @@ from proxy.errors import BadOption
 _FLAG = "--settings"
 
 
-class ClaudeCode(Agent):
+class ClaudeCodeSetup(Agent):
     name = "claude"
     sends_headers = True
 

@@ -17,7 +17,7 @@ _STAND_ALONE = (
 )
 
 
-class Codex(Agent):
+class CodexSetup(Agent):
     name = "codex"
 
     def __init__(self, arguments: Sequence[str]) -> None:

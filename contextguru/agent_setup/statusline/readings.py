@@ -42,11 +42,11 @@ class Readings:
     def _refresh(self, url: str, due: list[str]) -> None:
         import threading
 
-        from contextguru.agent_setup.client import Client, Unreachable, proxy_url
+        from contextguru.agent_setup.client import ProxyClient, Unreachable, proxy_url
 
         def ask() -> None:
             try:
-                client = Client(proxy_url(url))
+                client = ProxyClient(proxy_url(url))
                 for name in due:
                     route, query, _ = self._requests[name]
                     if name != due[0]:

@@ -27,14 +27,14 @@ class Region(Report):
     truncated: bool
 
 
-class Share(Report):
+class PromptShare(Report):
     owner: Owner
     yours: bool
     tokens: int
     share: float | None
 
 
-class Prompt(Report):
+class PromptReport(Report):
     captured: bool = False
     """There is a prefix to show, with or without its text."""
     content_visible: bool
@@ -48,25 +48,25 @@ class Prompt(Report):
     """Left out by the filter, and so in no region."""
     rows: int = 0
     text_rows: int = 0
-    owners: list[Share] = []
+    owners: list[PromptShare] = []
     regions: list[Region] = []
 
 
-def prompt(viewer: Viewer, selection: Selection) -> Prompt:
+def prompt(viewer: Viewer, selection: Selection) -> PromptReport:
     """The newest prefix of a main thread, preferring one with text."""
     newest = selection.traffic().filter(carried__isnull=False).order_by("-ts", "-id")
     main = newest.filter(thread="")
     blocked_by = viewer.capture_blocked_by(selection.tenant)
     choices = main.filter(carried__prompt__has_text=True), main, newest
     if (row := next(filter(None, (rows.first() for rows in choices)), None)) is None:
-        return Prompt(content_visible=viewer.reads_content, blocked_by=blocked_by)
+        return PromptReport(content_visible=viewer.reads_content, blocked_by=blocked_by)
     carried = Carried.objects.select_related("prompt", "toolbox").get(request=row)
     declared = [*carried.prompt.read_entries(), *carried.toolbox.read_entries()]
     sent = [entry for entry in declared if not entry.filtered]
     texts = DeclarationText.objects.in_bulk([entry.text_id for entry in sent if entry.text_id is not None])
     total = sum(entry.tokens for entry in sent)
     regions = [_region(entry, texts.get(entry.text_id), total, viewer) for entry in sent]
-    return Prompt(
+    return PromptReport(
         captured=True,
         content_visible=viewer.reads_content,
         blocked_by=viewer.capture_blocked_by(row.tenant_id),
@@ -107,11 +107,11 @@ def _region(entry: Entry, stored: DeclarationText | None, total: int, viewer: Vi
     )
 
 
-def _owners(regions: list[Region], total: int) -> list[Share]:
+def _owners(regions: list[Region], total: int) -> list[PromptShare]:
     tokens: dict[Owner, int] = {"your_mcp": 0, "your_skills": 0, "your_prompt": 0, "agent_tools": 0, "agent_prompt": 0}
     for region in regions:
         tokens[region.owner] += region.tokens
     return [
-        Share(owner=owner, yours=owner.startswith("your"), tokens=count, share=percent(count, total))
+        PromptShare(owner=owner, yours=owner.startswith("your"), tokens=count, share=percent(count, total))
         for owner, count in tokens.items()
     ]

@@ -9,9 +9,9 @@ from dashboard.access import Viewer
 from dashboard.filters import Selection
 from dashboard.inventory.lists import Source, listed, may_edit
 from dashboard.inventory.removals import Target
-from dashboard.inventory.reports.tools import Coverage, coverage
+from dashboard.inventory.reports.tools import InventoryCoverage, coverage
 from dashboard.inventory.reports.unused import Unused, never_called
-from dashboard.inventory.survey import Survey, Tally, newest, survey
+from dashboard.inventory.survey import Survey, UseTally, newest, survey
 from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report
 from proxy.config import Config
@@ -46,11 +46,11 @@ class Realized(Report):
     priced: bool
 
 
-class Suggestion(Unused):
+class RemovalSuggestion(Unused):
     basis: str
 
 
-class Filter(Report):
+class FilterReport(Report):
     enabled: bool
     reason: str
     """Why not."""
@@ -59,16 +59,16 @@ class Filter(Report):
     may_exclude_builtin: bool
     excluded: list[Excluded]
     realized: Realized
-    suggestions: list[Suggestion]
+    suggestions: list[RemovalSuggestion]
     """From all that is retained, whatever the range and the filters."""
     min_sessions: int = MIN_SESSIONS
     min_days: int = MIN_DAYS
     withheld: int
     """Never called either, but seen in too few sessions or days to suggest."""
-    coverage: Coverage
+    coverage: InventoryCoverage
 
 
-def named_by_rule(found: Survey) -> defaultdict[str, list[Tally]]:
+def named_by_rule(found: Survey) -> defaultdict[str, list[UseTally]]:
     """The declarations that each possible entry of the list names."""
     named = defaultdict(list)
     for tally in found.tallies.values():
@@ -78,7 +78,7 @@ def named_by_rule(found: Survey) -> defaultdict[str, list[Tally]]:
     return named
 
 
-def toolfilter(viewer: Viewer, selection: Selection) -> Filter:
+def toolfilter(viewer: Viewer, selection: Selection) -> FilterReport:
     """A manager who looks at all accounts gets their own list."""
     tenant = selection.tenant or viewer.tenant
     config, retained = viewer.config(tenant), Selection(tenant=tenant)
@@ -89,7 +89,7 @@ def toolfilter(viewer: Viewer, selection: Selection) -> Filter:
     idle = [each for each in never_called(history, {}, sources) if not each.kept and not each.excluded]
     proven = [each for each in idle if each.sessions >= MIN_SESSIONS and each.days >= MIN_DAYS]
     reason = _why_disabled(config)
-    return Filter(
+    return FilterReport(
         enabled=not reason,
         reason=reason,
         editable=may_edit(viewer) and tenant == viewer.tenant,
@@ -97,7 +97,7 @@ def toolfilter(viewer: Viewer, selection: Selection) -> Filter:
         excluded=[_excluded(rule, source, ever[rule], now[rule], in_range) for rule, source in sources.items()],
         realized=_realized(selection),
         suggestions=[
-            Suggestion(**dict(each), basis=f"Never called in {each.sessions} sessions over {each.days} days.")
+            RemovalSuggestion(**dict(each), basis=f"Never called in {each.sessions} sessions over {each.days} days.")
             for each in proven
         ],
         withheld=len(idle) - len(proven),
@@ -111,7 +111,7 @@ def _why_disabled(config: Config) -> str:
     return "The proxy is in observe mode, and changes no request." if config.mode == "observe" else ""
 
 
-def _excluded(rule: str, source: Source, ever: list[Tally], now: list[Tally], in_range: Survey) -> Excluded:
+def _excluded(rule: str, source: Source, ever: list[UseTally], now: list[UseTally], in_range: Survey) -> Excluded:
     entries = [tally.entry for tally in newest(ever)]
     server = entries[0].server if entries else server_of(rule)
     if rule.startswith(SKILL_PREFIX):

@@ -7,17 +7,17 @@ from django.db.models import Count
 from dashboard.access import Viewer
 from dashboard.filters import Selection
 from dashboard.inventory.lists import listed
-from dashboard.inventory.removals import Removal, removal
+from dashboard.inventory.removals import RemovalAdvice, removal
 from dashboard.inventory.reports.self_removed import SelfRemoved, self_removed
 from dashboard.inventory.reports.unused import Unused, by_server, dollars, never_called
 from dashboard.inventory.reports.uses import last_used
-from dashboard.inventory.survey import SKILL_LISTING, Key, Survey, Tally, key_of, keys_used_by, survey, weight
+from dashboard.inventory.survey import SKILL_LISTING, Key, Survey, UseTally, key_of, keys_used_by, survey, weight
 from dashboard.reports.matches import Matches
 from dashboard.reports.totals import Report, percent
 from proxy.declarations import Kept, Kind, SkillsState
 
 
-class Coverage(Report):
+class InventoryCoverage(Report):
     sessions: int
     captured: int
     not_captured: int
@@ -42,7 +42,7 @@ class DeclaredTotals(Report):
     """Every request had a price."""
 
 
-class Declared(Report):
+class DeclaredTool(Report):
     kind: Kind
     name: str
     server: str
@@ -62,10 +62,10 @@ class Declared(Report):
     """Why the filter would leave it in."""
     filtered: bool
     """Left out of the newest request that declared it."""
-    removal: Removal
+    removal: RemovalAdvice
 
 
-class Server(Report):
+class McpServer(Report):
     server: str
     tools: int
     tools_used: int
@@ -83,32 +83,32 @@ class Skills(Report):
     """All the skills, and the text around them."""
     declared: int | None
     invoked: int | None
-    skills: list[Declared]
+    skills: list[DeclaredTool]
 
 
-class Tools(Report):
-    coverage: Coverage
+class ToolsReport(Report):
+    coverage: InventoryCoverage
     totals: DeclaredTotals
     """Of the user's MCP tools and skills."""
     builtin: DeclaredTotals
     """Of the agent's own tools."""
     unused: list[Unused]
-    tools: list[Declared]
-    servers: list[Server]
+    tools: list[DeclaredTool]
+    servers: list[McpServer]
     skills: Skills
     self_removed: list[SelfRemoved]
     self_removed_excluded: int
     """Declarations that are left out of `self_removed` because the filter is credited for them."""
 
 
-def tools(viewer: Viewer, selection: Selection) -> Tools:
+def tools(viewer: Viewer, selection: Selection) -> ToolsReport:
     matches = Matches(selection)
     found = survey(matches)
     tallies = sorted(found.tallies.values(), key=lambda tally: (-tally.unused_reads, tally.entry.name))
     reads = sum(tally.reads for tally in tallies)
     rows = [_declared(tally, reads) for tally in tallies]
     removed, credited = self_removed(matches)
-    return Tools(
+    return ToolsReport(
         coverage=coverage(selection, found),
         totals=_totals([tally for tally in tallies if tally.entry.yours], found),
         builtin=_totals([tally for tally in tallies if tally.entry.kind in ("tool", "server_tool")], found),
@@ -126,14 +126,14 @@ def last_calls(selection: Selection) -> dict[Key, int]:
     return {key: use.last_ts for use in oldest_first for key in keys_used_by(use.name, use.skill)}
 
 
-def coverage(selection: Selection, found: Survey) -> Coverage:
+def coverage(selection: Selection, found: Survey) -> InventoryCoverage:
     sessions = selection.traffic().aggregate(n=Count("session_key", distinct=True))["n"]
-    return Coverage(
+    return InventoryCoverage(
         sessions=sessions, captured=found.sessions, not_captured=sessions - found.sessions, requests=found.load.requests
     )
 
 
-def _totals(tallies: Sequence[Tally], found: Survey) -> DeclaredTotals:
+def _totals(tallies: Sequence[UseTally], found: Survey) -> DeclaredTotals:
     declared = sum(sum(tally.sessions.values()) for tally in tallies)
     used = sum(tally.sessions[session] for tally in tallies for session in tally.used_in)
     declared_mean, used_mean = (round(tokens / max(1, found.sessions)) for tokens in (declared, used))
@@ -148,9 +148,9 @@ def _totals(tallies: Sequence[Tally], found: Survey) -> DeclaredTotals:
     )
 
 
-def _declared(tally: Tally, all_reads: int) -> Declared:
+def _declared(tally: UseTally, all_reads: int) -> DeclaredTool:
     entry = tally.entry
-    return Declared(
+    return DeclaredTool(
         kind=entry.kind,
         name=entry.name,
         server=entry.server,
@@ -171,8 +171,8 @@ def _declared(tally: Tally, all_reads: int) -> Declared:
     )
 
 
-def _server(name: str, members: list[Tally]) -> Server:
-    return Server(
+def _server(name: str, members: list[UseTally]) -> McpServer:
+    return McpServer(
         server=name,
         tools=len(members),
         tools_used=sum(bool(tally.calls) for tally in members),
@@ -182,7 +182,7 @@ def _server(name: str, members: list[Tally]) -> Server:
     )
 
 
-def _skills(rows: list[Declared], found: Survey) -> Skills:
+def _skills(rows: list[DeclaredTool], found: Survey) -> Skills:
     unread = found.skills["not_captured"]
     state: SkillsState = "captured" if rows else "not_captured" if unread or not found.sessions else "none"
     around = listing.entry.tokens if (listing := found.tallies.get(SKILL_LISTING)) else 0

@@ -4,8 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from dashboard.inventory.removals import Removal, Target, removal, remove_as
-from dashboard.inventory.survey import Key, Survey, Tally, newest, weight
+from dashboard.inventory.removals import RemovalAdvice, Target, removal, remove_as
+from dashboard.inventory.survey import Key, Survey, UseTally, newest, weight
 from dashboard.reports.totals import Report
 from proxy.declarations import Kept, rules_for
 
@@ -33,10 +33,10 @@ class Unused(Report):
     """It is on the filter's list already."""
     last_called_ts: int | None
     """A call outside the range or the filters."""
-    removal: Removal
+    removal: RemovalAdvice
 
 
-def by_server(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
+def by_server(tallies: Iterable[UseTally]) -> dict[str, list[UseTally]]:
     servers = defaultdict(list)
     for tally in tallies:
         if tally.entry.server:
@@ -44,7 +44,7 @@ def by_server(tallies: Iterable[Tally]) -> dict[str, list[Tally]]:
     return servers
 
 
-def dollars(usd: float, tallies: Iterable[Tally]) -> float | None:
+def dollars(usd: float, tallies: Iterable[UseTally]) -> float | None:
     """Unknown if there were requests and none had a price."""
     loads = [tally.carried for tally in tallies if tally.carried.requests]
     return usd if not loads or any(load.priced_requests for load in loads) else None
@@ -55,7 +55,7 @@ def never_called(found: Survey, last_calls: Mapping[Key, int], listed: Collectio
     idle = {key: each for key, each in found.tallies.items() if each.entry.yours and each.sessions and not each.calls}
     servers = by_server(found.tallies.values())
     in_use = {server for server, tools in servers.items() if any(tool.calls for tool in tools)}
-    groups: defaultdict[tuple[Target, str], dict[Key, Tally]] = defaultdict(dict)
+    groups: defaultdict[tuple[Target, str], dict[Key, UseTally]] = defaultdict(dict)
     for key, tally in idle.items():
         entry = tally.entry
         if entry.kind == "skill":
@@ -68,7 +68,7 @@ def never_called(found: Survey, last_calls: Mapping[Key, int], listed: Collectio
 
 
 def _group(
-    kind: Target, name: str, members: dict[Key, Tally], last_calls: Mapping[Key, int], listed: Collection[str]
+    kind: Target, name: str, members: dict[Key, UseTally], last_calls: Mapping[Key, int], listed: Collection[str]
 ) -> Unused:
     tallies = list(members.values())
     current = newest(tallies)

@@ -4,7 +4,7 @@ from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.policies.adaptive import Adaptive
 from proxy.cachemodel.policies.base import Policy
 from proxy.cachemodel.policies.fixed import Fixed
-from proxy.cachemodel.policies.keepalive import KeepAlive
+from proxy.cachemodel.policies.keepalive import PingEveryPause
 from proxy.cachemodel.policies.observed import Observed
 from proxy.cachemodel.policies.wait_plan import WaitPlan
 
@@ -17,11 +17,11 @@ POLICIES: dict[str, Policy] = {
         Fixed("no-cache", "Every token is billed as fresh input.", 0),
         Fixed("fixed-5m", "A 5-minute cache.", FIVE_MINUTES),
         Fixed("fixed-1h", "A 1-hour cache.", HOUR),
-        KeepAlive("keepalive-5m", "A 5-minute cache, and pings in every pause.", FIVE_MINUTES),
-        KeepAlive("keepalive-5m-once", "A 5-minute cache, and one ping a pause.", FIVE_MINUTES, once=True),
-        KeepAlive("keepalive-1h", "A 1-hour cache, and pings in every pause.", HOUR),
-        KeepAlive("keepalive-1h-once", "A 1-hour cache, and one ping a pause.", HOUR, once=True),
-        KeepAlive(
+        PingEveryPause("keepalive-5m", "A 5-minute cache, and pings in every pause.", FIVE_MINUTES),
+        PingEveryPause("keepalive-5m-once", "A 5-minute cache, and one ping a pause.", FIVE_MINUTES, once=True),
+        PingEveryPause("keepalive-1h", "A 1-hour cache, and pings in every pause.", HOUR),
+        PingEveryPause("keepalive-1h-once", "A 1-hour cache, and one ping a pause.", HOUR, once=True),
+        PingEveryPause(
             "stop-reason-gated", "A 5-minute cache, pinged once a turn has ended.", FIVE_MINUTES, after_turns_only=True
         ),
         Observed("observed-policy", "The lifetime that each request had, with no pings."),

@@ -8,7 +8,7 @@ from proxy.cachemodel.waits import TURN_ENDS
 
 
 @dataclass(frozen=True, kw_only=True)
-class KeepAlive(Fixed):
+class PingEveryPause(Fixed):
     once: bool = False
     after_turns_only: bool = False
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_validator
 
 from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
-from proxy.components.cmdfilter.builtin import AGENT_FILTERS, BUILTINS, Parser
+from proxy.components.cmdfilter.builtin import AGENT_FILTERS, BUILTINS, OutputParser
 from proxy.components.cmdfilter.filters import Filter, FilterDocument, encoded, matcher
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines, way_back
@@ -24,7 +24,7 @@ _NUMBER = re.compile(r"\d+")
 
 class _Ranked(NamedTuple):
     name: str
-    filter: Parser | Filter
+    filter: OutputParser | Filter
     is_builtin: bool
 
 
@@ -99,8 +99,8 @@ class CmdFilter(Reducer, Offload):
         return Rewrite(framed.around(text), detail=detail)
 
 
-def _summary(chosen: Parser | Filter, before: str, after: str) -> str:
-    if isinstance(chosen, Parser):
+def _summary(chosen: OutputParser | Filter, before: str, after: str) -> str:
+    if isinstance(chosen, OutputParser):
         return chosen.summary
     missing = before.count("\n") - after.count("\n")
     return f"{missing} routine lines left out" if missing > 1 else "Shortened"

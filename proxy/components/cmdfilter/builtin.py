@@ -13,7 +13,7 @@ Routine = Iterator[tuple[int, str]]
 
 
 @dataclass(frozen=True)
-class Parser:
+class OutputParser:
     """Replaces each run of routine lines with their count."""
 
     family: str
@@ -130,9 +130,11 @@ def _matching(pattern: re.Pattern[str], lines: list[str], kind: str) -> Routine:
 
 _PYTEST_SESSION = r"^=+ test session starts =+$"
 
-BUILTINS: dict[str, Parser | Filter] = {
-    "pytest": Parser("tests", 20, rf"^\$ (.*[ /])?(pytest|py\.test)( |$)|{_PYTEST_SESSION}", _pytest, r"[^\s:]+::|=+ "),
-    "go-test": Parser(
+BUILTINS: dict[str, OutputParser | Filter] = {
+    "pytest": OutputParser(
+        "tests", 20, rf"^\$ (.*[ /])?(pytest|py\.test)( |$)|{_PYTEST_SESSION}", _pytest, r"[^\s:]+::|=+ "
+    ),
+    "go-test": OutputParser(
         "tests",
         20,
         r"^\$ (.*[ /])?(go test|gotestsum)( |$)|^=== RUN   ",
@@ -140,19 +142,19 @@ BUILTINS: dict[str, Parser | Filter] = {
         r"=== (RUN|PAUSE|CONT|NAME) | *--- (PASS|FAIL|SKIP): |(PASS|FAIL)$",
         "Announcements of passing tests left out",
     ),
-    "cargo": Parser(
+    "cargo": OutputParser(
         "builds",
         20,
         r"^\$ (.*[ /])?cargo |^ +Compiling \S+ v\d",
         _cargo,
         r"test |failures:$| +(Compiling|Checking|Finished) ",
     ),
-    "pip-install": Parser(
+    "pip-install": OutputParser(
         "pkg", 12, r"^\$ (.*[ /])?pip[\d.]* install ", _pip_install, r"Collecting |Requirement |Installing |Building "
     ),
 }
-_SAFE: dict[str, Parser | Filter] = {
-    "django-runtests": Parser(
+_SAFE: dict[str, OutputParser | Filter] = {
+    "django-runtests": OutputParser(
         "tests",
         30,
         r"^\$ .*(runtests\.py|manage\.py test)( |$)|^Testing against Django installed in ",

@@ -10,7 +10,7 @@ _GUTTER = re.compile(r"( *+[0-9]{1,9}+)(\t|→|:|\|)")
 _SHORTEST_RUN = 2
 
 
-class Run(NamedTuple):
+class NumberedLines(NamedTuple):
     """Lines `start` to `stop` of a text, which count up from `number`."""
 
     start: int
@@ -24,15 +24,15 @@ class Run(NamedTuple):
         return f"{self.number + index - self.start:{self.padding}}{self.separator}"
 
 
-def _run_from(lines: list[str], start: int) -> Run | None:
+def _run_from(lines: list[str], start: int) -> NumberedLines | None:
     if not (first := _GUTTER.match(lines[start])):
         return None
     digits = first[1]
     padding = f"0{len(digits)}" if digits.startswith("0") else str(len(digits))
-    return Run(start, start + 1, int(digits), padding, first[2])
+    return NumberedLines(start, start + 1, int(digits), padding, first[2])
 
 
-def numbered_runs(lines: list[str]) -> Iterator[Run]:
+def numbered_runs(lines: list[str]) -> Iterator[NumberedLines]:
     at = 0
     while at < len(lines):
         run, at = _run_from(lines, at), at + 1

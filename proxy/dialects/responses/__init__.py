@@ -124,7 +124,7 @@ class Responses(Dialect):
         return sse.encode(detail | {"type": "error", "error": detail})
 
 
-class Compaction(Responses):
+class ResponsesCompaction(Responses):
     """It is sent the thread as the provider has cached it. The client's own may no longer fit the window."""
 
     path = "/v1/responses/compact"

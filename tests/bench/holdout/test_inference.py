@@ -7,7 +7,7 @@ import pytest
 
 from bench.holdout import calibration as simulated
 from bench.holdout.calibration import FITTED, coverage, experiments, share
-from bench.holdout.inference import Comparison
+from bench.holdout.inference import ArmComparison
 
 
 @pytest.mark.parametrize(("population", "holdout"), [(FITTED, 0.5), (simulated.EXTREME, 0.1)])
@@ -40,7 +40,7 @@ def test_telling_projects_apart_gives_an_earlier_verdict():
 
 @pytest.mark.parametrize("control", [True, False])
 def test_one_runaway_session_decides_nothing(control):
-    rng, comparison = random.Random(0), Comparison(0.05)
+    rng, comparison = random.Random(0), ArmComparison(0.05)
     for _ in range(500):
         comparison.add(rng.lognormvariate(0, 0.5), control=rng.random() < 0.05)
     comparison.add(1e6, control=control)
@@ -48,7 +48,7 @@ def test_one_runaway_session_decides_nothing(control):
 
 
 def test_the_forecast_of_sessions_needed_is_about_what_it_takes():
-    rng, comparison = random.Random(0), Comparison(0.5)
+    rng, comparison = random.Random(0), ArmComparison(0.5)
     for _ in range(200):
         control = rng.random() < 0.5
         comparison.add(FITTED.cost(FITTED.steps(rng), rng) * (1 if control else 0.8), control=control)

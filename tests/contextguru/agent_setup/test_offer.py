@@ -3,7 +3,7 @@ import os
 import pty
 
 from bench.simulator.stories import session
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from tests.support.agent import Agent
 from tests.support.product import PATIENCE, wait_until
 from tests.support.transcripts import START, billed, write_transcript
@@ -21,7 +21,7 @@ def test_the_best_replay_is_offered_and_taken_only_on_a_yes_and_then_changed_wit
     [proxy] = user.proxies()
     assert "In force: economy" in user.shell(*finding["command"].split()).stdout
     Agent(gateway, proxy.url, "anthropic").turn("Done.")
-    assert wait_until(lambda: Client(proxy.url).get("requests")["requests"])[0]["preset"] == "economy"
+    assert wait_until(lambda: ProxyClient(proxy.url).get("requests")["requests"])[0]["preset"] == "economy"
     assert user.proxies() == [proxy]
 
     choices = json.loads((path := user.data_dir / "choices.json").read_text())

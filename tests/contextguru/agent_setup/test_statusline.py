@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from contextguru.agent_setup.client import Client
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.statusline import _countdown, status_line
 from tests.support.agent import Agent, prose
 from tests.support.product import NO_UPSTREAM, wait_until
@@ -39,7 +39,9 @@ def test_it_says_when_the_proxy_is_off_and_imports_no_package(user):
 def test_a_redraw_soon_after_another_asks_nothing_and_a_damaged_file_is_read_afresh(home, monkeypatch):
     asked = []
     monkeypatch.setattr(time, "time", lambda: 1000)
-    monkeypatch.setattr(Client, "get", lambda client, route, **query: asked.append(route) or {"total_saved_usd": 2})
+    monkeypatch.setattr(
+        ProxyClient, "get", lambda client, route, **query: asked.append(route) or {"total_saved_usd": 2}
+    )
     assert [status_line(NO_UPSTREAM, {}, set(), color=False) for _ in range(2)] == ["saved $2.00 today"] * 2
     assert asked == ["stats"]
     (kept,) = (home / ".cache" / "context-guru").iterdir()

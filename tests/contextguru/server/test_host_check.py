@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from contextguru.options import ServerOptions, from_environment
-from contextguru.server.fixed_reply import Reply
+from contextguru.server.fixed_reply import FixedReply
 from contextguru.server.host_check import Guard
 
 ROUTES = ["/healthz", "/dashboard/", "/api/requests/1", "/api/events", "/static/x.js", "/anthropic/v1/messages"]
@@ -57,6 +57,6 @@ def test_only_our_own_pages_may_call(served):
     ],
 )
 async def test_the_listen_address_decides_which_other_hosts_are_ours(listen, headers, status):
-    guard = Guard(Reply(200), from_environment(ServerOptions, {"LISTEN_ADDR": listen}))
+    guard = Guard(FixedReply(200), from_environment(ServerOptions, {"LISTEN_ADDR": listen}))
     async with httpx.AsyncClient(transport=httpx.ASGITransport(guard)) as client:
         assert (await client.get("http://localhost/", headers=headers)).status_code == status

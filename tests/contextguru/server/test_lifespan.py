@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from contextguru.server.fixed_reply import Reply
+from contextguru.server.fixed_reply import FixedReply
 from contextguru.server.lifespan import Lifespan
 
 
@@ -15,7 +15,7 @@ async def test_first_use_starts_the_parts_once_and_stop_ends_them():
     async def serving():
         events.append("start")
         await asyncio.sleep(0)
-        yield Reply(200, b"ok")
+        yield FixedReply(200, b"ok")
         events.append("stop")
 
     lifespan = Lifespan(serving)

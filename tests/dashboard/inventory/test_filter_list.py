@@ -90,9 +90,9 @@ def test_a_stranger_may_read_the_list_but_not_change_it():
 
 def test_a_hosted_user_edits_their_own_list_and_no_built_in_tool():
     user = Viewer(tenant="7", hosted=True)
-    editing.edit(user, editing.Edit(kind="mcp_server", server="wiki", action="exclude"))
+    editing.edit(user, editing.ListEdit(kind="mcp_server", server="wiki", action="exclude"))
     with pytest.raises(HttpError, match="only a manager"):
-        editing.edit(user, editing.Edit(kind="mcp_tool", name="Bash", action="exclude"))
+        editing.edit(user, editing.ListEdit(kind="mcp_tool", name="Bash", action="exclude"))
     assert (store.mirror.lists, states()) == ({"7": ("mcp__wiki",)}, {})
 
 

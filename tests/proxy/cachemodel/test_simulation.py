@@ -10,7 +10,7 @@ from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import GapLog, IdleGaps
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
 from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy
-from proxy.cachemodel.simulation import Rules, Turn, simulate
+from proxy.cachemodel.simulation import Rules, SimulatedTurn, simulate
 from proxy.usage import Rates
 from tests.support.agent import bash, prose
 from tests.support.idle import ANY_SIZE, Idle
@@ -41,7 +41,9 @@ def turns_of(steps, rates=RATES):
     turns, at = [], 0
     for gap, prefix, forced, wait in steps:
         turns.append(
-            Turn(conversation=0, at=at, gap=gap, rates=rates, prefix=prefix, must_miss=forced, waiting_for=wait)
+            SimulatedTurn(
+                conversation=0, at=at, gap=gap, rates=rates, prefix=prefix, must_miss=forced, waiting_for=wait
+            )
         )
         at += gap
     turns[-1].gap = None
@@ -92,7 +94,7 @@ def test_the_live_keepalive_and_the_simulation_give_the_same_bill(strategy, ttl)
         desk.wait(pause)
     desk.wait(86400)
     turns = [
-        Turn(
+        SimulatedTurn(
             conversation=0,
             at=request.ts / 1000,
             gap=gap,

@@ -11,7 +11,7 @@ from bench.simulator.exchange import encode
 from bench.simulator.replies import Thinking
 from proxy.accounting.queue import AccountingQueue
 from proxy.dialects import sse
-from proxy.dialects.responses import Compaction
+from proxy.dialects.responses import ResponsesCompaction
 from tests.support.agent import DIALECTS, bash, long_log
 from tests.support.offline import PRICES, Rig, answer, begin, repeats
 from tests.support.provider import BOUND_MODEL
@@ -205,7 +205,7 @@ def test_openais_compaction_route_is_sent_what_was_cached_and_is_billed():
     rig, client, ask = offloaded("responses", stream=False)
     earlier = rig.turn(client, ask, bash("./build again"))
     rig.answer(client, long_log(400, 1))
-    exchange = begin(rig, client, Compaction())
+    exchange = begin(rig, client, ResponsesCompaction())
     sent = json.loads(exchange.body)
     assert repeats(sent, earlier.forwarded)
     assert sent["input"][-1] == client.messages[-1]
