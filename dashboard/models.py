@@ -156,6 +156,11 @@ class Request(models.Model):
     ttfb_ms = models.FloatField(default=0)
     content_captured = models.BooleanField(default=False)
 
+    compact_window = models.IntegerField(null=True, blank=True, help_text="What the agent was told to compact at.")
+    baseline_more_tokens = models.IntegerField(
+        null=True, blank=True, help_text="How much larger the prompt would have been without us."
+    )
+
     thinking_budget = models.IntegerField(null=True, blank=True)
     temperature = models.FloatField(null=True, blank=True)
     top_p = models.FloatField(null=True, blank=True)

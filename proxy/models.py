@@ -30,11 +30,18 @@ class SealedRecord(models.Model):
     kept_tokens = models.IntegerField(default=0)
     note = models.BinaryField()
     record = models.BinaryField()
+    baseline = models.BinaryField(null=True)
+    """Where a compaction changed it: how long the thread would be without us. It holds sizes, and no text."""
 
     class Meta:
         indexes = [
             models.Index(fields=["thread", "expires_at"], name="record_by_thread"),
             models.Index(fields=["session_key", "sent_at"], name="record_by_session"),
+            models.Index(
+                fields=["session_key", "sent_at"],
+                name="baseline_by_session",
+                condition=models.Q(baseline__isnull=False),
+            ),
         ]
 
     def __str__(self) -> str:

@@ -223,6 +223,10 @@ class Outcome:
     expands_malformed: int = 0
     reverts: int = 0
     filtered_decl_tokens: int = 0
+    compact_window: int | None = None
+    """The window that the agent was told to compact at."""
+    baseline_more_tokens: int | None = None
+    """How much larger the prompt would have been without us, in the provider's tokens."""
     split_stable_tokens: int = 0
     split_tail_moved: bool = False
     keepalive_pings: int = 0

@@ -35,6 +35,13 @@ class Savings:
     cachesplit_saved_usd: float = _usd(
         Line("Prefix split", "System prompt that was read from the cache because we split it.", part_of="preset")
     )
+    compact_window_saved_usd: float = _usd(
+        Line(
+            "Earlier compaction",
+            "History that was not carried, less each summary, each rewrite and an allowance for reading again.",
+            part_of="preset",
+        )
+    )
     keepalive_saved_usd: float = _usd(
         Line(
             "Misses avoided",

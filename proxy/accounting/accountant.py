@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 
-from cachetools import LRUCache
-
 from proxy.accounting import reasons
-from proxy.accounting.baseline import Bill, CacheCoverage, coverage_by_usage, coverage_of, settle, unread_rate
-from proxy.accounting.compaction import Delay, compaction_limit, room_before_compaction
+from proxy.accounting.baseline import Bill, CacheCoverage, Settled, coverage_by_usage, coverage_of, settle
+from proxy.accounting.compaction import BaselineThreads, compaction_limit, sent_request
 from proxy.accounting.completed import Completed
-from proxy.accounting.differences import MARKERS, Sizes, is_component, measure
+from proxy.accounting.differences import MARKERS, Difference, Sizes, is_component, measure
 from proxy.accounting.inventory import InventoryReader
 from proxy.accounting.past import EarlierUsage, PastRequests
 from proxy.accounting.reported import rates_of, reported
@@ -16,22 +14,22 @@ from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.ledger.store import LedgerStore
 from proxy.outcome import Money, Outcome
-from proxy.pipeline.identity import Identity
 from proxy.pipeline.request import Shaped
 from proxy.pricing import Prices
+from proxy.savings import lines_usd
 from proxy.tokens import count_tokens
 from proxy.usage import Usage
 
 
 class Accountant:
-    """To be used from one thread, except for `cost_only`. It only reads the ledger's store."""
+    """To be used from one thread, except for `cost_only`."""
 
     def __init__(self, prices: Prices, store: LedgerStore) -> None:
         self._prices = prices
         self.scales = Scales()
         self._inventories = InventoryReader()
         self._past = PastRequests(store)
-        self._delays: LRUCache[tuple[str, ...], Delay] = LRUCache(8192)
+        self._baselines = BaselineThreads(store)
 
     def outcome(self, completed: Completed) -> Outcome:
         prepared, earlier = completed.prepared, self._past.usage_before(completed.prepared.shaped)
@@ -74,23 +72,15 @@ class Accountant:
     def _with_savings(self, outcome: Outcome, completed: Completed, shaped: Shaped, earlier: EarlierUsage) -> Outcome:
         prepared, replies = completed.prepared, completed.replies
         sizes, shares = measure(shaped, replies[0].cleared_results if replies else 0), dict[str, float]()
-        had_credit = self._past.note_read(shaped) or earlier.same
+        had_credit = self._past.note_read(shaped) or bool(earlier.same)
         paused = None if had_credit else self._past.before_pause(prepared, shaped)
         if first := replies[0].usage if replies else None:
             self._past.note_usage(shaped, first)
             coverage = coverage_of(shaped, sizes, first, earlier.previous)
             outcome = _with_miss(outcome, shaped, coverage, first)
             if outcome.money and completed.whole:
-                delay = self._delay(outcome, prepared.identity)
-                charges = delay.settle(sizes)
-                priced = replace(sizes, differences=sizes.differences + delay.lead)
                 bill = replace(self._bill(completed, outcome.money), repeated=bool(earlier.same), paused=paused)
-                bill = self._compared(bill, completed, shaped, priced, earlier)
-                if bill.excess:
-                    was_warm = coverage.hit or coverage.rewritten
-                    rate = bill.rates.cache_read if was_warm else unread_rate(first, bill.rates)
-                    delay.owe(priced, usd=bill.excess * rate, gained=bill.gained / bill.scale)
-                settled = settle(shaped, priced, coverage, bill, charges)
+                settled = self._settled(bill, completed, shaped, sizes, coverage, earlier, had_credit)
                 outcome, shares = replace(outcome, money=settled.money, **settled.facts), settled.shares
         components = component_runs(prepared, sizes if completed.whole else None, shares, repeated=bool(earlier.same))
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if completed.whole else 0)
@@ -126,25 +116,37 @@ class Accountant:
             baseline_rates=billed.rates,
         )
 
-    def _compared(self, bill: Bill, completed: Completed, shaped: Shaped, sizes: Sizes, earlier: EarlierUsage) -> Bill:
-        """Adds what is known of the client's own prompt."""
-        prepared, reply = completed.prepared, completed.replies[0]
-        scale, prompt = self.scales.learn(shaped, sizes, bill.first, earlier.previous), bill.first.prompt
-        removed, window = scale * sizes.removed_in_all, self._prices.window(shaped.conversation.model)
-        room, gained = room_before_compaction(
-            earlier,
-            limit=compaction_limit(prepared, shaped, earlier, window, prompt),
-            prompt=prompt,
-            removed=removed,
-            preamble=scale * sizes.preamble,
-        )
-        room, excess = (0, 0) if reply.compacted else (max(0, room), max(0, -room))
-        rates = rates_of(self._prices, prepared, reply, min(removed, room)) or bill.rates
-        return replace(bill, baseline_rates=rates, scale=scale, room=room, excess=excess, gained=gained)
-
-    def _delay(self, outcome: Outcome, identity: Identity) -> Delay:
-        thread = outcome.tenant_id, outcome.session_id, outcome.thread
-        return Delay() if identity.side and not identity.compacting else self._delays.setdefault(thread, Delay())
+    def _settled(
+        self,
+        bill: Bill,
+        completed: Completed,
+        shaped: Shaped,
+        sizes: Sizes,
+        coverage: CacheCoverage,
+        earlier: EarlierUsage,
+        had_credit: bool,
+    ) -> Settled:
+        """Against the client's own prompt: without our edits, and compacted only where it would have been."""
+        prepared, reply, usage = completed.prepared, completed.replies[0], bill.first
+        scale = self.scales.learn(shaped, sizes, usage, earlier.previous)
+        window = self._prices.window(shaped.conversation.model)
+        limit = compaction_limit(prepared, shaped, earlier, window, usage.prompt)
+        sent = sent_request(prepared, shaped, sizes, usage, earlier, limit=limit, scale=scale, rates=bill.rates)
+        thread, carried, usd, extra = self._baselines.follow(prepared, shaped, sent)
+        # The provider's own summary leaves nothing to compare.
+        carried, room = (0, 0) if reply.compacted else (carried, max(0, limit - usage.prompt))
+        more = min(sent.removed + carried, room)
+        rates = rates_of(self._prices, prepared, reply, more) or bill.rates
+        bill = replace(bill, baseline_rates=rates, scale=scale, room=room)
+        older = [Difference(0, line, round(carried * share / scale)) for line, share in thread.causes.items()]
+        sizes = replace(sizes, differences=sizes.differences + older)
+        # Two requests from one point of a thread spare the baseline's compaction only once.
+        usd = min(0.0, usd) if had_credit else usd
+        if extra:
+            money = settle(shaped, sizes, coverage, bill, {}).money
+            usd -= money.baseline_cost_usd + lines_usd(vars(money))
+        settled = settle(shaped, sizes, coverage, bill, {line: -usd * share for line, share in thread.causes.items()})
+        return settled._replace(facts=settled.facts | {"baseline_more_tokens": round(more)})
 
 
 def _with_miss(outcome: Outcome, shaped: Shaped, coverage: CacheCoverage, usage: Usage) -> Outcome:

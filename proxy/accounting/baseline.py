@@ -106,10 +106,6 @@ class Bill:
     """The provider's tokens for each of ours."""
     room: float = 0.0
     """How many more tokens the prompt could have had before the client would have compacted it."""
-    excess: float = 0.0
-    """How many fewer it would have had, because the client would have compacted it already."""
-    gained: float = 0.0
-    """What it would have grown by since then."""
     repeated: bool = False
     paused: LedgerRow | None = None
 
@@ -139,7 +135,7 @@ def settle(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill, ch
 
     removed, gross = sizes.removed(*lines) * bill.scale, sum(lines.values())
     threshold = rates.cost(alone) - bill.rates.cost(alone)
-    if gross > 0:
+    if gross > 0 or (gross < 0 and removed < 0 and threshold < 0):
         claimable = min(1.0, bill.room / removed) if removed > 0 else 1.0
         lines = {name: usd * claimable * (1 + threshold / gross) for name, usd in lines.items()}
     else:
@@ -173,7 +169,7 @@ def _gains(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill) ->
         repeated=bill.repeated,
         hit=coverage.hit,
         rewritten=coverage.rewritten,
-        more_read=min(read, bill.room) - bill.excess,
+        more_read=min(read, bill.room),
         more_unread=min(bill.scale * sizes.removed_in_all - read, bill.room),
         paused=bill.paused,
     )

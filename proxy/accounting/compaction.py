@@ -1,85 +1,110 @@
-"""Without our edits a thread would have been compacted sooner. From then on it would have been the smaller one."""
+"""Follows each thread's baseline through compactions. `proxy.cachemodel.compaction` has the rules."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from contextlib import suppress
 
-from proxy.accounting.differences import OUR_COSTS, Difference, Sizes
+import msgspec
+from cachetools import LRUCache
+
+from proxy.accounting.differences import OUR_COSTS, Sizes
 from proxy.accounting.past import EarlierUsage
-from proxy.levers.base import PREAMBLE
+from proxy.cachemodel.compaction import LARGEST_WINDOW, BaselineThread, Compared, SentRequest, agents_limit, compare
+from proxy.cachemodel.lifetimes import write_rate
+from proxy.ledger.sealing import row_id
+from proxy.ledger.store import LedgerStore, LedgerUnavailable
+from proxy.levers.compact_window import CompactWindow, told_window
 from proxy.pipeline.identity import agent_name
 from proxy.pipeline.request import Prepared, Shaped
+from proxy.usage import Rates, Usage
 
-_LARGEST_WINDOW = 1_000_000
-_CLAUDE_CODE_WINDOW, _CLAUDE_CODE_RESERVE = 400_000, 33_000
-"""Behind a custom base URL it uses no larger window, whatever the model has."""
-_CODEX_WINDOW, _CODEX_SHARE = 272_000, 0.9
-_AFTER_COMPACTION = 22_000
-"""A typical summary and what the agent then reads again, in tokens."""
+_REMEMBERED = 16_384
 
 
 def compaction_limit(prepared: Prepared, shaped: Shaped, earlier: EarlierUsage, window: int | None, prompt: int) -> int:
-    """The size of prompt at which this thread is compacted."""
+    """The size of prompt at which this thread is compacted when it is left to itself."""
     headers, conversation = prepared.request.headers, shaped.conversation
-    window = window or _LARGEST_WINDOW
+    window = window or LARGEST_WINDOW
     if prompt > window or "context-1m" in headers.get("anthropic-beta", ""):
-        window = max(window, _LARGEST_WINDOW)
-    limits = [_agents_limit(agent_name(headers), window), conversation.dialect.compacts_at(conversation)]
-    # A thread that has gone on past a limit is not held to it: users can move it, or turn it off.
+        window = max(window, LARGEST_WINDOW)
+    limits = [agents_limit(agent_name(headers), window), conversation.dialect.compacts_at(conversation)]
+    # A thread that has gone on past a limit is not held to it: users can move it, or sent it off.
     passed = earlier.before_previous if prepared.identity.compacting else earlier.previous
     survived = passed.prompt if passed else 0
     return min([window, *(limit for limit in limits if limit and limit > survived)])
 
 
-def _agents_limit(agent: str, window: int) -> int | None:
-    if agent == "claude-cli":
-        return min(window, _CLAUDE_CODE_WINDOW) - _CLAUDE_CODE_RESERVE
-    return round(min(window, _CODEX_WINDOW) * _CODEX_SHARE) if agent.startswith("codex") else None
+def sent_request(
+    prepared: Prepared,
+    shaped: Shaped,
+    sizes: Sizes,
+    usage: Usage,
+    earlier: EarlierUsage,
+    *,
+    limit: int,
+    scale: float,
+    rates: Rates,
+) -> SentRequest:
+    headers, replies = prepared.request.headers, shaped.conversation.replies
+
+    def prompt_before(steps: int, known: Usage | None) -> float:
+        """After a restart, or on another worker, it is judged by the share of the text that has come since."""
+        since = sum(sizes.sent[replies[-steps].start :]) if len(replies) >= steps else 0
+        return known.prompt if known else usage.prompt * (1 - since / max(1, sizes.total))
+
+    lines = {each.line for each in sizes.differences} - set(OUR_COSTS)
+    removed = {line: tokens for line in lines if (tokens := sizes.removed(line)) > 0}
+    window = told_window(headers)
+    return SentRequest(
+        prompt=usage.prompt,
+        output=usage.output_tokens,
+        removed=scale * sizes.removed_in_all,
+        removed_by={line: tokens / sum(removed.values()) for line, tokens in removed.items()},
+        preamble=min(scale * sizes.preamble, usage.prompt),
+        previous=prompt_before(1, earlier.previous),
+        before_previous=prompt_before(2, earlier.before_previous),
+        limit=limit,
+        earlier_limit=agents_limit(agent_name(headers), window) if window else None,
+        earlier_line=CompactWindow.line,
+        first=shaped.entry.parent is None,
+        compacting=prepared.identity.compacting,
+        rates=rates,
+        write_rate=write_rate(rates, shaped.conversation.cache_lifetime.seconds),
+    )
 
 
-class Room(NamedTuple):
-    tokens: float
-    """The most by which the client's own prompt would be larger than ours. Negative if it would be smaller."""
-    gained: float = 0.0
-    """What it would have grown by since it was compacted, if it would have been."""
+class BaselineThreads:
+    """Each change is kept on the ledger's row of the request that made it, for other workers and for a restart."""
 
+    def __init__(self, store: LedgerStore) -> None:
+        self._store = store
+        self._after: LRUCache[bytes, BaselineThread] = LRUCache(_REMEMBERED)
 
-def room_before_compaction(earlier: EarlierUsage, *, limit: int, prompt: int, removed: float, preamble: float) -> Room:
-    # The request that crosses the limit is still sent, and the next, which asks for the summary, is as long.
-    if (
-        min(earlier.before_previous.prompt if earlier.before_previous else prompt, prompt) + removed < limit
-        or removed <= 0
-    ):
-        return Room(max(0, limit - prompt))
-    restart = min(preamble + _AFTER_COMPACTION, limit / 2)
-    gained = (prompt + removed - limit) % (limit - restart)
-    return Room(restart + gained - prompt, gained)
+    def follow(self, prepared: Prepared, shaped: Shaped, sent: SentRequest) -> Compared:
+        identity, entry = prepared.identity, shaped.entry
+        if identity.side and not identity.compacting:
+            return Compared(BaselineThread())
+        try:
+            before = self._before(shaped)
+        except LedgerUnavailable:
+            return Compared(BaselineThread())
+        compared = compare(before, sent)
+        self._after[entry.secret] = compared.thread
+        if compared.thread != before:
+            with suppress(LedgerUnavailable):
+                stored = msgspec.msgpack.encode((entry.record.thread, compared.thread))
+                self._store.note_baseline(row_id(entry.secret), stored)
+        # With no name for the session our own compactions cannot be followed, so the baseline's earn nothing.
+        return compared if identity.named else compared._replace(usd=min(0.0, compared.usd))
 
-
-@dataclass
-class Delay:
-    """How far one thread has come out of step with the client's own, because our edits put off its compaction."""
-
-    lead: list[Difference] = field(default_factory=list)
-    """What the client's thread gained between its last compaction and ours, by the line that caused it."""
-    _size: int = 0
-    _next_lead: list[Difference] = field(default_factory=list)
-    _owed: Counter[str] = field(default_factory=Counter)
-
-    def settle(self, sizes: Sizes) -> Mapping[str, float]:
-        """What to charge now, by line. Nothing is due before we compact too: the client has paid for a summary."""
-        before, self._size = self._size, sum(sizes.client)
-        if self._size >= before / 2:
-            return {}
-        due, self.lead = self._owed, self._next_lead
-        self._owed, self._next_lead = Counter(), []
-        return due
-
-    def owe(self, sizes: Sizes, *, usd: float, gained: float) -> None:
-        """A request cost `usd` more than the client's, which has `gained` o200k tokens since it was compacted."""
-        names = {each.line for each in sizes.differences} - set(OUR_COSTS)
-        tokens = {name: count for name in names if (count := sizes.removed(name)) > 0}
-        shares = {name: count / sum(tokens.values()) for name, count in tokens.items()}
-        self._owed.update({name: usd * share for name, share in shares.items()})
-        self._next_lead = [Difference(PREAMBLE, name, round(gained * share)) for name, share in shares.items()]
+    def _before(self, shaped: Shaped) -> BaselineThread:
+        entry, parent = shaped.entry, shaped.entry.parent
+        request = parent.parent if parent and parent.record.reply else parent
+        if request and (known := self._after.get(request.secret)):
+            return known
+        changes = self._store.baselines(row_id(shaped.keys.session_key))
+        path = {row_id(each.secret) for each in parent.path()} if parent and changes else set()
+        for row, stored in changes:
+            name, thread = msgspec.msgpack.decode(stored, type=tuple[str, BaselineThread])
+            # A compacted thread has no path to its past, and goes on from the last that was known of it.
+            if row in path if parent else name == entry.record.thread and row != row_id(entry.secret):
+                return thread
+        return BaselineThread()

@@ -9,6 +9,7 @@ from proxy.accounting.past import EarlierUsage
 from proxy.accounting.waiting import waiting_for
 from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.replies import Reply
+from proxy.levers.compact_window import told_window
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
 from proxy.pipeline.identity import agent_name, project_name
 from proxy.pipeline.request import Prepared, Shaped
@@ -31,6 +32,7 @@ def header(prepared: Prepared) -> Outcome:
         agent=agent_name(request.headers),
         project=project_name(conversation) if conversation else "",
         run=request.headers.get("x-context-guru-run", "")[:64],
+        compact_window=told_window(request.headers),
         subscription=request.route.is_subscription(request.headers),
         preset=request.caller.config.preset,
         mode=request.caller.config.mode,

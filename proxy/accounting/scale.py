@@ -24,12 +24,11 @@ class Scales:
         billed, counted = self._samples.get(model, (0.0, 0.0))
         if sample := _growth(shaped, sizes, usage, before):
             billed, counted = self._samples[model] = billed * _MEMORY + sample[0], counted * _MEMORY + sample[1]
-        if counted:
-            return billed / counted
         own = min(max(usage.prompt / max(1, sizes.total), _PLAUSIBLE[0]), _PLAUSIBLE[1])
         if not (conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages)):
             self._whole[model] = own
-        return min(own, self._whole.get(model, own))
+        # Each may hold tokens that were not counted, such as a reminder that the provider adds, so the least is taken.
+        return min(billed / counted if counted else own, self._whole.get(model, _PLAUSIBLE[1]))
 
 
 def _growth(shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> tuple[int, int] | None:

@@ -102,6 +102,15 @@ class DatabaseStore:
         with ledger_connection():
             SealedRecord.objects.filter(id=row_id).update(pings=F("pings") + 1, kept_until=until, kept_tokens=tokens)
 
+    def note_baseline(self, row_id: str, baseline: bytes) -> None:
+        with ledger_connection():
+            SealedRecord.objects.filter(id=row_id).update(baseline=baseline)
+
+    def baselines(self, session_key: str) -> list[tuple[str, bytes]]:
+        rows = SealedRecord.objects.filter(session_key=session_key, baseline__isnull=False).order_by("-sent_at")
+        with ledger_connection():
+            return [(row_id, bytes(baseline or b"")) for row_id, baseline in rows.values_list("id", "baseline")]
+
     def expire(self, now: float) -> int:
         """Deletes each thread whose every record has expired, a few at a time. Returns how many."""
         with ledger_connection():

@@ -50,6 +50,9 @@ class LedgerStore(Protocol):
         """False if the thread has had a request since `sent_at`, or a ping since `after`."""
 
     def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None: ...
+    def note_baseline(self, row_id: str, baseline: bytes) -> None: ...
+    def baselines(self, session_key: str) -> list[tuple[str, bytes]]:
+        """With the id of each one's row, the newest first."""
 
 
 class MemoryStore:
@@ -60,6 +63,7 @@ class MemoryStore:
         self._rows: LRUCache[str, LedgerRow] = LRUCache(max_bytes, getsizeof=lambda row: len(row.record) + 1000)
         self._notes: LRUCache[str, bytes] = LRUCache(10_000)
         self._warmth: LRUCache[str, float] = LRUCache(10_000)
+        self._baselines: LRUCache[str, dict[str, bytes]] = LRUCache(10_000)
 
     def salt(self, tenant: str) -> bytes:
         return self._salts.setdefault(tenant, os.urandom(32))
@@ -99,3 +103,10 @@ class MemoryStore:
     def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None:
         if row := self._rows.get(row_id):
             self._rows[row_id] = replace(row, pings=row.pings + 1, kept_until=until, kept_tokens=tokens)
+
+    def note_baseline(self, row_id: str, baseline: bytes) -> None:
+        if row := self._rows.get(row_id):
+            self._baselines.setdefault(row.session_key, {})[row_id] = baseline
+
+    def baselines(self, session_key: str) -> list[tuple[str, bytes]]:
+        return list(reversed(self._baselines.get(session_key, {}).items()))
