@@ -10,6 +10,7 @@ from dashboard.access import Scope, ViewerRequest
 from dashboard.api.export import Format, csv_response
 from dashboard.database import snapshot
 from dashboard.filters import Filters, Selection, Text
+from dashboard.reports.context import ContextSizes, context_sizes
 from dashboard.reports.detail import RequestView, request_view
 from dashboard.reports.requests import RequestPage, RequestRow, all_requests, request_page
 from dashboard.reports.sessions import Order, Session, SessionPage, all_sessions, session_page
@@ -62,6 +63,12 @@ def list_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Sessio
         return csv_response(request.auth, "sessions", Session, pages)
     page = slice(query.offset, query.offset + query.limit)
     return session_page(selection, order=query.sort, descending=descending, page=page, now_ms=now_ms)
+
+
+@router.get("/sessions/{path:session}/context", auth=Scope.TENANT, response=ContextSizes)
+def get_context(request: ViewerRequest, session: Text, tenant: Text = "") -> ContextSizes:
+    """The size of a session's context at each step, and what it would have been."""
+    return context_sizes(Selection(tenant=request.auth.tenant_in_view(tenant)), session)
 
 
 @router.get(

@@ -180,3 +180,12 @@ def test_a_request_that_was_left_alone_says_why(dashboard, busy):
 def test_a_link_to_a_request_that_is_gone_says_so(dashboard):
     dashboard.expect_status(404)
     expect(dashboard.open("#config?req=999999").get_by_role("dialog")).to_contain_text("No such request")
+
+
+def test_a_session_shows_its_context_beside_what_it_would_have_been(dashboard):
+    steps = [{"ts": 60_000 * at, "tokens": 40_000 + at, "without_tokens": 170_000 + at} for at in range(3)]
+    dashboard.amend("sessions/long/context", steps=steps, compact_window=200_000)
+    chart = dashboard.open("#config?diff=long").get_by_role("group", name="Size of the context")
+    chart.press("ArrowRight")
+    expect(chart).to_contain_text("Without context-guru170,000")
+    expect(chart).to_contain_text("Sent40,000")

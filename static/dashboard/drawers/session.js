@@ -1,5 +1,6 @@
 import { diffs, hasText, modelCalls, withoutText } from "../diff/changes.js";
 import { exactSaving, fmt, h, linkHere, linkTo, load, note, notice, panel, part } from "../kit/index.js";
+import { contextChart } from "../parts/context.js";
 
 const REQUESTS_PER_PAGE = 100;
 const TURNS_AT_ONCE = 10;
@@ -39,6 +40,7 @@ export default function sessionDrawer(view, id) {
     const { state, requests, total } = transcript;
     if (state === "unknown_session") return withoutText(state);
     return [
+      contextChart(await view.get(`sessions/${encodeURIComponent(id)}/context`)),
       note("Only the messages that context-guru rewrote are here, in order: this is not the whole conversation. ",
         total > 0 && h("a", { href: linkTo("requests", { session: id }) }, `List its ${fmt.plural(total, "request")}`)),
       state === "fetched" && notice("info", "Fetched from cold storage for this view. Nothing was copied back."),

@@ -15,11 +15,12 @@ function lever({ key, label, description, usd, tokens, basis }, stats) {
   const [title, tab, meaning] = LEVERS[key] ?? [label, null, description];
   const counted = { cache: " kept warm", preset: ` gross, ${fmt.compact(stats.saved_unique)} unique`, tools: " not sent" }[key];
   const figures = [tokens !== null && `${fmt.compact(tokens)} tokens${counted}`, usd !== null && `against ${fmt.usd(stats.spent_usd)} spent`];
-  const idle = key === "preset" ? !tokens && link(tab, "Why nothing was removed") : !usd && !tokens && "Nothing yet";
+  const earlier = key === "preset" && stats.compact_window_saved_usd;
+  const idle = key === "preset" ? !tokens && !earlier && link(tab, "Why nothing was removed") : !usd && !tokens && "Nothing yet";
   return h("li",
     h(".row", h("h3", link(tab, title)), basisBadge(basis)),
     h("span.amount", saving(usd)),
-    h("p", meaning),
+    h("p", meaning, Boolean(earlier) && [h("br"), "Earlier compaction is an estimated ", saving(earlier), " of it, net of summaries and of reading again."]),
     h("p", idle || figures.map((figure) => figure && h("span", figure))));
 }
 
