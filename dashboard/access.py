@@ -48,6 +48,10 @@ class Viewer:
         """What is done to a tenant's requests."""
         return server_config()
 
+    def holdout(self) -> float:
+        """The share of the viewer's own new sessions that go untouched."""
+        return float(settings.PROXY.holdout)
+
     def account_names(self, tenants: set[str]) -> dict[str, str]:
         return {}
 

@@ -65,6 +65,10 @@ class Config(Options):
     def spares_bound_threads(self) -> bool:
         return not self.pipeline and PRESETS[self.preset].spares_bound_threads
 
+    @property
+    def compacts_earlier(self) -> bool:
+        return self.mode == "sync" and not self.pipeline and PRESETS[self.preset].compacts_earlier
+
     def build(self, names: Iterable[str]) -> tuple[Component, ...]:
         return tuple(self._component(name) for name in dict.fromkeys(names))
 

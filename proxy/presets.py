@@ -12,6 +12,8 @@ class Preset:
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     spares_bound_threads: bool = False
     """It edits no thread that would lose its thinking if it went on without the proxy."""
+    compacts_earlier: bool = False
+    """`run` and `install` give Claude Code a smaller window."""
 
 
 _LOSSLESS = ("format", "textclean", "searchfold")
@@ -28,13 +30,14 @@ PRESETS = {
         spares_bound_threads=True,
     ),
     "economy": Preset(
-        "The smallest bill. It changes what the model reads, file reads included; only a holdout shows the effect.",
+        "The smallest bill. It changes what the model reads, file reads included, and has the agent compact earlier.",
         (*_NOISE, "collapse", "reread", "gutter", "sweep"),
         {
             "extract": {"min_tokens": 400},
             "cmdfilter": {"min_saved_tokens": 120},
             "collapse": {"head_lines": 15, "tail_lines": 15, "window_tokens": 500},
         },
+        compacts_earlier=True,
     ),
     "codesafe": Preset(
         "For coding agents: cuts very long output and old failed runs. Calls no model.",

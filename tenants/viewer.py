@@ -20,7 +20,9 @@ from tenants.registration import registration
 from tenants.sessions import SessionStore
 from tenants.traffic.tenancy import config_of
 
-_FIGURES = "whoami|stats|sessions|breakdown|cachestate|toolfilter|me/limits|(?:spend|tools|adapt)(?:/.+)?"
+_FIGURES = (
+    "whoami|stats|sessions|breakdown|cachestate|toolfilter|compact-window|me/limits|(?:spend|tools|adapt)(?:/.+)?"
+)
 OPEN_TO_TOKENS = re.compile(f"GET /api/(?:{_FIGURES})|POST /api/(?:adapt/.+|me/cache/ping)")
 """What the status line and the plugin need: an account's own figures, and never its text or its credentials."""
 
@@ -45,6 +47,9 @@ class HostedViewer(Viewer):
 
     def config(self, tenant: str) -> Config:
         return config_of(Tenant.objects.filter(pk=tenant).first() or Tenant(), Service.current().default_config)
+
+    def holdout(self) -> float:
+        return self.owner.holdout or super().holdout()
 
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content

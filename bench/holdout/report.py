@@ -14,6 +14,7 @@ from bench.holdout.sessions import ArmSession, experiment_starts, sessions_of
 from dashboard.filters import Selection
 from dashboard.reports.measures import count_of, measure
 from dashboard.reports.totals import ratio
+from proxy.levers.compact_window import CompactWindow
 from proxy.pipeline.experiments import Experiment
 
 ARMS = ("control", "treatment")
@@ -74,6 +75,8 @@ class Holdout(HoldoutPart):
     """The same difference by the per-request estimate, which takes the agent's steps as given."""
     more_sessions: int | None = None
     """About how many it takes, while it is too early."""
+    leaves_out_window: bool = False
+    """Sessions that were left alone compacted earlier too, so the difference does not show what that saves."""
     supports_estimate: bool = False
     """There is a verdict, the estimate is inside its interval, and none of our own costs is unknown."""
     basis: Literal["measured", "estimated"] = "estimated"
@@ -90,7 +93,11 @@ def holdout(selection: Selection, asked: str = "") -> Holdout:
     chosen = summaries[asked or next(iter(summaries))]
     report = compare(sessions_of(selection, chosen.id), chosen.holdout)
     report.experiment, report.experiments = chosen, list(summaries.values())
-    if report.supports_estimate and _speaks_for(selection, Experiment.parse(chosen.id)):
+    if (
+        report.supports_estimate
+        and not report.leaves_out_window
+        and _speaks_for(selection, Experiment.parse(chosen.id))
+    ):
         report.basis = "measured"
     return report
 
@@ -101,13 +108,16 @@ def compare(sessions: Sequence[ArmSession], fraction: float) -> Holdout:
     for session in priced:
         comparison.add(session.spent_usd, control=session.arm == "control", kind=session.kind)
     treated = [session for session in priced if session.arm == "treatment"]
-    estimate = ratio(sum(each.spent_usd for each in treated), sum(each.without_usd for each in treated))
+    shared = any(session.totals["windowed"] for session in priced if session.arm == "control")
+    without = sum(each.without_usd - shared * each.totals[CompactWindow.line] for each in treated)
+    estimate = ratio(sum(each.spent_usd for each in treated), without)
     found = comparison.ratio()
     report = Holdout(
         verdict=found.verdict if found else "too_early",
         arms=[_arm(name, [session for session in sessions if session.arm == name]) for name in ARMS],
         difference=found
         and ArmDifference(pct=_pct(found.estimate), low_pct=_pct(found.low), high_pct=_pct(found.high)),
+        leaves_out_window=shared,
         estimated_pct=None if estimate is None else _pct(estimate),
     )
     if found and found.verdict != "too_early":

@@ -21,6 +21,7 @@ _MEASURES = {
     **sums("baseline_cost_usd"),
     **traffic_sums(*LINES),
     "requests": count_of(_ANSWERED),
+    "windowed": count_of(IS_TRAFFIC, compact_window__isnull=False),
     "priced": count_of(_ANSWERED, cost_usd__isnull=False),
     "prompts": count_of(_ANSWERED, user_prompt=True),
     "tool_results": Sum("tool_results", filter=_ANSWERED),

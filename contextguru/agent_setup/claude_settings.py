@@ -9,20 +9,27 @@ from pathlib import Path
 
 from contextguru.agent_setup.network import NO_PROXY, is_intercepted
 from contextguru.json_files import Json, parse_object, read_bytes
+from proxy.cachemodel.compaction import WINDOW_HEADER
 from proxy.errors import BadOption
 
 BASE_URL, HEADERS, TOOL_SEARCH = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ENABLE_TOOL_SEARCH"
 PING_HEADER = "x-context-guru-ping: 1"
+WINDOW = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
 SHELL = "the environment"
 SIDE_EFFECTS = (
     "Behind any custom base URL, Claude Code has no Remote Control, and may need [1m] after the model's name "
     "for the 1M window."
 )
 _OTHER_CLOUDS = tuple(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY"))
+_COMPACTION_VARIABLES = ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 MANAGED_FOLDER = Path(_MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code"))
 SOURCES = ("local", "project", "user")
 """As --setting-sources names them, the strongest first."""
+
+
+def window_line(tokens: object) -> str:
+    return f"{WINDOW_HEADER}: {tokens}"
 
 
 def _project() -> Path:
@@ -128,6 +135,21 @@ class Layers:
     def other_cloud(self) -> str:
         """The switch, if any, that makes Claude Code ignore the base URL."""
         return next((name for name in _OTHER_CLOUDS if self.variable(name).value.lower() in ("1", "true", "yes")), "")
+
+    def has_our_window(self) -> bool:
+        """One that we set is named in the headers too."""
+        return window_line(self.variable(WINDOW).value) in self.variable(HEADERS).value.splitlines()
+
+    def own_compaction(self) -> str:
+        """The setting, if any, with which the user has chosen when Claude Code compacts."""
+        for name in (*(() if self.has_our_window() else (WINDOW,)), *_COMPACTION_VARIABLES):
+            if (setting := self.variable(name)).value.lower() not in ("", "0", "false"):
+                return f"{name} in {setting.source}"
+        for name, is_default in (("autoCompactEnabled", True), ("autoCompactWindow", "auto")):
+            source = next((source for source, settings in self.documents.items() if name in settings), None)
+            if source and self.documents[source][name] not in (is_default, None):
+                return f"{name} in {source}"
+        return ""
 
     def loses_tool_search(self) -> bool:
         """Whether a custom base URL would turn it off. A gateway of the user's own may not take it."""

@@ -10,7 +10,16 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, checked, local_files, user_file
+from contextguru.agent_setup.claude_settings import (
+    BASE_URL,
+    HEADERS,
+    PING_HEADER,
+    WINDOW,
+    checked,
+    local_files,
+    user_file,
+    window_line,
+)
 from contextguru.agent_setup.network import loopback_exemption
 from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
 from contextguru.stored_names import current_variables
@@ -46,6 +55,8 @@ class Installation:
     variables: dict[str, str] = field(default_factory=dict)
     """The proxy's options. Empty if it is hosted."""
     env: dict[str, str] = field(default_factory=dict)
+    compact_window: str = ""
+    """As it was asked for. Empty follows the preset."""
     hook: str = ""
     status_line: str = ""
     written: str = ""
@@ -75,6 +86,13 @@ class Installation:
     @property
     def is_suspended(self) -> bool:
         return self.env.get(BASE_URL) != self.base_url
+
+    def set_window(self, tokens: int) -> None:
+        """In place of the one that it has. 0 takes that out."""
+        before = window_line(self.env.pop(WINDOW))
+        lines = [line for line in self.env.pop(HEADERS, "").splitlines() if line != before]
+        lines += [window_line(tokens)] if tokens else []
+        self.env |= ({HEADERS: "\n".join(lines)} if lines else {}) | ({WINDOW: str(tokens)} if tokens else {})
 
     def write(self) -> None:
         """Takes the place of any earlier installation in the file."""
@@ -186,12 +204,13 @@ def _restore_env(env: Json, original: Json, ours: dict[str, str] | None) -> None
         url = env.get("CONTEXT_GURU_URL")
         ours = {"CONTEXT_GURU_URL": url, BASE_URL: f"{url}/anthropic", HEADERS: PING_HEADER} if url else {}
         ours |= loopback_exemption({name: str(value) for name, value in original.items()}, str(url))
+        if url and (line := window_line(env.get(WINDOW))) in str(env.get(HEADERS)).split("\n"):
+            ours |= {WINDOW: env[WINDOW], HEADERS: f"{PING_HEADER}\n{line}"}
     for name, value in ours.items():
         if env.get(name) == value:
             _restore(env, original, name)
-        elif name == HEADERS and value in (lines := str(env.get(name, "")).split("\n")):
-            lines.remove(value)
-            env[name] = "\n".join(lines)
+        elif name == HEADERS and name in env:
+            env[name] = "\n".join(line for line in str(env[name]).split("\n") if line not in value.split("\n"))
 
 
 def _remove_hooks(hooks: Json, original: Json) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
-from contextguru.agent_setup.claude_settings import BASE_URL, Layers
+from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, WINDOW, Layers
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.installation import Installation, is_ours
 from contextguru.agent_setup.network import (
@@ -26,6 +26,7 @@ from contextguru.json_files import Json, read_object
 from proxy.errors import GuruError
 
 _WATCH_SECONDS, _RETRY_SECONDS = 2, 30
+_SMALLEST_CHANGE_OF_WINDOW = 30_000
 
 
 def main(arguments: list[str]) -> None:
@@ -51,10 +52,27 @@ def _before_a_prompt(installation: Installation) -> Json:
     if installation.has_service and way_out(network) != way_out(installation.network) and not has_password(network):
         installation.network = network
         installation.write_record()
-    message = _see_to(installation, network)
+    message = _see_to(installation, network) or _see_to_the_window(installation)
     if is_intercepted(os.environ, installation.url) and os.environ.get(BASE_URL) == installation.base_url:
         return {"continue": False, "stopReason": f"context-guru: {_exempt_loopback(installation)}"}
     return {"systemMessage": f"context-guru: {message}"} if message else {}
+
+
+def _see_to_the_window(installation: Installation) -> str:
+    """Ours beats what the user sets later, and may have been chosen before their threads were known."""
+    if not (WINDOW in installation.env and HEADERS in installation.env):
+        return ""
+    tokens, asked = int(installation.env[WINDOW]), installation.compact_window
+    wanted = 0 if Layers(claude_settings.settings_files()).own_compaction() else tokens
+    if wanted and not asked.isdigit():
+        with suppress(GuruError):
+            choice = ProxyClient(installation.url, timeout=3).get("compact-window")
+            wanted = (choice["tokens"] or 0) if asked or choice["in_preset"] else 0
+    if abs(wanted - tokens) < _SMALLEST_CHANGE_OF_WINDOW:
+        return ""
+    installation.set_window(wanted)
+    _rewrite(installation)
+    return f"new sessions are compacted {f'in a window of {wanted:,} tokens' if wanted else 'as without the proxy'}."
 
 
 def _exempt_loopback(installation: Installation) -> str:
@@ -107,9 +125,9 @@ def _rewrite(installation: Installation) -> None:
     settings, written = _settings(installation), Installation.load(installation.settings)
     if not is_ours(settings.get("statusLine")):
         installation.status_line = ""
-    for name in NO_PROXY:
+    for name in (*NO_PROXY, WINDOW):
         if written and name in written.env and settings.get("env", {}).get(name) != written.env[name]:
-            del installation.env[name]
+            installation.env.pop(name, None)
     installation.write()
 
 

@@ -4,7 +4,15 @@ import os
 from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
-from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, PING_HEADER, TOOL_SEARCH, Layers
+from contextguru.agent_setup.claude_settings import (
+    BASE_URL,
+    HEADERS,
+    PING_HEADER,
+    TOOL_SEARCH,
+    WINDOW,
+    Layers,
+    window_line,
+)
 from contextguru.agent_setup.client import TOKEN_HEADER, header_lines
 from contextguru.agent_setup.command_lines import hook_command, shell_command
 from contextguru.agent_setup.daemon import Daemon
@@ -13,6 +21,7 @@ from contextguru.agent_setup.launch import Launched, add_launch_flags, launch
 from contextguru.agent_setup.network import is_intercepted, loopback_exemption
 from contextguru.agent_setup.server_settings import ask_before_switching_off
 from contextguru.agent_setup.service import service_for
+from contextguru.agent_setup.window import Window, add_window_flag, choose_window
 from contextguru.cli.flags import Parser
 from proxy.errors import BadOption
 
@@ -31,6 +40,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--global", dest="everywhere", action="store_true", help="for every project")
     parser.add_argument("--no-status-line", action="store_true", help="add none; one of your own is always kept")
     add_launch_flags(parser)
+    add_window_flag(parser)
     flags = parser.parse_flags(arguments)
     path = file_to_change(everywhere=flags.everywhere)
     layers, earlier = _users_own_settings(everywhere=flags.everywhere), Installation.load(path)
@@ -41,8 +51,9 @@ def main(arguments: list[str]) -> None:
 
     launched = launch(flags, {"anthropic": layers.variable(BASE_URL).value}, layers.environ())
     url, daemon = launched.client.url, launched.daemon
-    installation = Installation(settings=path, url=url, env=_variables(launched, layers, path))
-    installation.upstream = layers.variable(BASE_URL).value
+    window = choose_window(flags.compact_window, launched.client, "claude", layers.own_compaction())
+    installation = Installation(settings=path, url=url, env=_variables(launched, layers, path, window.tokens))
+    installation.upstream, installation.compact_window = layers.variable(BASE_URL).value, flags.compact_window or ""
     if daemon:
         # Each start takes the choices that are remembered by then.
         installation.variables = {name: value for name, value in daemon.variables.items() if "STARTING_" not in name}
@@ -62,7 +73,8 @@ def main(arguments: list[str]) -> None:
     print(f"  Service    {service}")
     print(f"  Dashboard  {url}/dashboard/")
     print(f"  Undo       context-guru uninstall{' --global' * flags.everywhere}")
-    print("It takes effect in the next session.", *claude_settings.side_effects(layers), sep="\n")
+    notes = [*_window_notes(window, installation, layers), *claude_settings.side_effects(layers)]
+    print("It takes effect in the next session.", *notes, sep="\n")
     now = Layers(claude_settings.settings_files())
     if (in_force := now.variable(BASE_URL)).value != installation.base_url:
         print(f"Warning: {in_force.source} sets its own {BASE_URL}, which wins in this project.")
@@ -104,7 +116,16 @@ def _see_to_the_service(installation: Installation, daemon: Daemon | None) -> st
     return f"none, since the service manager refused it; {hook_only}"
 
 
-def _variables(launched: Launched, layers: Layers, path: Path) -> dict[str, str]:
+def _window_notes(window: Window, installation: Installation, layers: Layers) -> list[str]:
+    notes, line = list(window.notes), window_line(window.tokens)
+    if window.tokens and line not in (installation.env.get(HEADERS) or layers.variable(HEADERS).value):
+        notes.append(f"To have that counted, add the line `{line}` to {HEADERS} in {layers.variable(HEADERS).source}.")
+    if window.holdout:
+        notes.append("The holdout does not measure that, since every session gets the window. Under `run` it does.")
+    return notes
+
+
+def _variables(launched: Launched, layers: Layers, path: Path, window: int) -> dict[str, str]:
     client, headers = launched.client, layers.variable(HEADERS)
     if client.token and TOKEN_HEADER not in header_lines(headers.value):
         variable = "CONTEXT_GURU_TOKEN" if os.environ.get("CONTEXT_GURU_TOKEN") else "PROXY_TOKEN"
@@ -119,6 +140,7 @@ def _variables(launched: Launched, layers: Layers, path: Path) -> dict[str, str]
     if layers.loses_tool_search():
         env[TOOL_SEARCH] = "true"
     # Headers that are set elsewhere may hold a key: they are neither copied nor shadowed.
-    if headers.source in ("", str(path)) and PING_HEADER not in headers.value:
-        env[HEADERS] = PING_HEADER
-    return env
+    lines = [line for line in (PING_HEADER, window and window_line(window)) if line and line not in headers.value]
+    if headers.source in ("", str(path)) and lines:
+        env[HEADERS] = "\n".join(lines)
+    return env | ({WINDOW: str(window)} if window else {})

@@ -38,6 +38,8 @@ def _steps(preset: str) -> list[str]:
 def _preset(name: str) -> Table:
     preset = PRESETS[name]
     losses = [f"{step}: {loses}" for step in preset.pipeline if (loses := components()[step].loses)]
+    if preset.compacts_earlier:
+        losses.append("earlier compaction, under run and install: what the agent's own summary leaves out, for good")
     runs = ", ".join(_steps(name)) or "Nothing."
     return _table({"Does": preset.summary, "Runs": runs, "May lose": "\n".join(losses) or "Nothing."})
 

@@ -16,7 +16,9 @@ from contextguru.agent_setup.client import TOKEN_HEADER, ProxyClient
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.launch import add_launch_flags, launch
 from contextguru.agent_setup.printing import cost_and_saving, say
+from contextguru.agent_setup.window import add_window_flag, check_window, choose_window, with_arm
 from contextguru.cli.flags import Parser
+from proxy.cachemodel.compaction import WINDOW_HEADER
 from proxy.errors import GuruError
 
 _NOT_EXECUTABLE, _NOT_FOUND = 126, 127
@@ -32,6 +34,7 @@ def main(arguments: list[str]) -> None:
         allow_abbrev=False,
     )
     add_launch_flags(parser)
+    add_window_flag(parser)
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     flags = parser.parse_flags(arguments)
     command = flags.command[1:] if flags.command[:1] == ["--"] else flags.command
@@ -42,14 +45,24 @@ def main(arguments: list[str]) -> None:
         sys.exit(_NOT_FOUND)
 
     with closing(agent_for(command[0], command[1:])) as agent:
+        check_window(flags.compact_window, agent.name)
         if not flags.without_server_settings:
             agent.ask_for_consent()
         launched = launch(flags, agent.gateways(), agent.variables())
         client, run_id, since = launched.client, secrets.token_hex(8), launched.client.get("adapt")["now_ms"]
-        headers = {"x-context-guru-run": run_id, "x-context-guru-ping": "1"}
+        window, headers = with_arm(choose_window(flags.compact_window, client, agent.name, agent.own_compaction()))
+        headers |= {"x-context-guru-run": run_id, "x-context-guru-ping": "1"}
+        headers |= {WINDOW_HEADER: str(window.tokens)} if window.tokens else {}
         agent.environ["CONTEXT_GURU_URL"] = client.url
-        agent.point_at(Route(client.url, headers | ({TOKEN_HEADER: client.token} if client.token else {})))
-        say(f"{client.url} ({launched.description})", *agent.warnings, *(agent.notes() if launched.is_new else ()))
+        agent.point_at(
+            Route(client.url, headers | ({TOKEN_HEADER: client.token} if client.token else {}), window.tokens)
+        )
+        say(
+            f"{client.url} ({launched.description})",
+            *window.notes,
+            *agent.warnings,
+            *(agent.notes() if launched.is_new else ()),
+        )
         with _kept_running(launched.daemon, client.url) as incidents:
             try:
                 status = run_child([program, *agent.arguments], agent.environ)

@@ -13,7 +13,9 @@ from dashboard.access import Scope, Viewer, ViewerRequest
 from dashboard.adapt.advisers import Adviser, Cache, Compaction, Options
 from dashboard.adapt.store import Change, Kind, Store
 from dashboard.adapt.tools import Tools
+from dashboard.adapt.window import WindowChoice, window_choice
 from dashboard.capture.recorder import recorder
+from dashboard.filters import Text
 from dashboard.reports.server import queues
 from dashboard.reports.totals import Report
 from proxy.errors import GuruError
@@ -68,6 +70,13 @@ def get_in_force(request: ViewerRequest) -> InForce:
         now_ms=int(time.time() * 1000),
         unrecorded=bool(queues["accounting"]()["bytes"] or recorder().counters.queued),
     )
+
+
+@router.get("/compact-window", auth=Scope.TENANT, response=WindowChoice)
+def get_window(request: ViewerRequest, project: Text = "") -> WindowChoice:
+    """What `run` and `install` need to know to have the agent compact earlier."""
+    viewer = request.auth
+    return window_choice(viewer.tenant, viewer.config(viewer.tenant), holdout=viewer.holdout(), project=project)
 
 
 @router.get("/adapt/{kind}", auth=Scope.TENANT, response=Options)

@@ -5,6 +5,9 @@ from typing import NamedTuple, Self
 
 from proxy.caller import Caller
 
+ARM_HEADER = "x-context-guru-arm"
+"""`run` draws the arm itself where that decides how the agent is started."""
+
 
 class Experiment(NamedTuple):
     """Sessions are compared only with those that started under the same settings and the same odds."""

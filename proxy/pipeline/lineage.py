@@ -13,7 +13,7 @@ from proxy.ledger.keys import Keys
 from proxy.ledger.ledger import Entry, Ledger
 from proxy.ledger.records import Preamble, Record, SessionNote, ThreadSettings
 from proxy.outcome import Arm
-from proxy.pipeline.experiments import Experiment
+from proxy.pipeline.experiments import ARM_HEADER, Experiment
 from proxy.pipeline.identity import Identity
 from proxy.pipeline.request import Request
 
@@ -140,4 +140,6 @@ class Lineage:
             return elder.settings.experiment, elder.settings.arm
         if not (caller.holdout and opening) or self.request.left_alone:
             return "", ""
-        return str(Experiment.of(caller)), "control" if self.keys.draw() < caller.holdout else "treatment"
+        drawn = self.request.headers.get(ARM_HEADER)
+        is_control = drawn == "control" if drawn in ("control", "treatment") else self.keys.draw() < caller.holdout
+        return str(Experiment.of(caller)), "control" if is_control else "treatment"

@@ -7,15 +7,22 @@ from django import forms
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
+from dashboard.adapt.window import window_choice
 from dashboard.pages import render_tab
+from proxy.cachemodel.compaction import WINDOW_HEADER
 from proxy.dialects.base import Provider
 from tenants.addresses import base_url
 from tenants.credentials import TOKEN_HEADER
-from tenants.models import LABEL_LENGTH, Tenant
+from tenants.models import LABEL_LENGTH, Service, Tenant
 from tenants.pages.actions import Action, serve, signed_in
 from tenants.services import tokens
+from tenants.traffic.tenancy import config_of
 
 _PLACEHOLDER = "YOUR_TOKEN"
+_ABOUT_THE_WINDOW = (
+    " Your preset has long threads compacted earlier. If you set your own window, or turned compaction off, leave out"
+    " the two lines that name one. A holdout measures it only under `context-guru run`."
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,9 @@ def setup(request: HttpRequest) -> HttpResponse:
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:
     owner, url, recipes = signed_in(request), base_url(request), []
     if (server_key := _uses_server_key(owner, "anthropic")) is not None:
-        recipes.append(_claude_code(f"{url}/anthropic", token, server_key=server_key))
+        choice = window_choice(owner.pk, config_of(owner, Service.current().default_config))
+        window = choice.tokens if choice.in_preset else None
+        recipes.append(_claude_code(f"{url}/anthropic", token, window, server_key=server_key))
     if (server_key := _uses_server_key(owner, "openai")) is not None:
         recipes.append(_codex(f"{url}/openai/v1", token, server_key=server_key))
     return recipes
@@ -69,16 +78,21 @@ def _summary(*, server_key: bool) -> str:
     return "Keep your own provider key. It goes to the provider as it is, and is never stored."
 
 
-def _claude_code(url: str, token: str, *, server_key: bool) -> Recipe:
-    identity = (
-        {"ANTHROPIC_AUTH_TOKEN": token} if server_key else {"ANTHROPIC_CUSTOM_HEADERS": f"{TOKEN_HEADER}: {token}"}
-    )
-    variables = {"ANTHROPIC_BASE_URL": url, **identity, "ENABLE_TOOL_SEARCH": "true"}
+def _claude_code(url: str, token: str, window: int | None, *, server_key: bool) -> Recipe:
+    headers = ([] if server_key else [f"{TOKEN_HEADER}: {token}"]) + ([f"{WINDOW_HEADER}: {window}"] if window else [])
+    wanted = {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_AUTH_TOKEN": token if server_key else "",
+        "ANTHROPIC_CUSTOM_HEADERS": "\n".join(headers),
+        "ENABLE_TOOL_SEARCH": "true",
+        "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(window or ""),
+    }
+    variables = {name: value for name, value in wanted.items() if value}
     snippets = {
         "Try it in one shell": "".join(f'export {name}="{value}"\n' for name, value in variables.items()) + "claude",
         "To keep it, add this to ~/.claude/settings.json": json.dumps({"env": variables}, indent=2),
     }
-    return Recipe("Claude Code", _summary(server_key=server_key), snippets)
+    return Recipe("Claude Code", _summary(server_key=server_key) + (_ABOUT_THE_WINDOW if window else ""), snippets)
 
 
 def _codex(url: str, token: str, *, server_key: bool) -> Recipe:

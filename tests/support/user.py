@@ -20,7 +20,7 @@ class User:
         self.settings = self.project / ".claude" / "settings.local.json"
         self.project.mkdir()
         (home / "bin").mkdir()
-        for name in ("agent", "claude"):
+        for name in ("agent", "claude", "codex"):
             (home / "bin" / name).write_text(f"#!{sys.executable}\n{Path(stand_in_agent.__file__).read_text()}")
             (home / "bin" / name).chmod(0o755)
         self.service_manager("exit 1")

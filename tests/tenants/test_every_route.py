@@ -40,7 +40,7 @@ PUBLIC = re.compile(
 )
 FOR_TOKENS = re.compile(
     r"\w+ /(anthropic.*|openai.*|compact|expand|api/(whoami|stats|sessions|breakdown|cachestate|me/limits|me/cache/ping"
-    r"|(spend|tools|adapt)(/.+)?))|GET /api/toolfilter"
+    r"|(spend|tools|adapt)(/.+)?))|GET /api/(toolfilter|compact-window)"
 )
 FOR_MANAGERS = re.compile(r"\w+ /(admin/|dashboard/tenants/|api/(tenants|config|default-config|benchmarks)).*")
 SIGNING_OUT = re.compile(r"POST .*(logout|sign-out)/?")

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS
 from contextguru.agent_setup.network import company_proxy, loopback_exemption
+from proxy.cachemodel.compaction import WINDOW_HEADER
+from proxy.pipeline.experiments import ARM_HEADER
 
 
 @dataclass(frozen=True)
 class Route:
     url: str
     headers: Mapping[str, str]
+    window: int = 0
+    """The one to compact in, which the headers name too. 0 leaves that to the agent."""
 
     @property
     def anthropic(self) -> str:
@@ -22,7 +26,8 @@ class Route:
         return f"{self.url}/openai/v1"
 
     def header_lines(self, own: str) -> str:
-        kept = [line for line in own.splitlines() if line.partition(":")[0].strip().lower() not in self.headers]
+        ours = {*self.headers, WINDOW_HEADER, ARM_HEADER}
+        kept = [line for line in own.splitlines() if line.partition(":")[0].strip().lower() not in ours]
         return "\n".join([*kept, *(f"{name}: {value}" for name, value in self.headers.items())])
 
 
@@ -48,6 +53,10 @@ class Agent:
 
     def ask_for_consent(self) -> None:
         """Raises if the proxy would switch off something that the user must agree to lose."""
+
+    def own_compaction(self) -> str:
+        """The setting, if any, with which the user has chosen when it compacts."""
+        return ""
 
     def notes(self) -> list[str]:
         return []

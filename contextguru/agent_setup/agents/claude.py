@@ -11,6 +11,7 @@ from contextguru.agent_setup.claude_settings import (
     SHELL,
     SOURCES,
     TOOL_SEARCH,
+    WINDOW,
     Layers,
     checked,
     managed_files,
@@ -53,6 +54,9 @@ class ClaudeCodeSetup(Agent):
     def ask_for_consent(self) -> None:
         ask_before_switching_off(self._layers)
 
+    def own_compaction(self) -> str:
+        return "--autocompact" if self.values_of("--autocompact") else self._layers.own_compaction()
+
     def notes(self) -> list[str]:
         return side_effects(self._layers)
 
@@ -61,6 +65,9 @@ class ClaudeCodeSetup(Agent):
         ours["CONTEXT_GURU_URL"] = route.url
         if self._layers.loses_tool_search():
             ours[TOOL_SEARCH] = "true"
+        if route.window or self._layers.has_our_window():
+            # An empty one undoes that of an installation.
+            ours[WINDOW] = str(route.window or "")
         ours |= self.exemption(route)
         self._layers.refuse_a_managed_interception(ours, route.url)
         self.environ |= ours

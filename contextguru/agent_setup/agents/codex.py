@@ -8,9 +8,11 @@ from contextguru.agent_setup.agents.base import Agent, Route
 from contextguru.agent_setup.agents.codex_config import dotenv_network, managed_config, read_config, table
 from contextguru.agent_setup.client import TOKEN_HEADER
 from contextguru.agent_setup.network import NO_PROXY, company_proxy, is_intercepted, loopback_exemption
+from proxy.cachemodel.compaction import agents_limit
 from proxy.errors import BadOption
 
 _BUILT_IN, _OURS = "openai", "context-guru"
+_COMPACT_AT = "model_auto_compact_token_limit"
 _STAND_ALONE = (
     f"-c model_provider={_OURS} -c model_providers.{_OURS}.name=OpenAI "
     f"-c model_providers.{_OURS}.requires_openai_auth=true"
@@ -33,6 +35,7 @@ class CodexSetup(Agent):
         self._gateway = str(
             config.get("openai_base_url", "") if self._provider == _BUILT_IN else own.get("base_url", "")
         )
+        self._own_compaction = next((key for key in (_COMPACT_AT, "model_context_window") if key in config), "")
         self._obstacle = ""
         managed = managed_config()
         if {"--oss", "--remote", "--cloud"} & {word.partition("=")[0] for word in self.own_arguments()}:
@@ -50,11 +53,16 @@ class CodexSetup(Agent):
     def variables(self) -> dict[str, str]:
         return self.environ | dotenv_network(self._home, self.environ)
 
+    def own_compaction(self) -> str:
+        return self._own_compaction
+
     def point_at(self, route: Route) -> None:
         if self._obstacle:
             self.warnings.append(f"{self._obstacle}, so Codex will go round the proxy.")
             return
         self._exempt(route)
+        if route.window:
+            self._set(_COMPACT_AT, agents_limit(self.name, route.window))
         if self._provider != _BUILT_IN:
             self._point_provider(self._provider, route)
         elif self._is_ours or TOKEN_HEADER in route.headers:
@@ -66,6 +74,11 @@ class CodexSetup(Agent):
             self.warnings.append(f"To resume this session in plain Codex, add: {_STAND_ALONE}")
         else:
             self._set("openai_base_url", route.openai)
+            if route.window:
+                self.warnings.append(
+                    "Codex's built-in provider cannot name its window to the proxy, so neither the figures nor a "
+                    "holdout include what earlier compaction saves."
+                )
 
     def _exempt(self, route: Route) -> None:
         exemption = self.exemption(route)

@@ -53,6 +53,7 @@ function caveats(view, report) {
   const gaps = [total("unpriced_sessions") > 0 && fmt.plural(total("unpriced_sessions"), "session"), total("unpriced_calls") > 0 && fmt.plural(total("unpriced_calls"), "call")].filter(Boolean);
   return h(".stack.tight.caveats",
     gaps.length > 0 && note(h("strong", "Partial. "), `Left out for want of a price: ${fmt.list(gaps)}.`),
+    report.leaves_out_window && note(h("strong", "Without earlier compaction. "), "Some sessions that were left alone had the smaller window too, so this does not measure it. Only ", h("code", "context-guru run"), " can hold it out."),
     note("Costs include sub-agents, pings and our own model calls. The difference allows for project, agent and model, and its interval holds however often you look.",
       view.isNarrowed && " The filters and the time range do not apply here."));
 }

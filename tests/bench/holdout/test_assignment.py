@@ -157,3 +157,9 @@ def test_another_worker_pings_only_the_treated_session_and_books_it_to_that_arm(
     worker.wait(600)
     assert {request.arm for request in worker.requests} == {"control", "treatment"}
     assert {(ping.experiment, ping.arm) for ping in worker.pings} == {(rig.outcomes[-1].experiment, "treatment")}
+
+
+@pytest.mark.parametrize(("holdout", "drawn"), [(0.001, "control"), (0.999, "treatment")])
+def test_an_arm_that_was_drawn_before_the_agent_started_is_kept(holdout, drawn):
+    rig = rig_with(holdout)
+    assert arms(work(rig, rig.client(), headers={"x-context-guru-arm": drawn})) == {drawn}

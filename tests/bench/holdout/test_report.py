@@ -118,3 +118,11 @@ def test_holding_every_session_out_says_that_there_is_nothing_to_compare():
     report = get("holdout")
     assert report["more_sessions"] is None
     assert "nothing to compare" in report["sentence"]
+
+
+@pytest.mark.parametrize(("controls_window", "estimated_pct"), [(None, -50), (200_000, 0)])
+def test_a_window_that_both_arms_had_is_not_measured(controls_window, estimated_pct):
+    treated = billed(1.0, "treatment", "a", compact_window=200_000, dollars={"compact_window_saved_usd": 1.0})
+    write([treated, billed(2.0, "control", "b", compact_window=controls_window)])
+    report = get("holdout")
+    assert (report["leaves_out_window"], report["estimated_pct"]) == (bool(controls_window), estimated_pct)
