@@ -16,6 +16,8 @@ class Upstream:
     base_url: str
     credentials: Mapping[str, str] | None = field(default=None, repr=False)
     """Headers sent in place of the caller's own credential. None passes the caller's through."""
+    may_sign: bool = False
+    """A signed request may be signed again, with this process's own cloud identity."""
 
 
 @dataclass(frozen=True, kw_only=True)

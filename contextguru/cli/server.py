@@ -33,7 +33,7 @@ class _Server(uvicorn.Server):
 def _upstream_urls() -> list[str]:
     hosted = [each.base_url for named in settings.UPSTREAMS.by_provider.values() for each in named.values()]
     cheap = [settings.CHEAP_MODEL.base_url] if settings.CHEAP_MODEL.cheap_model else []
-    return [*(hosted or settings.SERVER.base_urls.values()), *cheap]
+    return [*(hosted or filter(None, settings.SERVER.base_urls.values())), *cheap]
 
 
 def run(listener: socket.socket, prepare: Callable[[], None]) -> None:

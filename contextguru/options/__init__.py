@@ -93,6 +93,10 @@ class ServerOptions(RouteOptions):
         return {name: getattr(self, f"{name}_upstream") for name in ROUTES}
 
     @property
+    def serves_others(self) -> bool:
+        return bool(self.allowed_hosts) or not self.listen.on_loopback
+
+    @property
     def keys_in_use(self) -> dict[str, SecretStr]:
         return {name: key for name in ROUTES if self.server_keys and (key := getattr(self, f"{name}_api_key"))}
 
@@ -106,7 +110,7 @@ class ServerOptions(RouteOptions):
     def _server_keys_are_safe(self) -> Self:
         if self.server_keys and not self.keys_in_use:
             raise ValueError(f"--server-keys needs {' or '.join(KEY_VARIABLES)}")
-        if self.server_keys and not self.proxy_token and (self.allowed_hosts or not is_loopback(self.listen.host)):
+        if self.server_keys and not self.proxy_token and self.serves_others:
             raise ValueError("--server-keys off loopback needs PROXY_TOKEN, or anyone could spend those keys")
         return self
 

@@ -10,7 +10,10 @@ from proxy.routes.registry import ROUTES
 KEY_VARIABLES = [f"{name.upper()}_API_KEY" for name in ROUTES]
 _fields: dict[str, Any] = {}
 for name, route in ROUTES.items():
-    _fields[f"{name}_upstream"] = BaseUrl, Field(route.upstream, description=f"Where /{name} leads.")
+    _fields[f"{name}_upstream"] = (
+        BaseUrl,
+        Field(route.upstream, description=f"Where /{name} leads. {route.upstream_help}".strip()),
+    )
     _fields[f"{name}_api_key"] = Secret, Field(None, description="Used only with --server-keys.")
 
 if TYPE_CHECKING:

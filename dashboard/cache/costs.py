@@ -16,6 +16,7 @@ from proxy.cachemodel.config import MAX_PINGS, CacheConfig
 from proxy.cachemodel.lifetimes import FIVE_MINUTES
 from proxy.cachemodel.policies.base import Policy
 from proxy.cachemodel.simulation import Rules, SimulatedTurn
+from proxy.routes.registry import OPENAI_PROVIDERS
 from proxy.usage import Rates
 
 _MILLION = 1e6
@@ -106,7 +107,7 @@ def _turn(row: CacheRow, rates: Rates, *, follows: bool) -> SimulatedTurn:
     """Where the request before is not in the analysis, what this one read stands under every policy."""
     prompt, lifetime = row.cached + row.fresh_input, row.lifetime
     recorded = FIVE_MINUTES if lifetime is None else lifetime
-    automatic = row.provider == "openai"
+    automatic = row.provider in OPENAI_PROVIDERS
     # With no marks, or where writes are not reported, the whole prompt could have been cached.
     prefix = prompt if (automatic or not recorded) and prompt >= _SMALLEST_CACHED else row.cached
     return SimulatedTurn(

@@ -9,6 +9,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Min, Q, QuerySet, 
 from dashboard.filters import DIMENSIONS, Selection
 from dashboard.models import HOUR_MS, Request
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, automatic_lifetime
+from proxy.routes.registry import OPENAI_PROVIDERS
 from proxy.usage import Rates
 
 MAX_ROWS = 200_000
@@ -25,7 +26,7 @@ def _automatic_lifetime(model: str, extended: bool) -> int:
 
 def lifetime_of(provider: str, model: str, cache_ttl: str, written: int, written_1h: int) -> int | None:
     """Seconds, as billed where that shows. None if it was not recorded."""
-    if provider == "openai":
+    if provider in OPENAI_PROVIDERS:
         return _automatic_lifetime(model, cache_ttl == "ephemeral_1h")
     if written_1h * 2 > written or (cache_ttl == "ephemeral_1h" and not written):
         return HOUR
@@ -71,7 +72,7 @@ class CacheRow:
 
     @property
     def pingable(self) -> bool:
-        if self.provider == "openai":
+        if self.provider in OPENAI_PROVIDERS:
             return self.route.endswith("/responses") and (self.lifetime or 0) > FIVE_MINUTES
         return self.thinking_mode != "enabled"
 

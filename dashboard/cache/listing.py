@@ -7,6 +7,7 @@ from urllib.parse import quote
 from dashboard.cache.comparison import Extent
 from dashboard.cache.history import Bucket, CacheHistory, CacheRow, Tier
 from dashboard.reports.totals import Report
+from proxy.routes.registry import OPENAI_PROVIDERS
 
 Sort = Literal[
     "ts", "user", "conversation", "model", "input", "output", "read", "write", "cached", "ttl", "hit", "idle", "cost"
@@ -69,7 +70,7 @@ def listing(history: CacheHistory, *, sort: Sort, descending: bool, limit: int, 
 
 def _analysed(row: CacheRow) -> Analysed:
     source: Literal["billed", "requested", "provider"]
-    source = "provider" if row.provider == "openai" else "billed" if row.cache_write else "requested"
+    source = "provider" if row.provider in OPENAI_PROVIDERS else "billed" if row.cache_write else "requested"
     return Analysed(
         **{name: getattr(row, name) for name in (*_COPIED, *_TOKENS)},
         cached_context_tokens=row.cached,

@@ -58,7 +58,7 @@ def all_sessions(selection: Selection, *, order: Order, descending: bool, now_ms
 def _ranking(selection: Selection, order: Order, descending: bool) -> list[int]:
     """Only the one figure that decides the order is summed for every session."""
     rank = Max("ts") if order == "newest" else Sum(Coalesce("cost_usd", 0.0) + F("cg_llm_cost_usd"))
-    ranked = selection.rows().values("session_key").annotate(rank=rank)
+    ranked = selection.rows().exclude(session_id="").values("session_key").annotate(rank=rank)
     return [row["session_key"] for row in ranked.order_by("-rank" if descending else "rank", "session_key")]
 
 

@@ -13,6 +13,7 @@ from dashboard.redaction import short
 from dashboard.totals.models import Counted
 from proxy.caller import LOCAL_TENANT
 from proxy.outcome import Outcome
+from proxy.routes.registry import OPENAI_PROVIDERS
 
 Known = Literal["", "imported", "proxied"]
 """How a request came to be counted. Empty if it is new."""
@@ -148,7 +149,7 @@ def _among(column: str, keys: set[int], condition: Q) -> Iterable[Counted]:
 
 def _lacks_ids(row: Request | Outcome) -> bool:
     """Codex may record no reply id. Then a request is known by its usage or, after a hidden round, its time."""
-    return row.provider != "anthropic"
+    return row.provider in OPENAI_PROVIDERS
 
 
 def _same_reply(stored: Counted, new: Counted) -> bool:

@@ -119,7 +119,7 @@ class TotalsSource:
 
     def _sessions(self) -> QuerySet[Any]:
         if not self.is_kept:
-            return self._selection.traffic()
+            return self._selection.traffic().exclude(session_id="")
         days = SessionDay.objects.filter(**self._names, last_ts__gte=self._since, first_ts__lt=self._until)
         if self._until - self._since >= DAY_MS or requests_since(self._selection):
             return days

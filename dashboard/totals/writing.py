@@ -147,7 +147,8 @@ def _apply(apps: Apps, changes: Mapping[Place, Amounts], sign: int) -> None:
 def _extend_sessions(apps: Apps, requests: list[tuple[Any, ...]]) -> None:
     times = defaultdict(list)
     for _, kind, session_key, ts, *names in requests:
-        if kind == "request":
+        # An agent's probe belongs to no session.
+        if kind == "request" and session_key != stable_key(names[0], ""):
             times[ts // DAY_MS, session_key, *names].append(ts)
     rows = [(stable_key(*day), *day[1:], min(each), max(each)) for day, each in times.items()]
     table = apps.get_model("dashboard", "SessionDay")._meta.db_table

@@ -26,7 +26,7 @@ def header(prepared: Prepared) -> Outcome:
         tenant_id=request.caller.tenant,
         session_id=prepared.identity.session,
         thread=shaped.entry.record.thread if shaped else agent and f"a:{agent}",
-        provider=request.dialect.provider,
+        provider=request.route.name,
         route=request.dialect.path,
         model=conversation.model if conversation else "",
         agent=agent_name(request.headers),

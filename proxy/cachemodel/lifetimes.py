@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from proxy.model_ids import cloud_model
 from proxy.usage import Rates
 
 FIVE_MINUTES, HOUR = 300, 3600
 _MARGIN = 60
+_HOUR_SINCE = {"bedrock": (4, 5), "vertex": (4, 0)}
 _GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
 
 
@@ -31,6 +33,12 @@ def automatic_lifetime(model: str, *, extended: bool = False) -> CacheLifetime:
         lifetime = FIVE_MINUTES
     # OpenAI's lifetimes are minimums. It may keep any prefix for a day.
     return CacheLifetime(lifetime, 24 * HOUR, explicit=False)
+
+
+def offers_an_hour(model: str) -> bool:
+    """The clouds refuse a 1-hour mark for their older models."""
+    sold = cloud_model(model)
+    return not sold or sold.version >= _HOUR_SINCE[sold.cloud]
 
 
 def write_rate(rates: Rates, lifetime: int) -> float:

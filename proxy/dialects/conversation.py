@@ -45,9 +45,11 @@ class Conversation:
             self.system = memo.read(System, self._view(system) if system else b"[]")
             self._read_messages(transcripts or Transcripts(memo))
             self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
-            self.model = self.text("model")
+            self.asked_model: str = self._in_path.get("model") or self.text("model")
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
             raise Unparsable("not a request of this API") from None
+        self.model, self.model_is_known = self.asked_model, True
+        """The model that `asked_model` stands for. They differ on a cloud."""
 
     def _list_span(self, name: str) -> Span | None:
         span = self.fields.get(name)

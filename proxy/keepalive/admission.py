@@ -76,7 +76,7 @@ class Admission:
         expected = Usage(fresh_input=usage.fresh_input, cache_read=thread.prefix, output_tokens=limit)
         if thread.rates and thread.rates.cost(expected) > config.keepalive_max_usd_per_ping:
             return "over budget"
-        suspects = _suspects(request, shaped.conversation.model)
+        suspects = _suspects(request, shaped.conversation.asked_model)
         if any(map(self.is_suspended, suspects)):
             return "unavailable"
         idle = idle_seconds(config, thread.lifetime)
@@ -90,6 +90,7 @@ class Admission:
             state=state,
             call=SealedCall(UpstreamCall(request.route.name, request.url, query, headers, completed.body)),
             dialect=request.dialect,
+            asked_model=shaped.conversation.asked_model,
             output_limit=limit,
             row_id=row_id(shaped.entry.secret),
             template=replace(

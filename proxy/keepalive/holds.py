@@ -50,6 +50,7 @@ class Hold:
     state: HoldState
     call: SealedCall = field(repr=False)
     dialect: Dialect
+    asked_model: str
     output_limit: int
     row_id: str
     """The request's record in the ledger, where its pings are claimed."""

@@ -212,7 +212,7 @@ class Keeper:
             log.warning("a ping is left out: %s", error)
             return None
         body = hold.dialect.ping_body(ping.call.body, hold.output_limit)
-        url, body = ROUTES[ping.call.provider].own_call(ping.call.url, hold.template.model, body)
+        url, body = ROUTES[ping.call.provider].own_call(ping.call.url, hold.asked_model, body)
         call = ping.call._replace(url=url, body=body)
         # The claim may have waited.
         return None if ping.superseded or self._is_cold(hold) or self.holds.get(hold.state.key) is not hold else call

@@ -22,7 +22,8 @@ def output_limit(request: Request, conversation: Conversation, more_models: Coll
     """The fewest output tokens that a ping may ask for. None if it cannot be sent."""
     if request.dialect.takes_cache_marks and not _is_claude(request, conversation.model, more_models):
         return None
-    return request.dialect.ping_output_limit(conversation) if request.route.takes_pings(request.headers) else None
+    limit = request.dialect.ping_output_limit(conversation) if request.route.takes_pings(request.headers) else None
+    return None if limit is None else max(limit, request.route.least_output)
 
 
 def _is_claude(request: Request, model: str, more_models: Collection[str]) -> bool:

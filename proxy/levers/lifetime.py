@@ -1,4 +1,4 @@
-from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, write_rate
+from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, offers_an_hour, write_rate
 from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.base import Arrival
 from proxy.dialects.anthropic import marks
@@ -22,6 +22,8 @@ class Lifetime(Lever):
         if not (config.in_use and conversation.dialect.takes_cache_marks) or situation.side or situation.detached:
             return None
         if conversation.cache_lifetime.seconds != FIVE_MINUTES:
+            return None
+        if not (conversation.model_is_known and offers_an_hour(conversation.model)):
             return None
         arrival = Arrival(
             config=config,

@@ -28,8 +28,8 @@ from proxy.pricing import Prices
 
 log = logging.getLogger(__name__)
 
-PickModel = Callable[[Request, str, Literal["incoming", "config"], str | None], Model | None]
-"""Takes the request and its model's name, then what the component asked for."""
+PickModel = Callable[[Request, Conversation, Literal["incoming", "config"], str | None], Model | None]
+"""Takes the request and its conversation, then what the component asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Editor:
             rates=self.prices.rates(conversation.model, prompt_tokens=size, at=prepared.sent_at),
             cached=bare.lifetime > 0 if request.cached is None else request.cached,
             cold=tip is not None and not refusal and self._surely_cold(prepared, conversation, tip),
-            pick_model=partial(self.pick_model, request, conversation.model),
+            pick_model=partial(self.pick_model, request, conversation),
             book=book,
             conversation=conversation,
             history=history,

@@ -17,6 +17,7 @@ _ASKS_FOR_A_SUMMARY = (
     "Your task is to create a detailed summary of the ",
     "First, reason in your scratchpad. Then, generate the ",
 )
+_LARGEST_PROBE = 2048
 _CODEX_COMPACTION = re.compile(r'"request_kind"\s*:\s*"compaction"')
 _WORKING_FOLDER = re.compile(r"orking directory: ([^\n]{1,500})|<cwd>([^<]{1,500})</cwd>")
 
@@ -36,6 +37,8 @@ def identify(headers: Mapping[str, str], conversation: Conversation | None) -> I
     session = _first_valid(*map(headers.get, _SESSION_HEADERS))
     if conversation is None:
         return Identity(session=session, named=bool(session))
+    if is_probe(conversation):
+        return Identity(side=True)
     metadata = conversation.block("metadata")
     user = metadata.get("user_id")
     session = session or _first_valid(_session_within(user), metadata.get("taskId"))
@@ -53,6 +56,12 @@ def identify(headers: Mapping[str, str], conversation: Conversation | None) -> I
         compacting=compacting,
         side=compacting or request_class == "auxiliary" or _is_chore(headers, conversation),
     )
+
+
+def is_probe(conversation: Conversation) -> bool:
+    """An agent asks for one token to learn whether it may use a model. That belongs to no session."""
+    small = len(conversation.body) < _LARGEST_PROBE and len(conversation.messages) == 1
+    return small and conversation.value("max_tokens") == 1 and not conversation.tools.declared
 
 
 def _first_valid(*values: object) -> str:

@@ -30,8 +30,12 @@ def thinks_at(conversation: Conversation, index: int) -> bool:
     return index in conversation.leads or bool(conversation.messages[index].signatures)
 
 
+def _model_binds(conversation: Conversation) -> bool:
+    return binds_thinking(conversation.model) if conversation.model_is_known else conversation.dialect.signs_thinking
+
+
 def is_bound(conversation: Conversation, history: ThreadHistory) -> bool:
-    return binds_thinking(conversation.model) or any(thinks_at(conversation, turn) for turn in history.bound_turns)
+    return _model_binds(conversation) or any(thinks_at(conversation, turn) for turn in history.bound_turns)
 
 
 def note_for(conversation: Conversation, identity: Identity, record: Record, bound: bool) -> SessionNote | None:
@@ -77,8 +81,8 @@ class Lineage:
             parent=tip.secret if tip else b"",
             thread=thread,
             settings=tip.record.settings if tip else self._settings(note, thread, rewritten),
-            model=conversation.model[:200],
-            bound_model=binds_thinking(conversation.model),
+            model=conversation.asked_model[:200],
+            bound_model=_model_binds(conversation),
             bound_turns=bound_turns,
             lifetime=max(tip.record.lifetime if tip else 0, conversation.cache_lifetime.longest),
             preamble=Preamble(conversation.tools.checksum, *conversation.system.checksums),

@@ -27,8 +27,9 @@ from proxy.markers import asked_id
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline import decisions, splice
 from proxy.pipeline.editor import Editor
-from proxy.pipeline.identity import agent_name, identify
+from proxy.pipeline.identity import agent_name, identify, is_probe
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
+from proxy.pipeline.model_names import ModelNames
 from proxy.pipeline.originals import transcript
 from proxy.pipeline.recall import Recalled, ledger_unavailable, recall
 from proxy.pipeline.request import Prepared, Request, Shaped
@@ -53,6 +54,7 @@ class Pipeline:
     ) -> None:
         self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
         self.memo = Memo(memory_bytes * 2 // 3)
+        self.models = ModelNames()
         self._transcripts = Transcripts(self.memo, memory_bytes // 3)
         self._inject_expand, self._book_late_call = inject_expand, book_late_call
 
@@ -71,6 +73,8 @@ class Pipeline:
         try:
             if not (conversation and conversation.messages) or request.dialect.is_left_alone(conversation):
                 return prepared
+            if is_probe(conversation):
+                return prepared
             recalled = recall(self.ledger, prepared, conversation)
             if conversation.replies and not (recalled and recalled.readable):
                 prepared = replace(prepared, edits_unknown=True)
@@ -84,6 +88,7 @@ class Pipeline:
     def _parse(self, request: Request) -> Prepared:
         try:
             conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts, request.in_path)
+            self.models.resolve(request, conversation)
             identity = identify(request.headers, conversation)
         except Unparsable:
             conversation, identity = None, identify(request.headers, None)

@@ -35,6 +35,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The client's own, with names in lower case."""
     url: str = field(default="", repr=False)
+    query: Mapping[str, str] = field(default_factory=dict, repr=False)
     forwarded: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The headers that go to `url`, credential included."""
     cached: bool | None = None

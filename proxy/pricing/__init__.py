@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from proxy.errors import BadOption
+from proxy.model_ids import in_same_place
 from proxy.pricing.overrides import Override, PriceFile
 from proxy.usage import Billed, Charge, Fee, Pass, Rates
 from proxy.yaml_loader import read_yaml
@@ -72,7 +73,7 @@ class Prices:
     def pass_rates(
         self, pass_: Pass, billed: Billed, model: str, *, at: float | None, asked: Mapping[str, str] | None = None
     ) -> Rates | None:
-        asked, ran = asked or {}, pass_.model or model
+        asked, ran = asked or {}, in_same_place(pass_.model, model) or model
         tariff = {**asked, **billed.tariff}
         if pass_.model != billed.fallback:
             # The reported speed is that of the model that answered. An advisor has none.

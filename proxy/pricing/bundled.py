@@ -3,22 +3,24 @@
 import re
 from bisect import bisect_left
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from genai_prices import types
 from genai_prices.data import providers
 
+from proxy.model_ids import CloudModel, cloud_model
 from proxy.pricing.overrides import MILLION, spellings
 from proxy.usage import Fee, Rates
 
 _RELEASE = re.compile(r"([-@](\d{8}|\d{4}-\d\d-\d\d)|-latest)$")
+_REGIONAL_PREMIUM, _PREMIUM_SINCE = 1.1, (4, 5)
 
 
 class ListedModel:
     """One model's prices over time, prompt size and kind of service."""
 
-    def __init__(self, model: types.ModelInfo) -> None:
-        self._model = model
+    def __init__(self, model: types.ModelInfo, premium: float = 1.0) -> None:
+        self._model, self._premium = model, premium
         self.window = model.context_window
         tables = [each.prices for each in model.prices] if isinstance(model.prices, list) else [model.prices]
         tables += [variant.prices for variant in model.price_variants or ()]
@@ -43,7 +45,7 @@ class ListedModel:
             price = getattr(table, f"{key}_mtok")
             if price is None:
                 return otherwise
-            return float(types.calc_unit_price(price, 1, prompt_tokens, MILLION))
+            return float(types.calc_unit_price(price, 1, prompt_tokens, MILLION)) * self._premium
 
         if not (fresh := rate("input")):
             return None
@@ -74,10 +76,35 @@ def _is_named(clause: types.MatchLogic, name: str) -> bool:
 
 @lru_cache(1024)
 def find(model: str) -> ListedModel | None:
-    name = spellings(model)[-1]
+    if sold := cloud_model(model):
+        return _in_cloud(sold)
+    return ListedModel(found) if (found := _first_party(spellings(model)[-1])) else None
+
+
+def _in_cloud(sold: CloudModel) -> ListedModel | None:
+    """Bedrock's own listing if there is one. Otherwise Anthropic's, with the premium for staying in a region."""
+    if sold.place == "us-gov":
+        return None
+    regional = sold.place != "global"
+    if sold.cloud == "bedrock" and (own := _on_bedrock().get((regional, _RELEASE.sub("", sold.model)))):
+        return ListedModel(own)
+    premium = _REGIONAL_PREMIUM if regional and sold.version >= _PREMIUM_SINCE else 1.0
+    return ListedModel(found, premium) if (found := _first_party(sold.model)) else None
+
+
+@cache
+def _on_bedrock() -> dict[tuple[bool, str], types.ModelInfo]:
+    """By whether it is regional, and the undated name."""
+    listed = (
+        (cloud_model(each.id), each) for provider in providers if provider.id == "aws" for each in provider.models
+    )
+    return {(sold.place != "global", _RELEASE.sub("", sold.model)): each for sold, each in listed if sold}
+
+
+def _first_party(name: str) -> types.ModelInfo | None:
     undated = _RELEASE.sub("", name)
     for provider in providers:
         found = provider.find_model(name) if provider.model_match and provider.model_match.is_match(name) else None
         if found and any(found.id == each or _is_named(found.match, each) for each in (name, undated)):
-            return ListedModel(found)
+            return found
     return None

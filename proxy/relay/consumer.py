@@ -2,15 +2,21 @@
 
 from urllib.parse import quote
 
-from proxy.caller import Caller
+from proxy.caller import Caller, Upstream
 from proxy.errors import Refused
+from proxy.pipeline.request import Prepared
 from proxy.relay import bodies
 from proxy.relay.background import fetch
 from proxy.relay.exchange_loop import ExchangeLoop
 from proxy.relay.upstream import forwarded_headers
 from proxy.request_priority import request_priority
+from proxy.routes.base import CannotSign
 
 _USE_HTTP = "This proxy has no WebSocket transport; use HTTP."
+_NOT_YOURS = (
+    "A signature does not survive a proxy, and only a proxy that serves its own machine alone signs again. "
+    "Use a Bedrock API key, in AWS_BEARER_TOKEN_BEDROCK."
+)
 
 
 class Relay(ExchangeLoop):
@@ -25,10 +31,7 @@ class Relay(ExchangeLoop):
         if ".." in path.split("/"):
             raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
         async with self.engine.admit(self.request_head()) as caller:
-            upstream = caller.upstream
-            login = self.headers if upstream.credentials is None else {}
-            self.url = self.route.url(upstream.base_url, quote(path, safe="/:@"), login)
-            self.forwarded = forwarded_headers(self.scope["headers"], upstream)
+            self._aim_at(caller.upstream)
             if response_id := self.route.fetched_id(path):
                 work = fetch(self, caller.tenant, response_id)
             elif self.scope["method"] != "POST" or self.endpoint.kind == "other":
@@ -36,8 +39,27 @@ class Relay(ExchangeLoop):
             else:
                 with request_priority.taken():
                     body = await self.read_body(bodies.MAX_BODY_BYTES)
-                work = (self._count if self.endpoint.kind == "count" else self.shape_and_relay)(caller, body)
+                if self.endpoint.kind == "count":
+                    work = self._count(caller, body)
+                elif self.route.understands(body):
+                    work = self.shape_and_relay(caller, body)
+                else:
+                    work = self.pass_through(self.forwarded, body)
             await self.until_client_leaves(work)
+
+    def _aim_at(self, upstream: Upstream) -> None:
+        # The path as it came: an ARN's %2F is no slash.
+        _, slash, rest = quote(self.scope["raw_path"], safe="/%:@!$&'()*+,;=").removeprefix("/").partition("/")
+        login = self.headers if upstream.credentials is None else upstream.credentials
+        self.url = self.route.url(upstream.base_url, self.route.path(slash + rest), login)
+        self.forwarded = self.route.unsigned(forwarded_headers(self.scope["headers"], upstream))
+        each = ({name.decode("latin-1"): value.decode("latin-1")} for name, value in self.forwarded)
+        self.signed = any(map(self.route.is_signed, each))
+        if self.signed and not upstream.may_sign:
+            raise CannotSign(_NOT_YOURS)
+        # A role may allow far more than calling models.
+        if self.signed and upstream.credentials and self.endpoint.kind == "other" and self.scope["method"] != "GET":
+            raise CannotSign("The service's own identity is only for calling models and listing them.")
 
     async def _refuse_websocket(self) -> None:
         """On a 426 Codex turns to HTTP at once. Daphne can only answer 403."""
@@ -47,6 +69,10 @@ class Relay(ExchangeLoop):
         return await self.send({"type": "websocket.http.response.body", "body": _USE_HTTP.encode()})
 
     async def _count(self, caller: Caller, body: bytes) -> None:
-        prepared = await self.engine.off_loop(lambda: self.engine.pipeline.preview(self.request_of(caller, body)))
+        def preview() -> Prepared:
+            return self.engine.pipeline.preview(self.request_of(caller, self.route.counted(body)))
+
+        prepared = await self.engine.off_loop(preview)
         untouched = prepared.body is prepared.request.body
-        await self.pass_through(self.headers_for(prepared, untouched=untouched), body if untouched else prepared.body)
+        sent = body if untouched else self.route.count_request(prepared.body)
+        await self.pass_through(self.headers_for(prepared, untouched=untouched), sent)

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, s
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeVar
+from urllib.parse import quote
 
 from cachetools import TTLCache
 
@@ -17,6 +18,7 @@ from proxy.caller import Admit
 from proxy.cheap_model import CheapModelOptions
 from proxy.clock import Clock
 from proxy.components.base import Model
+from proxy.dialects.conversation import Conversation
 from proxy.keepalive import hold_registry
 from proxy.keepalive.driver import KeepAlive
 from proxy.ledger.database import DatabaseStore
@@ -126,11 +128,19 @@ async def running_engine(
 
 
 def _pick(
-    models: Models, request: Request, model: str, source: Literal["incoming", "config"], name: str | None
+    models: Models,
+    request: Request,
+    conversation: Conversation,
+    source: Literal["incoming", "config"],
+    name: str | None,
 ) -> Model | None:
     if source == "incoming" and not request.url:
         return None
-    incoming = Incoming(request.route, request.dialect.name, request.url, request.forwarded, model)
+    # Azure's older API takes no call without its version.
+    url = request.url + (f"?api-version={quote(version)}" if (version := request.query.get("api-version")) else "")
+    incoming = Incoming(
+        request.route, request.dialect.name, url, request.forwarded, conversation.asked_model, conversation.model
+    )
     return models.pick(source, name, incoming=incoming, may_use_cheap_model=request.caller.may_use_cheap_model)
 
 

@@ -10,7 +10,6 @@ import httpx
 
 from proxy.accounting.completed import Delivery
 from proxy.caller import Caller
-from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.pipeline.recall import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
@@ -19,7 +18,7 @@ from proxy.relay.exchange import Exchange
 from proxy.relay.pass_through import PassThrough
 from proxy.relay.upstream import BROKEN, NEVER_CONNECTED
 from proxy.request_priority import request_priority
-from proxy.routes.base import Endpoint
+from proxy.routes.base import CannotSign, Endpoint
 
 _CLIENT_LEFT = 499
 _DRAIN_SECONDS = 1
@@ -42,6 +41,7 @@ class ExchangeLoop(PassThrough):
             body=decoded,
             headers=self.headers,
             url=self.url,
+            query=self.query,
             forwarded=forwarded,
         )
 
@@ -55,7 +55,7 @@ class ExchangeLoop(PassThrough):
         if keepalive := self.engine.keepalive:
             keepalive.arrived(prepared)
         self._sent = time.perf_counter()
-        self._target = (self.url, prepared.conversation.model if prepared.conversation else "")
+        self._target = (self.url, prepared.conversation.asked_model if prepared.conversation else "")
         ask_for_usage = not prepared.request.left_alone and self._target not in self.engine.refusing_usage
         exchange = Exchange(self.engine.pipeline.ledger, prepared, ask_for_usage=ask_for_usage)
         self._background = BackgroundResponse(self.engine, exchange)
@@ -63,7 +63,7 @@ class ExchangeLoop(PassThrough):
         try:
             while await self._round(exchange, body):
                 pass
-        except BROKEN as error:
+        except (*BROKEN, CannotSign) as error:
             await self._fail(error)
         else:
             # Before the accountant wakes and competes for the interpreter.
@@ -71,6 +71,8 @@ class ExchangeLoop(PassThrough):
         finally:
             self._note(upstream_ms=self.delivery.upstream_ms or self._elapsed_ms())
             completed = exchange.completed(self.delivery)
+            if (conversation := prepared.conversation) and (replies := completed.replies) and not replies[0].fallback:
+                self.engine.pipeline.models.resolve(prepared.request, conversation, replies[0].document.get("model"))
             if keepalive:
                 keepalive.answered(completed, self.scope["query_string"])
             if self._background.id:
@@ -113,7 +115,9 @@ class ExchangeLoop(PassThrough):
         self._note(status=response.status_code)
         if self.started:
             # A hidden round failed in the middle of the client's stream.
-            await self._write(self.endpoint.dialect.error_event(self._error_in(response, content)))
+            status = response.status_code
+            ours = self.route.error(status, "api_error", f"The upstream answered {status}, not with a stream.")
+            await self._write(self.endpoint.dialect.error_event(self.route.error_in(response, content) or ours))
             return False
         if response.is_success:
             exchange.take_whole(content)
@@ -164,21 +168,16 @@ class ExchangeLoop(PassThrough):
             await self.send_body(data, more_body=True)
 
     async def _fail(self, error: Exception) -> None:
-        refusal = self.unreachable(error)
+        refusal = error if isinstance(error, CannotSign) else self.unreachable(error)
         if not self.started:
             self._note(status=refusal.status)
             # Only a call that never connected is known to have cost nothing.
-            self._note(whole=isinstance(error, NEVER_CONNECTED))
+            self._note(whole=isinstance(error, (*NEVER_CONNECTED, CannotSign)))
             raise refusal from None
-        await self._write(self.endpoint.dialect.error_event(self.route.error("api_error", str(refusal))))
+        await self._write(
+            self.endpoint.dialect.error_event(self.route.error(refusal.status, "api_error", str(refusal)))
+        )
         await self.send_body(b"")
-
-    def _error_in(self, response: httpx.Response, content: bytes) -> Json:
-        with suppress(Unparsable):
-            document: Any = loads(content)
-            if isinstance(document, dict) and "error" in document:
-                return document
-        return self.route.error("api_error", f"The upstream answered {response.status_code}, not with a stream.")
 
     def _elapsed_ms(self) -> float:
         return (time.perf_counter() - self._sent) * 1000

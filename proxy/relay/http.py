@@ -109,4 +109,5 @@ class ProxyConsumer(AsyncHttpConsumer):
         wait = (
             {} if refusal.retry_after is None else {"retry_after": str(refusal.retry_after), "x_should_retry": "true"}
         )
-        await self.respond(refusal.status, dumps(self.route.error(refusal.reason, str(refusal), **more)), **wait)
+        error = self.route.error(refusal.status, refusal.reason, str(refusal), **more)
+        await self.respond(refusal.status, dumps(error), **wait)

@@ -20,7 +20,7 @@ from proxy.dialects.registry import DIALECTS
 from proxy.outcome import ModelCall
 from proxy.pricing import Prices
 from proxy.relay.network import outbound_proxy, ssl_context
-from proxy.routes.base import Route
+from proxy.routes.base import CannotSign, Route
 from proxy.routes.registry import ROUTES
 from proxy.usage import Rates, Usage
 
@@ -40,6 +40,8 @@ class Incoming:
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
     model: str
+    """As the provider is asked for it."""
+    priced_as: str = ""
 
 
 class _Failed(Exception):
@@ -100,6 +102,8 @@ class Models:
                 reply.set_result(self._exchange(target, body, deadline))
             except _Failed as failure:
                 reply.set_exception(failure)
+            except CannotSign as refusal:
+                reply.set_exception(_Failed(f"error:{refusal.status}", free=True))
             except httpx.TimeoutException:
                 reply.set_exception(_Failed("timeout", free=False))
             except httpx.ConnectError:
@@ -144,7 +148,7 @@ class _Remote:
 
     @property
     def name(self) -> str:
-        return self.target.model
+        return self.target.priced_as or self.target.model
 
     @property
     def rates(self) -> Rates | None:
@@ -156,7 +160,7 @@ class _Remote:
 
     def ask(self, *, component: str, system: str, prompt: str, max_tokens: int, timeout: float) -> ModelAnswer:
         dialect, started = self.target.dialect, time.monotonic()
-        body = question(dialect, model=self.name, system=system, prompt=prompt, max_tokens=max_tokens)
+        body = question(dialect, model=self.target.model, system=system, prompt=prompt, max_tokens=max_tokens)
         answer, usage, cost, rejection = Said("", False), Usage(), None, ""
         try:
             reply = json.loads(self.post(json.dumps(body).encode(), min(timeout, self.options.timeout(component))))
@@ -188,7 +192,8 @@ def _own_endpoint(incoming: Incoming, model: str) -> Incoming | None:
     if model.startswith("claude") and incoming.dialect != "anthropic" and "claude" not in incoming.model:
         return None
     reused = {name: value for name, value in headers.items() if not name.startswith(_NOT_REUSED)}
-    return replace(incoming, headers=reused, model=model) if model else None
+    priced_as = incoming.priced_as if model == incoming.model else incoming.route.model_name(incoming.url, model, "")
+    return replace(incoming, headers=reused, model=model, priced_as=priced_as or "") if model else None
 
 
 def _cheap_endpoint(options: CheapModelOptions, name: str | None) -> Incoming | None:

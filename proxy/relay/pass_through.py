@@ -20,6 +20,8 @@ _BUFFERED_BYTES = 1 << 20
 class PassThrough(ProxyConsumer):
     url: str
     forwarded: Headers
+    signed = False
+    """The request goes under this process's own cloud identity."""
     started = False
     """The client has its status line."""
 
@@ -34,10 +36,10 @@ class PassThrough(ProxyConsumer):
             yield response
 
     async def only_relay(self, fetched: Fetched | None = None) -> None:
-        """A small body is read whole, so that it can be sent again. Any other is streamed."""
+        """A body is read whole if it must be signed, or is small enough to send again. Any other is streamed."""
         declared = self.headers.get("content-length", "")
         length = int(declared) if declared.isdecimal() else None
-        if "transfer-encoding" not in self.headers and (length or 0) <= _BUFFERED_BYTES:
+        if self.signed or ("transfer-encoding" not in self.headers and (length or 0) <= _BUFFERED_BYTES):
             await self.pass_through(self.forwarded, await self.read_body(bodies.MAX_BODY_BYTES), fetched)
         else:
             sized = [] if length is None else [(b"content-length", declared.encode())]

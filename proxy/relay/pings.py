@@ -6,6 +6,7 @@ from contextlib import aclosing
 from proxy.keepalive.holds import UpstreamCall
 from proxy.keepalive.pings import TIMEOUT_SECONDS, PingAnswer
 from proxy.relay.upstream import BROKEN, NEVER_CONNECTED, UpstreamClient
+from proxy.routes.base import CannotSign
 from proxy.routes.registry import ROUTES
 
 
@@ -19,6 +20,8 @@ async def post_ping(client: UpstreamClient, call: UpstreamCall, *, timeout: floa
             ) as response,
         ):
             return PingAnswer(response.status_code, await response.aread())
+    except CannotSign as refusal:
+        return PingAnswer(refusal.status)
     except NEVER_CONNECTED:
         return PingAnswer(502)
     except BROKEN:

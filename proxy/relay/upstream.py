@@ -1,7 +1,9 @@
 """Which headers go upstream and come back, and the client that carries them."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import aiohttp
@@ -12,7 +14,7 @@ from proxy.caller import Upstream
 from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
 from proxy.relay.transport import StaleConnection, Transport
-from proxy.routes.base import Route
+from proxy.routes.base import CannotSign, Route
 from proxy.routes.registry import KEY_HEADERS
 
 Headers = list[tuple[bytes, bytes]]
@@ -35,7 +37,7 @@ _HOP_BY_HOP = {
 _FRONT_PROXY = {b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
 _NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"cookie", b"expect"}
 _CREDENTIALS = {name.encode() for name in KEY_HEADERS}
-_CONNECT_SECONDS = 30
+_CONNECT_SECONDS = _SIGN_SECONDS = 30
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -71,6 +73,8 @@ class UpstreamClient:
     def __init__(self, *, silence: float) -> None:
         self._timeout = httpx.Timeout(silence or None, connect=_CONNECT_SECONDS).as_dict()
         self._transports: dict[tuple[str, bytes, bool], Transport] = {}
+        # Of their own, so that a login that hangs holds up nothing else.
+        self._signers = ThreadPoolExecutor(4, thread_name_prefix="sign")
 
     async def send(
         self,
@@ -84,12 +88,19 @@ class UpstreamClient:
         """The caller closes the response."""
         target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
-        request = route.sign(request)
+        request = await self._sign(route, request) if route.is_signed(request.headers) else route.sign(request)
         # A streamed body cannot be sent twice, so it never risks an idle connection.
         if isinstance(body, bytes):
             with suppress(StaleConnection):
                 return await self._send(request, pooled=True)
         return await self._send(request, pooled=False)
+
+    async def _sign(self, route: Route, request: httpx.Request) -> httpx.Request:
+        try:
+            async with asyncio.timeout(_SIGN_SECONDS):
+                return await asyncio.wrap_future(self._signers.submit(route.sign, request))
+        except TimeoutError:
+            raise CannotSign(f"The cloud's credentials did not come within {_SIGN_SECONDS} seconds.") from None
 
     async def _send(self, request: httpx.Request, *, pooled: bool) -> httpx.Response:
         key = (request.url.scheme, request.url.netloc, pooled)
@@ -109,5 +120,6 @@ class UpstreamClient:
         return response
 
     async def aclose(self) -> None:
+        self._signers.shutdown(wait=False, cancel_futures=True)
         for transport in self._transports.values():
             await transport.aclose()

@@ -1,1 +1,1 @@
-"""The providers. Each file holds one, and is found without being listed anywhere."""
+"""The providers. Each is found without being listed anywhere."""

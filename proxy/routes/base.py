@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
 
 import httpx
 
 from proxy.dialects.base import Dialect
-from proxy.dialects.spans import Json
+from proxy.dialects.spans import Json, Unparsable, loads
+from proxy.errors import Refused
+
+
+class CannotSign(Refused):
+    def __init__(self, why: str) -> None:
+        super().__init__(403, "permission_error", f"context-guru cannot sign this request. {why}")
 
 
 class Endpoint(NamedTuple):
@@ -21,7 +29,8 @@ class Route:
     name: str
     """Gives the prefix /NAME, `--NAME-upstream`, NAME_UPSTREAM, NAME_API_KEY and a hosted upstream's `dialect`."""
     upstream: str
-    """The default base URL."""
+    """The default base URL. If it is empty, `url` finds one for each request or raises `no_upstream`."""
+    upstream_help = ""
     dialect: Dialect
     """Whose form our own errors take."""
     paths: Mapping[str, Dialect]
@@ -32,6 +41,8 @@ class Route:
     limits_prefix = ""
     """Starts the reply headers that tell how much of a subscription is used."""
     stream_type = "text/event-stream"
+    least_output = 0
+    """The lowest output limit that the provider is known to take."""
 
     def path(self, rest: str) -> str:
         """The provider's own path, from what follows our prefix."""
@@ -53,8 +64,27 @@ class Route:
         return agent_base_url
 
     def url(self, base_url: str, path: str, headers: Mapping[str, str]) -> str:
-        """`headers` are the client's, or none if another credential takes the place of its own."""
+        """`path` is quoted as it came. `headers` are the client's, or the credential that replaces its own."""
         return base_url + path
+
+    def no_upstream(self) -> Refused:
+        message = f"context-guru: /{self.name} leads nowhere. Start the proxy with --{self.name}-upstream."
+        return Refused(400, "no_upstream", f"{message} {self.upstream_help}")
+
+    def understands(self, body: bytes) -> bool:
+        """False for a body in a form that none of the dialects has, which then passes through."""
+        return True
+
+    def counted(self, body: bytes) -> bytes:
+        """The request whose tokens this body asks to count."""
+        return body
+
+    def count_request(self, counted: bytes) -> bytes:
+        return counted
+
+    def model_name(self, url: str, model: str, replied: str) -> str | None:
+        """The name to price and record, or None while it is unknown. `replied` is what a reply last named, if any."""
+        return model
 
     def credentials(self, key: str, header: str | None = None) -> dict[str, str]:
         header = (header or self.key_header).lower()
@@ -70,8 +100,20 @@ class Route:
         """Where and how to send a ping or a component's question. `url` is the agent's; the reply must come whole."""
         return url, body
 
+    def is_signed(self, headers: Mapping[str, str]) -> bool:
+        """Whether `sign` would use this process's own cloud identity. It then has the whole body, and may block."""
+        return False
+
+    def unsigned(self, headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+        """The headers to forward, less those parts of the client's signature that `sign` makes anew."""
+        return headers
+
+    def own_identity(self, base_url: str, region: str | None) -> dict[str, str]:
+        """Credentials that have `sign` use this process's own cloud identity. Raises `ValueError`."""
+        raise ValueError(f"{self.name} takes a key or a token, not the service's cloud identity")
+
     def sign(self, request: httpx.Request) -> httpx.Request:
-        """The last step before anything is sent."""
+        """The last step before anything is sent. May raise `CannotSign`."""
         return request
 
     def unframe(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
@@ -82,8 +124,30 @@ class Route:
         """Whole server-sent events, as the client expects them."""
         return events
 
-    def error(self, kind: str, message: str, **more: object) -> Json:
+    def error(self, status: int, kind: str, message: str, **more: object) -> Json:
         return self.dialect.error(kind, message, **more)
+
+    def error_in(self, response: httpx.Response, content: bytes) -> Json | None:
+        """The provider's own error, fit to end a stream with."""
+        return document if "error" in (document := json_object(content)) else None
+
+
+def json_object(content: bytes) -> Json:
+    """Empty if it is anything else."""
+    with suppress(Unparsable):
+        if isinstance(document := loads(content), dict):
+            return document
+    return {}
+
+
+def versioned(base_url: str, path: str) -> str:
+    """A base URL's path holds the version, whatever it is called. A bare host gets /v1, and `host/.` nothing."""
+    return base_url.removesuffix("/.") + path.removeprefix("/v1") if urlsplit(base_url).path else base_url + path
+
+
+def without_version(agent_base_url: str) -> str:
+    """An agent adds no /v1 to a bare host, so neither may we."""
+    return re.sub(r"^(\w+://[^/?#]+)/*$", r"\1/.", agent_base_url.strip())
 
 
 def under_v1(rest: str) -> str:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.responses import ResponsesCompaction
-from proxy.routes.base import Route, under_v1
+from proxy.routes.base import Route, under_v1, versioned, without_version
 
 _CHATGPT = "https://chatgpt.com/backend-api/codex"
 _ONE_RESPONSE = re.compile(r"/v1/responses/(?!compact|input_tokens)([^/]+)(?:/cancel)?/?")
@@ -26,15 +25,13 @@ class OpenAIRoute(Route):
         return found[1] if (found := _ONE_RESPONSE.fullmatch(path)) else ""
 
     def upstream_for(self, agent_base_url: str) -> str:
-        """An agent adds no /v1 to a bare host, so neither may we."""
-        return re.sub(r"^(\w+://[^/?#]+)/*$", r"\1/.", agent_base_url.strip())
+        return without_version(agent_base_url)
 
     def url(self, base_url: str, path: str, headers: Mapping[str, str]) -> str:
-        """A base URL's path holds the version, whatever it is called. A bare host gets /v1, and `host/.` nothing."""
         # A ChatGPT login is not valid at the API's host.
         if base_url.removesuffix("/v1") == self.upstream and self.is_subscription(headers):
             base_url = _CHATGPT
-        return base_url.removesuffix("/.") + path.removeprefix("/v1") if urlsplit(base_url).path else base_url + path
+        return versioned(base_url, path)
 
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         return "chatgpt-account-id" in headers

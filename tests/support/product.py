@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 
 from contextguru.cli.flags import Parser, add_flags, variables_from
+from proxy.routes.registry import ROUTES
 
 BIN = Path(sys.executable).parent
 SERVERS = ("uvicorn", "daphne")
@@ -55,8 +56,8 @@ class Product:
             "HOME": str(self.home),
             "DATA_DIR": str(self.data_dir),
             "LISTEN_ADDR": f"127.0.0.1:{self.port}",
-            "ANTHROPIC_UPSTREAM": upstream,
-            "OPENAI_UPSTREAM": upstream,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            **{f"{name.upper()}_UPSTREAM": upstream for name in ROUTES},
         } | {name: str(value) for name, value in (env or {}).items()}
 
     def __enter__(self):
