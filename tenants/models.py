@@ -68,6 +68,11 @@ class Tenant(AbstractBaseUser):
     disabled_reason = models.CharField(max_length=500, blank=True, help_text="The account's owner is told this.")
     up_anthropic = models.CharField("Anthropic upstream", max_length=64, blank=True)
     up_openai = models.CharField("OpenAI upstream", max_length=64, blank=True)
+    up_bedrock = models.CharField("Bedrock upstream", max_length=64, blank=True)
+    up_mantle = models.CharField("Bedrock Mantle upstream", max_length=64, blank=True)
+    up_vertex = models.CharField("Vertex upstream", max_length=64, blank=True)
+    up_foundry = models.CharField("Foundry upstream", max_length=64, blank=True)
+    up_azure = models.CharField("Azure OpenAI upstream", max_length=64, blank=True)
     config_yaml = models.TextField(
         "configuration", blank=True, help_text="YAML. What it leaves out follows the service's default."
     )

@@ -15,7 +15,8 @@ from proxy.routes.registry import ROUTES
 from proxy.yaml_loader import read_yaml
 from tenants.options import HostedOptions
 
-PROVIDERS = ("anthropic", "openai")
+CLOUDS = ("bedrock", "mantle", "vertex", "foundry", "azure")
+PROVIDERS = ("anthropic", "openai", *CLOUDS)
 """An account chooses its upstream for these. For any other route, all get the file's first."""
 
 
@@ -25,6 +26,10 @@ class _Entry(Options):
     base_url: BaseUrl
     key_env: str | None = None
     header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+    cloud_identity: bool = False
+    """Sign with the service's own AWS credentials."""
+    region: str | None = None
+    """To sign for, if `base_url` does not show it."""
 
     @field_validator("name")
     @classmethod
@@ -32,6 +37,18 @@ class _Entry(Options):
         if not re.fullmatch(r"\w[\w .-]*", name):
             raise ValueError("start with a letter or digit, and use only those, plain spaces, `_`, `.` and `-`")
         return name
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if self.cloud_identity and self.key_env is not None:
+            raise ValueError("give `key_env` or `cloud_identity`, not both")
+        if self.region and not self.cloud_identity:
+            raise ValueError("`region` is only for `cloud_identity`")
+        self.identity()
+        return self
+
+    def identity(self) -> dict[str, str] | None:
+        return ROUTES[self.dialect].own_identity(self.base_url, self.region) if self.cloud_identity else None
 
 
 class _File(Options):
@@ -52,23 +69,23 @@ class Upstreams:
         self.keys: list[str] = []
         """The server's own, for the log to hide."""
         for index, entry in enumerate(entries):
-            credentials, place = None, f"{options.upstreams}: upstreams.{index}.key_env"
+            credentials = entry.identity()
+            place = f"{options.upstreams}: upstreams.{index}.{'cloud_identity' if credentials else 'key_env'}"
             if entry.key_env is not None:
                 # The name is not repeated: it may be the key itself, pasted by mistake.
                 if not (key := environ.get(entry.key_env, "").strip()):
                     raise BadOption(f"{place}: the variable that it names is not set")
-                if options.anyone_may_register:
-                    raise BadOption(
-                        f"{place}: anyone could register and spend this key; "
-                        "set --register-domains, or CG_REGISTER to invite or closed"
-                    )
                 credentials = ROUTES[entry.dialect].credentials(key, entry.header)
                 self.keys.append(key)
-            self.by_provider[entry.dialect][entry.name] = Upstream(base_url=entry.base_url, credentials=credentials)
-        self.defaults = {
-            "anthropic": self._default("anthropic", options.cg_default_anthropic_upstream),
-            "openai": self._default("openai", options.cg_default_openai_upstream),
-        }
+            if credentials and options.anyone_may_register:
+                raise BadOption(
+                    f"{place}: anyone could register and spend this key; "
+                    "set --register-domains, or CG_REGISTER to invite or closed"
+                )
+            upstream = Upstream(base_url=entry.base_url, credentials=credentials, may_sign=entry.cloud_identity)
+            self.by_provider[entry.dialect][entry.name] = upstream
+        wanted = {"anthropic": options.cg_default_anthropic_upstream, "openai": options.cg_default_openai_upstream}
+        self.defaults = {provider: self._default(provider, wanted.get(provider, "")) for provider in PROVIDERS}
 
     def _default(self, provider: str, wanted: str) -> str:
         names = self.by_provider[provider]

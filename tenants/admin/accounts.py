@@ -18,7 +18,7 @@ from tenants.admin.base import Records
 from tenants.models import Service, Tenant
 from tenants.pages.actions import show_refusal, signed_in
 from tenants.pages.editing import EditForm
-from tenants.pages.settings import offer_upstreams
+from tenants.pages.settings import offer_upstreams, upstream_fields
 from tenants.services import accounts, configs
 from tenants.services.fields import checked
 from tenants.services.spend import with_spend
@@ -72,12 +72,15 @@ class TenantAdmin(Records):
     search_fields = ("email", "label", "=id", "=tokens__prefix")
     search_help_text = "By address, name, id, or a token's prefix. Requests, spend and savings are month to date."
     readonly_fields = ("email", "id", "created_at", "seen", "requests", "spent", "saved", "links", *_OWNERS_CHOICES)
-    fieldsets = (
-        (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
-        ("This month", {"fields": ("requests", "spent", "saved", "links")}),
-        ("Traffic", {"fields": ("up_anthropic", "up_openai", "config_yaml", "holdout", "max_rows", "opened_with")}),
-        ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
-    )
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        upstreams = upstream_fields(obj or Tenant()).values()
+        return (
+            (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
+            ("This month", {"fields": ("requests", "spent", "saved", "links")}),
+            ("Traffic", {"fields": (*upstreams, "config_yaml", "holdout", "max_rows", "opened_with")}),
+            ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
+        )
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return signed_in(request).is_manager

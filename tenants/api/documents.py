@@ -35,6 +35,11 @@ class TenantDocument(Document):
     disabled_reason: str
     up_anthropic: str
     up_openai: str
+    up_bedrock: str
+    up_mantle: str
+    up_vertex: str
+    up_foundry: str
+    up_azure: str
     capture_content: bool
     keepalive_opt_out: bool
     keepalive_subscription: bool

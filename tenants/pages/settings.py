@@ -16,20 +16,26 @@ from tenants.pages.setup import NewTokenForm
 from tenants.services import accounts, signin, tokens
 from tenants.services.fields import checked
 from tenants.traffic.tenancy import config_of
-from tenants.upstreams import PROVIDERS
+from tenants.upstreams import CLOUDS, PROVIDERS
 
 _RECENT_CHANGES = 15
 
 
+def upstream_fields(account: Tenant) -> dict[str, str]:
+    """By provider. A cloud is left out unless the service offers it or the account has chosen it."""
+    unused = [each for each in CLOUDS if not (server.UPSTREAMS.by_provider[each] or getattr(account, f"up_{each}"))]
+    return {provider: f"up_{provider}" for provider in PROVIDERS if provider not in unused}
+
+
 def offer_upstreams(form: forms.BaseForm, account: Tenant) -> None:
-    """Turns a form's upstream fields into lists of names."""
-    for provider in PROVIDERS:
-        field, names = f"up_{provider}", list(server.UPSTREAMS.by_provider[provider])
+    """Gives a form a list of names for each provider."""
+    for provider, field in upstream_fields(account).items():
+        names = list(server.UPSTREAMS.by_provider[provider])
         choices = [(name, name) for name in names]
         if (current := getattr(account, field)) not in names:
             choices.insert(0, (current, f"{current} (no longer offered)" if current else "The service's default"))
         form.fields[field] = forms.ChoiceField(
-            label=form.fields[field].label,
+            label=forms.fields_for_model(Tenant, [field])[field].label,
             choices=choices if names else [(current, "This service has none")],
             required=False,
             disabled=not names,
@@ -48,8 +54,6 @@ class AccountFields(EditAction):
 
 class Profile(AccountFields):
     label = forms.CharField(label="Name", required=False)
-    up_anthropic = forms.CharField(label="Anthropic upstream")
-    up_openai = forms.CharField(label="OpenAI upstream")
     holdout = forms.FloatField(
         min_value=0,
         max_value=1,
@@ -58,6 +62,7 @@ class Profile(AccountFields):
 
     def prepare(self) -> None:
         offer_upstreams(self, self.account)
+        self.order_fields(["label", *upstream_fields(self.account).values()])
         super().prepare()
 
 

@@ -24,6 +24,11 @@ class Changes(Input):
     label: Label | None = None
     up_anthropic: Label | None = None
     up_openai: Label | None = None
+    up_bedrock: Label | None = None
+    up_mantle: Label | None = None
+    up_vertex: Label | None = None
+    up_foundry: Label | None = None
+    up_azure: Label | None = None
     capture_content: bool | None = None
     keepalive_opt_out: bool | None = None
     keepalive_subscription: bool | None = None
