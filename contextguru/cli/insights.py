@@ -9,6 +9,8 @@ from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
 from contextguru.cli.stored import proxy_or_stored
 
+_NEXT_LINE = "\n" + " " * 11
+
 
 def main(arguments: list[str]) -> None:
     parser = Parser(
@@ -21,10 +23,16 @@ def main(arguments: list[str]) -> None:
     flags = parser.parse_flags(arguments)
     client, topics = proxy_or_stored(flags), [flags.topic] if flags.topic else TOPICS
     found = insights(client, topics)
+    habits = [] if flags.topic else client.get("spend/habits")["habits"]
     if flags.json:
-        print(json.dumps({"findings": [asdict(insight) for insight in found]}, indent=2))
+        print(json.dumps({"findings": [asdict(insight) for insight in found], "habits": habits}, indent=2))
         return
     for insight in found:
-        print(f"{usd(insight.usd):>9}  {insight.title}", insight.evidence, insight.command, sep="\n" + " " * 11)
+        print(f"{usd(insight.usd):>9}  {insight.title}", insight.evidence, insight.command, sep=_NEXT_LINE)
     if not found:
         print("No findings.", *(client.get(f"adapt/{topic}")["note"] for topic in topics), sep="\n")
+    if habits:
+        print("\nOnly you can change these. They overlap, so they do not add up.")
+    for habit in habits:
+        title = f"{usd(habit['usd']):>9}  {'at most: ' * habit['at_most']}{habit['title']}"
+        print(title, habit["evidence"], f"The trade-off: {habit['trade_off']}", habit["how"], sep=_NEXT_LINE)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from django.conf import settings
 from django.http import StreamingHttpResponse
 from ninja import Query, Router
 from pydantic import Field
@@ -14,6 +15,7 @@ from dashboard.projects import require_projects
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
 from dashboard.reports.components import ComponentFigures, Components, components
 from dashboard.reports.facets import facets
+from dashboard.reports.habits import Habits, habits
 from dashboard.reports.retention import Kept, kept
 from dashboard.reports.series import Bucket, Series, series
 from dashboard.reports.spend import Spend, explain_spend
@@ -97,3 +99,9 @@ def get_spend(request: ViewerRequest, query: Query[SpendQuery]) -> Spend:
     """Where the money went, pings included, and which cache rewrites cost the most."""
     now_ms = query.now or int(Clock().now() * 1000)
     return explain_spend(query.select(request.auth), tz=query.tz, now_ms=now_ms, top=query.top)
+
+
+@router.get("/spend/habits", auth=Scope.TENANT, response=Habits)
+def get_habits(request: ViewerRequest, filters: Query[Filters]) -> Habits:
+    """What only the user can change: effort, the sub-agents' model, fast mode, and resuming a huge cold session."""
+    return habits(filters.select(request.auth), settings.PRICES)

@@ -26,7 +26,7 @@ def user(tmp_path_factory):
 def test_status_and_insights_read_what_was_imported_and_start_nothing(user):
     status = user.json("status", env=THEIR_DATABASE)
     assert (status["running"], status["week"]["requests"], status["total"]["requests"]) == (False, 1, 2)
-    assert user.json("insights") == {"findings": []}
+    assert user.json("insights")["habits"] == []
     assert not user.proxies()
 
 
