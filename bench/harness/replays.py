@@ -57,5 +57,4 @@ def _row(parts: Sequence[Replayed], bills: Sequence[Bill]) -> TaskRow:
         fresh_input=usage.fresh_input,
         agent_cost=cost,
         norm_cost=cost,
-        exception=any(bill.failed for bill in bills),
     )

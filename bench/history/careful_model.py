@@ -1,7 +1,7 @@
 """A model that gives its recorded reply, but never edits a file from memory.
 
-If the reply quotes lines that the proxy has taken out of its view, it first asks for them back. That is how a replay
-pays for recoveries.
+If the reply quotes lines that the proxy has taken out of its view, it first asks for them back. A replay pays
+for recoveries by the same rule.
 """
 
 import json
@@ -36,6 +36,11 @@ def _quotes(value: Any, field: str = "") -> Iterator[str]:
         yield from (line[1:] for line in value.splitlines() if line.startswith(("-", " ")))
 
 
+def quoted_lines(arguments: list[Any]) -> set[str]:
+    """The lines of files that calls with these arguments repeat."""
+    return {line for line in map(str.strip, _quotes(arguments)) if len(line) >= SHORTEST_QUOTE}
+
+
 class CarefulModel:
     """The script for one turn."""
 
@@ -44,8 +49,7 @@ class CarefulModel:
         self.blind = False
         """It had to edit lines that it could neither see nor get back."""
         self._client, self._reply = client, reply
-        quoted = {line.strip() for call in client.calls(reply) for line in _quotes(call.input)}
-        self._quoted = {line for line in quoted if len(line) >= SHORTEST_QUOTE}
+        self._quoted = quoted_lines([call.input for call in client.calls(reply)])
 
     def __call__(self, request: Request) -> list[Part]:
         holders = self._holders_of_hidden_lines(request)

@@ -38,10 +38,6 @@ class Direct:
     def send(self, request: Request) -> Answer:
         return self.upstream(request)
 
-    def send_for_a_neighbour(self, request: Request) -> Answer:
-        """For another session, of which only the effect on the cache is wanted."""
-        return self.send(request)
-
 
 class OfflineProxy(Direct):
     """Takes requests that are not streamed. With no `sink` it keeps no accounts, which is much of the work."""
@@ -82,12 +78,6 @@ class OfflineProxy(Direct):
         return pinged
 
     def send(self, request: Request) -> Answer:
-        return self._send(request, keep_alive=True)
-
-    def send_for_a_neighbour(self, request: Request) -> Answer:
-        return self._send(request, keep_alive=False)
-
-    def _send(self, request: Request, *, keep_alive: bool) -> Answer:
         dialect = DIALECTS[str(request.dialect)]
         adaptive = self._caller.config.cache.policy == "adaptive"
         caller = replace(self._caller, idle_gaps=self._gaps.known_at(self.clock.now())) if adaptive else self._caller
@@ -103,8 +93,7 @@ class OfflineProxy(Direct):
             )
         )
         latency_ms = (time.perf_counter() - started) * 1000
-        if keep_alive:
-            self.keeper.arrived(prepared)
+        self.keeper.arrived(prepared)
         exchange = Exchange(self._pipeline.ledger, prepared)
         while (
             answer := self.upstream(Request(request.url, exchange.body, {**request.headers, **prepared.headers}))

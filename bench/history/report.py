@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from bench.history.replay import Replayed
+from bench.history.replay import Replay, Replayed
 
 
 class Saving(Struct, kw_only=True):
@@ -27,14 +27,20 @@ class PresetResult(Saving, kw_only=True):
     recoveries: int
     blind_edits: int
     failed_conversations: int
-    """These count as having saved nothing."""
+    """Always 0, since no request is sent that could be refused."""
+    compactions: int
+    """Beyond the recorded ones."""
+    ping_usd: float
     sessions_with_a_loss: int
+    lost_usd: float
+    """By those sessions."""
+    median_session_pct: float | None
     worst_session: SessionSaving | None
     agents: dict[str, Saving]
 
 
 class Fit(Struct, kw_only=True):
-    """The simulated bill against the recorded one, over the requests that have both."""
+    """The simulated bill on the recorded models against the recorded one, over the requests that have both."""
 
     simulated_usd: float
     error_pct: float
@@ -49,6 +55,8 @@ class Report(Struct, kw_only=True):
     first_request: datetime | None
     last_request: datetime | None
     recorded_usd: float
+    models: dict[str, str]
+    """By agent, the model that its history is priced as."""
     fit: Fit | None
     presets: dict[str, PresetResult]
     best_preset: str | None
@@ -69,10 +77,11 @@ class Report(Struct, kw_only=True):
 
 
 def build_report(
-    replays: Sequence[Replayed], presets: Iterable[str], *, files: int, skipped: Mapping[str, int], interrupted: bool
+    replay: Replay, *, files: int = 0, skipped: Mapping[str, int] | None = None, interrupted: bool = False
 ) -> Report:
+    replays = replay.results()
     sessions = _grouped(replays, lambda each: each.session)
-    results = {name: _preset_result(replays, sessions.values(), name) for name in presets}
+    results = {name: _preset_result(replays, sessions.values(), name) for name in replay.configs}
     alone = {name: result for name, result in results.items() if "+" not in name}
     best = _best(results)
     return Report(
@@ -82,17 +91,24 @@ def build_report(
         first_request=datetime.fromtimestamp(min(each.first_at for each in replays), UTC) if replays else None,
         last_request=datetime.fromtimestamp(max(each.last_at for each in replays), UTC) if replays else None,
         recorded_usd=sum(each.recorded_usd for each in replays),
+        models={agent: model for agent, model in replay.models.items() if any(r.agent == agent for r in replays)},
         fit=_fit(sessions.values()),
         presets=alone,
         best_preset=_best(alone),
         strategies={name: result for name, result in results.items() if name not in alone},
         best=best,
-        command=best and f"context-guru-proxy --dashboard --preset {best.replace('+', ' --cache-strategy ')}",
+        command=best and _command(best, results[best]),
         requests_without_usage=sum(each.without_usage for each in replays),
         unpriced_requests=dict(Counter(model for each in replays for model in each.unpriced)),
-        skipped={reason: count for reason, count in sorted(skipped.items()) if count},
+        skipped={reason: count for reason, count in sorted((skipped or {}).items()) if count},
         interrupted=interrupted,
     )
+
+
+def _command(name: str, result: PresetResult) -> str:
+    preset, _, strategy = name.partition("+")
+    agent = "codex" if max(result.agents, key=lambda each: result.agents[each].saved_usd) == "codex" else "claude"
+    return f"context-guru run --preset {preset} --cache-strategy {strategy or 'none'} -- {agent}"
 
 
 def _best(results: Mapping[str, PresetResult]) -> str | None:
@@ -126,8 +142,12 @@ def _preset_result(replays: Sequence[Replayed], sessions: Iterable[list[Replayed
         **_saving(replays, preset),
         recoveries=sum(bill.recoveries for bill in bills),
         blind_edits=sum(bill.blind_edits for bill in bills),
-        failed_conversations=sum(bill.failed for bill in bills),
+        failed_conversations=0,
+        compactions=sum(bill.compactions for bill in bills),
+        ping_usd=sum(bill.ping_usd for bill in bills),
         sessions_with_a_loss=sum(each.saved_usd < 0 for each in priced),
+        lost_usd=sum(-each.saved_usd for each in priced if each.saved_usd < 0),
+        median_session_pct=statistics.median(each.saved_pct for each in priced) if priced else None,
         worst_session=min(priced, key=lambda each: each.saved_pct, default=None),
         agents={agent: Saving(**saving) for agent, saving in agents.items() if saving["baseline_usd"]},
     )
@@ -135,7 +155,7 @@ def _preset_result(replays: Sequence[Replayed], sessions: Iterable[list[Replayed
 
 def _fit(sessions: Iterable[list[Replayed]]) -> Fit | None:
     pairs = [
-        (sum(each.direct.checkable_usd for each in parts), recorded)
+        (sum(each.simulated_usd for each in parts), recorded)
         for parts in sessions
         if (recorded := sum(each.recorded_usd for each in parts))
     ]

@@ -1,6 +1,6 @@
 """How `replay` and `import` look in a terminal. A transcript's text is never read as markup."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+from bench.history.comparison import DEFAULT, ECONOMY
 from bench.history.own_totals import Comparison
 from bench.history.readers import History
 from bench.history.report import PresetResult, Report, Saving
@@ -20,9 +21,10 @@ SKIPPED = {
     "oversized_lines": "line{s} over 32 MiB",
     "requests_without_usage": "request{s} with no recorded usage",
     "unknown_records": "record{s} of an unknown type",
-    "unplayable_conversations": "conversation{s} that no provider would accept",
+    "unplayable_conversations": "malformed conversation{s}",
     "unreadable_files": "unreadable file{s}",
 }
+_LABELS = {DEFAULT: "default", ECONOMY: "economy"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -81,7 +83,19 @@ def compared(comparison: Comparison) -> str:
     )
 
 
-def print_report(report: Report, history: History) -> None:
+def first_figures(report: Report, shown: Sequence[str]) -> str:
+    if not report.requests:
+        return ""
+    figures = ", ".join(f"{_label(name, shown)} {report.results[name].saved_pct:.1f}%" for name in shown)
+    return f"A first figure, from your newest {counted(report.sessions, 'session')}: {figures}. Now for all of them.\n"
+
+
+def _label(name: str, shown: Sequence[str]) -> str:
+    return _LABELS.get(name, name) if list(shown) == list(_LABELS) else name
+
+
+def print_report(report: Report, history: History, shown: Sequence[str]) -> None:
+    """`shown` are the results that get a row, beside the best."""
     screen = console()
     if report.interrupted:
         screen.print("Stopped early: these figures are for the conversations replayed so far.", style="yellow")
@@ -89,14 +103,15 @@ def print_report(report: Report, history: History) -> None:
         size = f"{counted(report.requests, 'request')} in {counted(report.sessions, 'session')}"
         screen.print(f"{size}, {report.first_request:%Y-%m-%d} to {report.last_request:%Y-%m-%d}", style="bold")
         screen.print(*_costs(report), sep="\n")
-        screen.print(_table(report))
-        screen.print(*_warnings(report), sep="\n")
+        screen.print(_table(report, shown))
+        screen.print(*_warnings(report, shown), sep="\n")
     else:
         screen.print(nothing_found(history), soft_wrap=True)
     for remark in remarks(report.skipped, report.unpriced_requests, history.first_broken_line):
         screen.print(remark, style="dim")
     if report.command:
-        screen.print(f"\nTo get the largest of these savings:\n\n  {report.command}\n", style="bold")
+        screen.print("\nTo get the largest of these savings (`install` takes the same options):\n", style="bold")
+        screen.print(f"  {report.command}", style="bold", soft_wrap=True)
     elif report.requests:
         screen.print("\nNone of these would have lowered this bill.", style="bold")
 
@@ -106,21 +121,26 @@ def _costs(report: Report) -> Iterator[str]:
         yield f"They cost {dollars(report.recorded_usd)}, by their recorded usage at list prices."
         yield (
             f"The simulation of that bill comes to {dollars(fit.simulated_usd)} ({fit.error_pct:+.1f}%; the median "
-            f"session is {fit.median_session_error_pct:.1f}% off). The savings below are against the simulated bill."
+            f"session is {fit.median_session_error_pct:.1f}% off)."
         )
+    models = " and ".join(map(printable, dict.fromkeys(report.models.values()))) or "the recorded models"
+    baseline = dollars(next(iter(report.results.values())).baseline_usd)
+    yield f"The savings are against a simulated bill of {baseline}: these sessions on {models}, with no proxy."
     if report.requests_without_usage:
         requests = counted(report.requests_without_usage, "request")
         yield f"No usage was recorded for {requests}, whose cost is simulated and cannot be checked."
 
 
-def _table(report: Report) -> Table:
-    table = Table("Preset+strategy" if report.strategies else "Preset", box=box.SIMPLE_HEAD)
-    for heading in ("Bill", "Saved", "", "Worst session", "Recoveries"):
+def _table(report: Report, shown: Sequence[str]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD)
+    for heading in ("Bill", "Saved", "", "Median session", "Worst session"):
         table.add_column(heading, justify="right")
-    for name, result in report.results.items():
-        worst = f"{result.worst_session.saved_pct:.1f}%" if result.worst_session else ""
-        style = "bold green" if name == report.best else "bold"
-        table.add_row(name, *_cells(result), worst, str(result.recoveries), style=style)
+    for name in dict.fromkeys(filter(None, (*shown, report.best))):
+        result, style = report.results[name], "bold green" if name == report.best else "bold"
+        sessions = (result.median_session_pct, result.worst_session and result.worst_session.saved_pct)
+        shares = ("" if share is None else f"{share:.1f}%" for share in sessions)
+        label = _label(name, shown) if name in shown else f"{name}{'' if '+' in name else ' alone'}"
+        table.add_row(label, *_cells(result), *shares, style=style)
         for agent, saving in result.agents.items() if len(result.agents) > 1 else ():
             table.add_row(f"  {printable(agent)}", *_cells(saving), style="dim")
     return table
@@ -130,14 +150,19 @@ def _cells(saving: Saving) -> tuple[str, str, str]:
     return dollars(saving.baseline_usd - saving.saved_usd), dollars(saving.saved_usd), f"{saving.saved_pct:.1f}%"
 
 
-def _warnings(report: Report) -> Iterator[str]:
-    name = report.best or next(iter(report.results))
-    yield from _worst(name, report.results[name])
-    for name, result in report.results.items():
+def _warnings(report: Report, shown: Sequence[str]) -> Iterator[str]:
+    best = report.best or shown[0]
+    yield from _worst(_label(best, shown), report.results[best])
+    for name in shown:
+        result, label = report.results[name], _label(name, shown)
+        counts = {"simulated compaction": result.compactions, "request{s} for removed text": result.recoveries}
+        paid = [counted(count, noun) for noun, count in counts.items() if count]
+        if paid := paid + [f"{dollars(result.ping_usd)} of pings"] * (result.ping_usd > 0):
+            yield f"The bill under {label} includes {', '.join(paid)}."
         if result.blind_edits:
-            yield f"Under {name}, {counted(result.blind_edits, 'edit')} quoted lines that the model could not get back."
-        if result.failed_conversations:
-            yield f"Under {name}, {counted(result.failed_conversations, 'conversation')} failed, and saved nothing."
+            yield f"Under {label}, {counted(result.blind_edits, 'edit')} quoted lines that could not be got back."
+    if any(report.results[name].ping_usd for name in shown):
+        yield "On a subscription, pings are sent only if you opt in."
     yield "The replies are the recorded ones: a live model may answer differently to what it is shown."
 
 

@@ -10,14 +10,13 @@ from contextguru.agent_setup.client import ProxyClient, proxy_url
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.locate import leads_to
-from contextguru.agent_setup.offer import can_ask, offer, replay_newest
+from contextguru.agent_setup.offer import offer
 from contextguru.agent_setup.printing import say
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, ServerOptions, from_environment, variable_of
-from contextguru.remembered import remembered, remembering
-from dashboard.adapt.store import Findings
+from contextguru.remembered import remembering
 from proxy.errors import BadOption
 from proxy.routes.registry import ROUTES
 
@@ -60,32 +59,22 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
 
     variables = proxy_variables(given, gateways)
     data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables, agent_environ)
-    chosen, findings = {name: given[name] for name in _CHOICES if name in given}, None
+    chosen = {name: given[name] for name in _CHOICES if name in given}
     if not {*_CHOICES, "CONFIG"} & set(variables):
-        chosen, findings = _offer_on_first_use(data_dir, daemon)
+        chosen = offer(data_dir, _choices_of(daemon))
     if "CONFIG" not in variables:
         # Naming both keeps a restart the same, whatever is remembered by then.
         daemon = _daemon(variables | _choices_of(daemon) | chosen, agent_environ)
     earlier = daemon.registry.running()
     entry, in_force = daemon.reuse_or_start(), _choices_of(daemon)
-    if findings or (chosen and "CONFIG" not in variables):
+    if chosen and "CONFIG" not in variables:
         with remembering(data_dir) as choices:
-            choices.findings = findings or choices.findings
             for name in chosen:
                 setattr(choices, name.lower(), in_force[name])
     description = f"preset {in_force['PRESET']}, cache strategy {in_force['CACHE_STRATEGY']}"
     if own := {entry.upstreams[each] for each in gateways if f"{each.upper()}_UPSTREAM" in variables}:
         description += f", in front of {' and '.join(sorted(own))}"
     return Launched(ProxyClient(entry.url), description, daemon, is_new=entry not in earlier)
-
-
-def _offer_on_first_use(data_dir: Path, daemon: Daemon) -> tuple[dict[str, str], Findings | None]:
-    """With nobody to ask, it is said once, and asked later at a terminal."""
-    choices = remembered(data_dir)
-    if choices.preset or choices.cache_strategy or (choices.findings and not can_ask()):
-        return {}, None
-    findings = choices.findings or replay_newest()
-    return offer(findings, _choices_of(daemon)), findings
 
 
 def _choices_of(daemon: Daemon) -> dict[str, str]:

@@ -1,79 +1,64 @@
-"""On first use: what a replay of the user's own newest sessions finds best."""
+"""Offers what a replay of the user's own sessions found best, until they take it or turn it down."""
 
-import os
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from contextguru.agent_setup.printing import plural, say, usd
-from contextguru.options import from_environment
-from dashboard.adapt.store import Estimate, Findings
-from proxy.options import ProxyOptions
+from contextguru.agent_setup.printing import say, usd
+from contextguru.remembered import remembered
+from dashboard.adapt.store import Findings
 
-_REPLAY_SECONDS = 10
-_REPLAY_BYTES = 8 << 20
+_WORTH_ASKING_PCT = 1
+_ENOUGH_SESSIONS = 10
 
 
 def can_ask() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def offer(findings: Findings, current: dict[str, str]) -> dict[str, str]:
-    """Returns the variables that the user chose: `current` for a no, and none if nobody was asked."""
-    if not findings.best:
+def offer(data_dir: Path, current: dict[str, str]) -> dict[str, str]:
+    """Returns the variables that the user chose. With nobody to ask, it is said once, and asked later at a terminal."""
+    choices = remembered(data_dir)
+    if choices.preset or choices.cache_strategy or (choices.findings and not can_ask()):
         return {}
-    preset, _, strategy = findings.best.partition("+")
-    best, found = {"PRESET": preset, "CACHE_STRATEGY": strategy or "none"}, findings.results[findings.best]
-    if best == current:
+    findings = choices.findings if choices.findings and _will_do(choices.findings) else _replayed(data_dir)
+    now = findings.of(current["PRESET"], current["CACHE_STRATEGY"])
+    if not (findings.best and now) or findings.results[findings.best].saved_pct - now.saved_pct < _WORTH_ASKING_PCT:
         return {}
-    flags = f"--preset {preset} --cache-strategy {best['CACHE_STRATEGY']}"
+    found, (preset, _, strategy) = findings.results[findings.best], findings.best.partition("+")
+    best = {"PRESET": preset, "CACHE_STRATEGY": strategy or "none"}
+    changes = {name: value for name, value in best.items() if value != current[name]}
+    flags = " ".join(f"--{name.lower().replace('_', '-')} {value}" for name, value in changes.items())
     say(
-        f"On {plural(findings.sessions, 'recent session')} of yours, {flags} would have saved the most: "
-        f"{usd(found.saved_usd)} ({found.saved_pct:.1f}%), by simulation."
+        f"On {findings.source}, {flags} would have saved {found.saved_pct:.1f}%, where the default saves "
+        f"{now.saved_pct:.1f}%. That is {usd(found.saved_usd - now.saved_usd)} more, by simulation."
     )
     if not can_ask():
-        say("To take that, give those flags once. They are remembered.")
+        say(f"To take that, give {flags} once. It is remembered.")
         return {}
-    say(f"`context-guru presets {preset}` says what it may lose.{' Pings cost a little each.' * bool(strategy)}")
-    print("Use that from now on? [y/N] ", end="", file=sys.stderr, flush=True)
-    return best if sys.stdin.readline().strip().lower() in ("y", "yes") else current
+    if "PRESET" in changes:
+        say(f"`context-guru presets {preset}` says what it may lose.")
+    print("Use that from now on? [y]es, [n]o and do not ask again, Enter for not now: ", end="", file=sys.stderr)
+    sys.stderr.flush()
+    answer = sys.stdin.readline().strip().lower()
+    return changes if answer in ("y", "yes") else {"PRESET": current["PRESET"]} if answer in ("n", "no") else {}
 
 
-def replay_newest() -> Findings:
-    """Bounded in size and time, because someone is waiting. Ctrl-C keeps what was found so far."""
-    # Slow to import, and needed once.
-    from bench.history.readers import MALFORMED, History
-    from bench.history.replay import replay
-    from bench.history.report import build_report
-    from bench.simulator.clients.base import BrokenReply
-    from contextguru.cli.replay import compared
-    from proxy.cachemodel.gaps import GapLog
-    from proxy.pricing import Prices
+def _will_do(findings: Findings) -> bool:
+    """A short history is looked at again each day, as it grows."""
+    return findings.is_current and (findings.sessions >= _ENOUGH_SESSIONS or time.time() - findings.at < 86400)
 
-    if not (files := _newest({path: stat.st_size for path, stat in History().files.items()})):
+
+def _replayed(data_dir: Path) -> Findings:
+    # Slow to import, and seldom needed.
+    from bench.history.readers import History
+
+    if not History().files:
         return Findings()
     say("Replaying your newest sessions, to find what suits them. Nothing is sent anywhere; Ctrl-C skips it.")
-    configs, prices = compared([], []), Prices.load(from_environment(ProxyOptions, os.environ).model_prices)
-    gaps, replays, deadline = {name: GapLog() for name in configs}, [], time.monotonic() + _REPLAY_SECONDS
-    with suppress(KeyboardInterrupt):
-        for conversation in History(files).conversations():
-            with suppress(BrokenReply, *MALFORMED):
-                replays.append(replay(conversation, configs, prices, gaps=gaps))
-            if time.monotonic() > deadline:
-                break
-    report = build_report(replays, configs, files=len(files), skipped={}, interrupted=False)
-    results = {
-        name: Estimate(saved_usd=each.saved_usd, saved_pct=each.saved_pct) for name, each in report.results.items()
-    }
-    return Findings(sessions=report.sessions, results=results if replays else {}, best=report.best)
+    try:
+        from contextguru.findings import replay_newest
 
-
-def _newest(sizes: dict[Path, int]) -> list[Path]:
-    """`sizes` has the oldest first."""
-    chosen, room = [], _REPLAY_BYTES
-    for path, size in reversed(sizes.items()):
-        if size <= room:
-            chosen.append(path)
-            room -= size
-    return chosen
+        return replay_newest([], data_dir)
+    except KeyboardInterrupt:
+        return Findings()

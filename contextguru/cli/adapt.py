@@ -1,14 +1,14 @@
 """`context-guru adapt`: see, apply and revert a preset, a cache strategy or a tool filter."""
 
 import json
+from pathlib import Path
 
 from contextguru.agent_setup.insights import TOPICS
 from contextguru.agent_setup.locate import add_proxy_flags, data_dir, require_proxy
-from contextguru.agent_setup.offer import replay_newest
 from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
 from contextguru.json_files import Json
-from contextguru.remembered import remembering
+from contextguru.remembered import remembered
 from proxy.errors import BadOption
 
 
@@ -28,9 +28,7 @@ def main(arguments: list[str]) -> None:
     if flags.replay:
         if client.get("adapt")["hosted"]:
             raise BadOption("--replay keeps its findings for a local proxy; here, use `context-guru replay`")
-        findings = replay_newest()
-        with remembering(data_dir(flags)) as choices:
-            choices.findings = findings
+        _replay(data_dir(flags))
     report = client.get(f"adapt/{flags.kind}")
     if flags.option:
         report = client.post(f"adapt/{flags.kind}/apply", option=flags.option, basis=report["basis"])
@@ -43,6 +41,17 @@ def main(arguments: list[str]) -> None:
         _print_options(report)
     if report["can_revert"]:
         print(f"To undo the latest change: context-guru adapt {flags.kind} revert")
+
+
+def _replay(folder: Path) -> None:
+    """In the folders of the last replay or import, while they are there."""
+    # Slow to import.
+    from contextguru.findings import replay_newest
+
+    earlier = remembered(folder).findings
+    paths = [path for path in map(Path, earlier.paths if earlier else ()) if path.exists()]
+    if not replay_newest(paths, folder).results:
+        raise BadOption("--replay found no transcript with a price; name their folder: `context-guru replay PATH`")
 
 
 def _print_options(report: Json) -> None:

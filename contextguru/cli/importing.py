@@ -4,6 +4,8 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -17,6 +19,7 @@ from contextguru.agent_setup.registry import SERVICE_VARIABLES
 from contextguru.cli.flags import Parser
 from contextguru.cli.replay import add_paths
 from contextguru.cli.stored import local_variables, open_database
+from contextguru.findings import replay_newest
 from proxy.errors import GuruError
 
 if TYPE_CHECKING:
@@ -63,6 +66,9 @@ def main(arguments: list[str]) -> None:
         screen.print(compared(comparison), style="yellow" if comparison.differing else "dim")
     for warning in _retention_warnings(totals):
         console(stderr=True).print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+    # The dashboard's suggestions come from this.
+    with suppress(KeyboardInterrupt):
+        replay_newest(flags.paths, Path(variables["DATA_DIR"]))
 
 
 def _import(history: History, check: TotalsCheck) -> "Imported":

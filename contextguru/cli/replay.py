@@ -1,42 +1,29 @@
-"""`context-guru replay`: what each preset would have saved on the user's own history."""
+"""`context-guru replay`: what the proxy would have saved on the user's own history."""
 
+import argparse
 import gc
 import json
-import os
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from bench.harness.replays import prepare_folder, write_replay
+from bench.history.comparison import DEFAULT, ECONOMY, Newest, compared, every_agent_on, usually_compared
 from bench.history.readers import MALFORMED, History
-from bench.history.replay import Replayed, replay
-from bench.history.report import build_report
-from bench.history.terminal import print_report, progress_bar
-from bench.simulator.clients.base import BrokenReply
+from bench.history.replay import Replay
+from bench.history.report import Report, build_report
+from bench.history.terminal import console, first_figures, print_report, progress_bar
+from contextguru.agent_setup.locate import add_data_dir, data_dir
 from contextguru.cli.flags import Parser
-from contextguru.options import from_environment
-from proxy.cachemodel.config import STRATEGIES, CacheConfig
-from proxy.cachemodel.gaps import GapLog
-from proxy.config import Config
-from proxy.options import ProxyOptions
+from contextguru.findings import has_own_window, keep, list_prices
+from contextguru.remembered import remembered
+from proxy.cachemodel.config import STRATEGIES
+from proxy.errors import BadOption, GuruError
 from proxy.presets import PRESETS
 from proxy.pricing import Prices
-
-COMPARED = ("safe", "conservative", "codesafe", "economy")
-"""Every preset that changes something and calls no model."""
-COMPARED_STRATEGIES = ("off+auto", "off+1-hour-always", "off+adaptive", "conservative+adaptive", "economy+adaptive")
-
-
-def compared(presets: list[str], strategies: list[str]) -> dict[str, Config]:
-    """By `PRESET` or `PRESET+STRATEGY`."""
-    pairs = [f"{preset}+{strategy}" for preset in ("off", *presets) for strategy in strategies]
-    parts = {name: name.partition("+") for name in [*presets, *pairs] or [*COMPARED, *COMPARED_STRATEGIES]}
-    return {
-        name: Config(preset=preset, cache=CacheConfig(strategy=strategy or "none"))
-        for name, (preset, _, strategy) in parts.items()
-    }
 
 
 def add_paths(parser: Parser) -> None:
@@ -50,10 +37,48 @@ def add_paths(parser: Parser) -> None:
 
 
 def main(arguments: list[str]) -> None:
+    flags = _parser().parse_flags(arguments)
+    if flags.out:
+        prepare_folder(flags.out)
+    prices, history, choices = list_prices(), History(flags.paths), remembered(data_dir(flags))
+    named = compared(flags.preset or [], flags.cache_strategy or [])
+    configs = named or usually_compared(choices.preset, choices.cache_strategy)
+    shown = list(named) or [DEFAULT, ECONOMY]
+
+    # A replay makes millions of small objects and next to no cycles.
+    gc.set_threshold(100_000)
+    newest = Newest(history)
+    models = _models(flags.model, newest, prices)
+    new_replay = partial(
+        Replay, configs, prices, models=models, cache_ttl=flags.client_cache, own_window=has_own_window()
+    )
+    replay, interrupted = new_replay(), False
+    if not (newest.is_all or flags.json):
+        newest.add_to(first := new_replay())
+        console(stderr=True).print(first_figures(build_report(first), shown), end="", soft_wrap=True)
+    try:
+        _replay_all(history, replay)
+    except KeyboardInterrupt:
+        interrupted = True
+    report = build_report(replay, files=len(history.files), skipped=history.skipped, interrupted=interrupted)
+    if flags.out and report.requests and not interrupted:
+        write_replay(flags.out, replay.results(), configs)
+    if report.requests and not (named or flags.model or flags.client_cache):
+        _keep(report, flags)
+    if flags.json:
+        print(json.dumps(msgspec.to_builtins(report), indent=2))
+    else:
+        print_report(report, history, shown)
+    if interrupted:
+        sys.exit(130)
+
+
+def _parser() -> Parser:
     parser = Parser(
         prog="context-guru replay",
-        description="Runs past sessions through the proxy to a simulated provider, and prints what each preset and "
-        "cache strategy would have saved. Nothing is sent anywhere, and nothing is written without --out.",
+        description="Prints what the default and `economy` would have saved on your past sessions, priced as the "
+        "model that you use now. Nothing is sent anywhere. The result is kept for `insights`, `adapt` and the "
+        "dashboard, unless an option changes what is compared.",
     )
     add_paths(parser)
     parser.add_argument(
@@ -61,7 +86,7 @@ def main(arguments: list[str]) -> None:
         action="append",
         choices=list(PRESETS),
         metavar="NAME",
-        help=f"may be repeated; default: {', '.join(COMPARED)}. Steps that call a model are left out",
+        help="compare this instead; may be repeated. Steps that call a model are left out",
     )
     parser.add_argument(
         "--cache-strategy",
@@ -70,44 +95,35 @@ def main(arguments: list[str]) -> None:
         metavar="NAME",
         help="may be repeated; each is tried alone and with each preset",
     )
+    parser.add_argument("--model", default="", help="price the history as this model; `recorded` keeps each request's")
     parser.add_argument(
         "--client-cache", choices=["5m", "1h"], default="", help="as if the agent had asked Anthropic for this lifetime"
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write a run for `context-guru ingest_bench`")
-    flags = parser.parse_flags(arguments)
-    if flags.out:
-        prepare_folder(flags.out)
-    configs = compared(flags.preset or [], flags.cache_strategy or [])
-    prices = Prices.load(from_environment(ProxyOptions, os.environ).model_prices)
-    history = History(flags.paths)
-
-    # A replay makes millions of small objects and next to no cycles.
-    gc.set_threshold(100_000)
-    replays: list[Replayed] = []
-    interrupted = False
-    try:
-        _replay_all(history, configs, prices, replays, flags.client_cache)
-    except KeyboardInterrupt:
-        interrupted = True
-    report = build_report(replays, configs, files=len(history.files), skipped=history.skipped, interrupted=interrupted)
-    if flags.out and replays and not interrupted:
-        write_replay(flags.out, replays, configs)
-    if flags.json:
-        print(json.dumps(msgspec.to_builtins(report), indent=2))
-    else:
-        print_report(report, history)
-    if interrupted:
-        sys.exit(130)
+    add_data_dir(parser)
+    return parser
 
 
-def _replay_all(
-    history: History, configs: Mapping[str, Config], prices: Prices, replays: list[Replayed], cache_ttl: str
-) -> None:
-    gaps = {name: GapLog() for name in configs}
+def _models(named: str, newest: Newest, prices: Prices) -> Mapping[str, str]:
+    if named == "recorded":
+        return {}
+    if named and not prices.rates(named):
+        raise BadOption(f"--model {named!a} has no price; MODEL_PRICES can give one")
+    return {**newest.models(prices), **(every_agent_on(named) if named else {})}
+
+
+def _replay_all(history: History, replay: Replay) -> None:
     with progress_bar("Replaying", history) as progress:
         for conversation in history.conversations(progress):
             try:
-                replays.append(replay(conversation, configs, prices, gaps=gaps, cache_ttl=cache_ttl))
-            except (BrokenReply, *MALFORMED):
+                replay.add(conversation)
+            except MALFORMED:
                 history.skipped["unplayable_conversations"] += 1
+
+
+def _keep(report: Report, flags: argparse.Namespace) -> None:
+    try:
+        keep(report, flags.paths, data_dir(flags), is_all=not report.interrupted)
+    except (GuruError, OSError) as error:
+        console(stderr=True).print(f"The result could not be kept: {error}", style="yellow", soft_wrap=True)

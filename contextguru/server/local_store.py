@@ -43,4 +43,5 @@ class LocalStore(Store):
         return remembered(settings.PROXY.data_dir).changes
 
     def findings(self) -> Findings:
-        return remembered(settings.PROXY.data_dir).findings or Findings()
+        findings = remembered(settings.PROXY.data_dir).findings
+        return findings if findings and findings.is_current else Findings()

@@ -95,15 +95,15 @@ class Adviser(ABC):
     def _compared(
         self, noun: str, summaries: Mapping[str, str], estimates: Mapping[str, Estimate], source: str, *, nothing: str
     ) -> list[Option]:
-        """`estimates` are against the option `nothing`."""
+        """`estimates` are against no proxy. The option `nothing` saves nothing, unless they say otherwise."""
         estimates = {nothing: Estimate(saved_usd=0, saved_pct=0), **estimates} if estimates else {}
         current, options = str(self.current()), []
         for name, summary in summaries.items():
             saved, evidence = None, ""
             if (own := estimates.get(name)) and (now := estimates.get(current)):
                 saved = own.saved_usd - now.saved_usd
-                against = f", where {current} saves {now.saved_pct:.1f}%" if current not in (name, nothing) else ""
-                evidence = f"On {source}, it would have saved {own.saved_pct:.1f}%{against}."
+                against = f", against {now.saved_pct:.1f}% with {current}" if current != name and now.saved_usd else ""
+                evidence = f"On {source}, you would have saved {own.saved_pct:.1f}%{against}."
             options.append(self._option(name, f"Use the {noun} {name}", summary, saved, evidence))
         return options
 
@@ -118,14 +118,15 @@ class Compaction(Adviser):
         self.store.choose(preset=str(value))
 
     def options(self) -> tuple[list[Option], str]:
-        findings = self.store.findings()
-        source = f"a replay of {findings.sessions} of your sessions"
+        findings, config = self.store.findings(), self.viewer.config(self.viewer.tenant)
+        strategy = config.cache.strategy if findings.of(config.preset, config.cache.strategy) else "none"
+        estimates = {name: found for name in self.store.presets if (found := findings.of(name, strategy))}
         summaries = {name: PRESETS[name].summary for name in self.store.presets}
-        command = "context-guru replay" if self.viewer.hosted else "context-guru adapt compaction --replay"
-        note = f"To compare the presets on your own transcripts, run `{command}`."
-        if findings.results:
-            note = f"The presets that call no model were compared on {source}."
-        return self._compared("preset", summaries, findings.results, source, nothing="off"), note
+        again = shlex.join(["context-guru", "replay", *findings.paths])
+        note = f"To compare the presets on your own transcripts, run `{again}`."
+        if config.preset in estimates:
+            note = f"The presets were compared on {findings.source}. `{again}` brings that up to date."
+        return self._compared("preset", summaries, estimates, findings.source, nothing="off"), note
 
 
 class Cache(Adviser):
@@ -141,19 +142,20 @@ class Cache(Adviser):
 
     def options(self) -> tuple[list[Option], str]:
         summaries = {name: strategy.summary for name, strategy in STRATEGIES.items()}
-        ahead, findings = forecast(read_history(self.history), time.time()), self.store.findings()
-        if ahead.options:
-            source, note = f"your {ahead.sessions} recorded sessions", ahead.reason
-            estimates = {
-                each.strategy: Estimate(saved_usd=each.net_usd, saved_pct=each.net_pct or 0) for each in ahead.options
-            }
-        else:
-            source = f"a replay of {findings.sessions} of your sessions"
-            estimates = {name[4:]: each for name, each in findings.results.items() if name.startswith("off+")}
-            note = f"The strategies were compared on {source}." if estimates else ahead.reason
+        findings, config = self.store.findings(), self.viewer.config(self.viewer.tenant)
+        preset = config.preset if findings.of(config.preset, config.cache.strategy) else "off"
+        if findings.of(preset, config.cache.strategy):
+            estimates = {name: found for name in STRATEGIES if (found := findings.of(preset, name))}
+            options = self._compared("cache strategy", summaries, estimates, findings.source, nothing="none")
+            return options, f"The strategies were compared on {findings.source}."
+        ahead = forecast(read_history(self.history), time.time())
+        estimates = {
+            each.strategy: Estimate(saved_usd=each.net_usd, saved_pct=each.net_pct or 0) for each in ahead.options
+        }
+        source = f"your {ahead.sessions} recorded sessions"
         options = self._compared("cache strategy", summaries, estimates, source, nothing="none")
         unsure = {each.strategy for each in ahead.options if each.low_usd <= 0 < each.net_usd}
         for option in options:
             if option.evidence and option.option in unsure:
                 option.evidence += " A few sessions decide that, and it could lose."
-        return options, note
+        return options, ahead.reason

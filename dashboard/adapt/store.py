@@ -1,5 +1,6 @@
 """Where a viewer's choices are kept. Commands import this, so it needs no Django."""
 
+import time
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from typing import Literal
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 Kind = Literal["cache", "tools", "compaction"]
 Value = str | list[str]
 """A cache strategy's or a preset's name, or the names of the excluded tools."""
+_FINDINGS_LAST_SECONDS = 30 * 86400
 
 
 class Change(BaseModel):
@@ -25,12 +27,32 @@ class Estimate(BaseModel):
 
 
 class Findings(BaseModel):
-    """What a replay of the user's own newest sessions found."""
+    """What the latest replay of the user's own sessions found."""
 
+    at: float = 0
     sessions: int = 0
+    models: list[str] = []
+    """What the sessions were priced as."""
+    paths: list[str] = []
+    """Where they are, if not in the agents' usual folders."""
     results: dict[str, Estimate] = {}
     """By `PRESET` or `PRESET+STRATEGY`."""
     best: str | None = None
+
+    @property
+    def is_current(self) -> bool:
+        """Models and habits change."""
+        return time.time() - self.at < _FINDINGS_LAST_SECONDS
+
+    @property
+    def source(self) -> str:
+        models = f", priced as {' and '.join(self.models)}" if self.models else ""
+        return f"a replay of {self.sessions:,} of your sessions{models}"
+
+    def of(self, preset: str, strategy: str) -> Estimate | None:
+        if self.results and (preset, strategy) == ("off", "none"):
+            return Estimate(saved_usd=0, saved_pct=0)
+        return self.results.get(preset if strategy == "none" else f"{preset}+{strategy}")
 
 
 class Store(ABC):

@@ -1,6 +1,7 @@
 """Bills a history of requests again under a policy, from token counts and times alone."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ class SimulatedTurn:
     shared: int = 0
     """Tokens that were read even though the conversation's own entry was of no use."""
     must_miss: bool = False
+    reusable: int | None = None
+    """Where the history was changed: the tokens before the change, which a warm cache still gives."""
     pingable: bool = True
     main: bool = True
     waiting_for: str = "unknown"
@@ -73,9 +76,11 @@ class SimulatedBill(NamedTuple):
     ping_usd: float = 0.0
     pings: int = 0
     hits: int = 0
+    read: int = 0
+    """Tokens, by requests."""
 
     def plus(self, other: "SimulatedBill") -> "SimulatedBill":
-        return SimulatedBill(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])
+        return SimulatedBill._make(map(operator.add, self, other))
 
 
 @dataclass
@@ -147,14 +152,15 @@ def _request(
         return SimulatedBill(turn.uncached_usd), None
     lifetime, rates = turn.automatic or lifetime, turn.rates
     hit = None if turn.must_miss else warm
-    read = min(turn.prefix, max(turn.shared, hit.tokens if hit else 0))
+    own = 0 if not hit else hit.tokens if turn.reusable is None else min(hit.tokens, turn.reusable)
+    read = min(turn.prefix, max(turn.shared, own))
     usd = read * rates.cache_read + (turn.prefix - read) * turn.write_rate(lifetime)
     usd += turn.fresh * rates.input + turn.output * rates.output
     if hit and not rules.hit_refresh:
-        return SimulatedBill(usd, hits=1), hit._replace(tokens=turn.prefix)
+        return SimulatedBill(usd, hits=1, read=read), hit._replace(tokens=turn.prefix)
     # With nothing written, no entry of another lifetime is made.
     lifetime = hit.lifetime if hit and read == turn.prefix else lifetime
-    return SimulatedBill(usd, hits=bool(hit)), CacheEntry(turn.prefix, lifetime, turn.at + lifetime)
+    return SimulatedBill(usd, hits=bool(hit), read=read), CacheEntry(turn.prefix, lifetime, turn.at + lifetime)
 
 
 def _pings(

@@ -1,3 +1,5 @@
+import time
+
 from playwright.sync_api import expect
 
 from contextguru.remembered import remembering
@@ -12,7 +14,7 @@ def test_the_overview_applies_the_best_option_and_takes_it_back(visit):
                 "conservative": Estimate(saved_usd=1, saved_pct=2),
                 "economy": Estimate(saved_usd=7, saved_pct=14),
             }
-            choices.findings = Findings(sessions=3, results=results)
+            choices.findings = Findings(at=time.time(), sessions=3, results=results)
         dashboard = visit(product)
         page = dashboard.open()
         expect(page.get_by_role("listitem").filter(has_text="Use the preset economy")).to_contain_text("$6.00")

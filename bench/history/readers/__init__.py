@@ -50,7 +50,8 @@ def usual_folders() -> list[Path]:
 class History:
     """The conversations under some paths, or in the agents' usual folders. Whatever is left out is counted."""
 
-    def __init__(self, paths: Iterable[Path] = ()) -> None:
+    def __init__(self, paths: Iterable[Path] = (), *, quiet: bool = False) -> None:
+        self._log_level = logging.DEBUG if quiet else logging.WARNING
         self.skipped: Counter[str] = Counter()
         self.first_broken_line = ""
         """Its place and what is wrong with it."""
@@ -93,7 +94,7 @@ class History:
         try:
             yield
         except UNREADABLE as error:
-            log.warning("Skipped %s: %s", path, error)
+            log.log(self._log_level, "Skipped %s: %s", path, error)
             self.skipped["unreadable_files"] += 1
 
     def _files_under(self, path: Path) -> list[Path]:

@@ -1,31 +1,55 @@
 import json
 import random
 from dataclasses import replace
+from itertools import accumulate
+from statistics import mean
 from unittest.mock import Mock
 
 import pytest
 
-from bench.history.offline import OfflineProxy
+from bench.history.comparison import compared
+from bench.history.conversation import Conversation, Turn
+from bench.history.offline import Direct, OfflineProxy
 from bench.history.player import Player
 from bench.history.readers import History
-from bench.history.reconstruction import reconstruct
-from bench.history.replay import replay
+from bench.history.recording import read_recording
+from bench.history.replay import Replay, current_models
 from bench.history.report import build_report
-from bench.simulator.exchange import Answer, Request
+from bench.simulator.cache import PromptCache
 from bench.simulator.provider import Provider
 from bench.simulator.replies import Text
 from bench.simulator.stories import session
 from bench.simulator.stories.codebase import Codebase
 from bench.simulator.stories.writers import ClaudeCodeWriter, CodexWriter
 from contextguru.cli import replay as command
+from contextguru.remembered import remembered
+from proxy.cachemodel.gaps import HORIZON
 from proxy.clock import VirtualClock
 from proxy.config import Config
+from proxy.errors import BadOption
 from proxy.pricing import Prices
+from proxy.usage import Billed, Usage
 from tests.support.agent import long_log
 from tests.support.transcripts import START, ClaudeCodeLog, billed, write_lines, write_transcript
 
 PRICES = Prices()
 CUTTING = {"cut": Config(pipeline=("collapse",))}
+
+
+@pytest.fixture(autouse=True)
+def data_dir(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("DATA_DIR", str(folder := tmp_path_factory.mktemp("data")))
+    return folder
+
+
+def replaying(conversation, configs, **options):
+    found = Replay(configs, PRICES, **options)
+    found.add(conversation)
+    return found
+
+
+def replay(conversation, configs, **options):
+    return replaying(conversation, configs, **options).results()[0]
 
 
 def through_a_transcript(folder, conversation):
@@ -52,9 +76,84 @@ def run(capsys, *arguments):
 @pytest.mark.parametrize(("seed", "scale", "ttl"), [(0, 1.6, "1h"), (1, 1.2, "5m"), (2, 1.0, "5m")])
 def test_the_prefix_tokenizer_and_lifetime_are_learnt_from_the_recorded_usage(tmp_path, seed, scale, ttl):
     found = through_a_transcript(tmp_path, billed(session(seed, START, tasks=2)[0], token_scale=scale, cache_ttl=ttl))
-    rebuilt, replayed = reconstruct(found), replay(found, {}, PRICES)
-    assert (rebuilt.token_scale, rebuilt.cache_ttl) == (pytest.approx(scale, abs=0.01), ttl)
+    recording, replayed = read_recording(found), replay(found, {})
+    assert (recording.token_scale, recording.lifetime == 3600) == (pytest.approx(scale, abs=0.01), ttl == "1h")
     assert replayed.direct.usd == pytest.approx(replayed.recorded_usd, rel=0.02)
+
+
+def real_bill(conversation, config, ttl):
+    """Whole requests, through the proxy's request path and keep-alive, to the simulated provider."""
+    provider = Provider(clock := VirtualClock(0), PromptCache(token_scale=1.3))
+    way = (
+        OfflineProxy(provider.answer, clock, config=config, prices=PRICES) if config else Direct(provider.answer, clock)
+    )
+    player = Player(conversation, provider, way.send, cache_ttl=ttl)
+    for turn in player:
+        way.wait_until(turn.at)
+        player.play(turn)
+    way.wait_until(clock.now() + HORIZON)
+    return provider.bill
+
+
+@pytest.mark.parametrize(
+    ("seed", "ttl"), [(1, "5m"), (1, "1h"), (2, "5m"), (3, "5m")], ids=["plain", "an hour", "codex", "bound"]
+)
+def test_a_replay_agrees_with_the_real_proxy_against_the_simulated_provider(tmp_path, seed, ttl):
+    whole = session(seed, START, tasks=4)[0]
+    pauses = list(accumulate(1500 * (number % 9 == 8) for number in range(len(whole.turns))))
+    whole.turns = [replace(turn, at=turn.at + pause) for turn, pause in zip(whole.turns, pauses, strict=True)]
+    configs = compared(["conservative", "economy"], ["adaptive"])
+    replayed = replay(through_a_transcript(tmp_path, billed(whole, token_scale=1.3, cache_ttl=ttl)), configs)
+    direct = real_bill(whole, None, ttl)
+    real = {name: 100 * real_bill(whole, config, ttl) / direct for name, config in configs.items()}
+    assert replayed.direct.usd == pytest.approx(direct, rel=0.02)
+    assert {name: 100 * bill.usd / replayed.direct.usd for name, bill in replayed.proxied.items()} == pytest.approx(
+        real, abs=1.5
+    )
+    assert min(real.values()) < 90
+
+
+def growing(prompts, *, model="claude-opus-5-5", agent="claude-code", at=START, **names):
+    """A request every ten seconds, with a hundred tokens of output."""
+    messages = [{"role": role, "content": "Go on."} for _ in prompts for role in ("user", "assistant")]
+    turns = [
+        Turn(upto=2 * n + 1, at=at + 10 * n, model=model, billed=Billed(usage=Usage(0, 0, prompt, 0, 100)))
+        for n, prompt in enumerate(prompts)
+    ]
+    return Conversation(
+        name="c", dialect="anthropic", agent=agent, session="s", messages=messages, turns=turns, **names
+    )
+
+
+def test_under_economy_the_agent_compacts_earlier_and_pays_for_it():
+    configs = compared(["conservative", "economy"], [])
+    bills = replay(growing([30_000, 170_000, 171_000]), configs).proxied
+    assert (bills["conservative"].compactions, bills["economy"].compactions) == (0, 1)
+    # The summary; what is read again; three short requests; and the recorded one, now on a small prompt.
+    extra = Usage(cache_read=30_000 + 3 * 52_150, cache_write=22_450, output_tokens=12_450)
+    loss = PRICES.rates("claude-opus-5-5").cost(extra)
+    assert bills["economy"].usd - bills["conservative"].usd == pytest.approx(loss, rel=0.01)
+
+    long = replay(growing(range(30_000, 420_000, 1000)), configs)
+    assert (long.direct.compactions, long.proxied["economy"].compactions) == (1, 3)
+    assert long.proxied["economy"].usd < 0.8 * long.direct.usd
+    assert replay(growing([30_000, 170_000, 171_000], agent="other"), configs).proxied["economy"].compactions == 0
+    assert replay(growing([30_000, 170_000, 171_000]), configs, own_window=True).proxied["economy"].compactions == 0
+    assert replay(growing([150_000, 170_000, 171_000]), configs).proxied["economy"].compactions == 0
+
+
+def test_history_is_priced_and_left_whole_as_the_current_model_would_have_it():
+    old = billed(session(1, START, tasks=2)[0])
+    helper = growing([9000] * 300, model="claude-haiku-4-5", at=START + 99_000, subagent="a")
+    models = current_models([old, growing([9000] * 150, at=START + 90_000), helper], PRICES)
+    assert models == {"claude-code": "claude-opus-5-5"}
+    configs = compared(["conservative"], [])
+    then, now = replay(old, configs), replay(old, configs, models=models)
+    assert then.proxied["conservative"].usd < then.direct.usd
+    assert now.proxied["conservative"] == now.direct
+    assert now.direct.usd == pytest.approx(PRICES.rates("claude-opus-5-5").cost(then.direct.usage))
+    assert now.simulated_usd == then.simulated_usd
+    assert replay(helper, {}, models=models).direct == replay(helper, {}).direct
 
 
 def test_a_prefix_that_another_session_had_cached_is_not_billed_as_a_write(tmp_path):
@@ -62,12 +161,12 @@ def test_a_prefix_that_another_session_had_cached_is_not_billed_as_a_write(tmp_p
     first = recorded.turns[0]
     warm = replace(first.usage, cache_read=5000, cache_write=first.usage.cache_write - 5000)
     first.billed = replace(first.billed, usage=warm)
-    replayed = replay(through_a_transcript(tmp_path, recorded), {}, PRICES)
+    replayed = replay(through_a_transcript(tmp_path, recorded), {})
     assert replayed.direct.usd == pytest.approx(replayed.recorded_usd, rel=0.02)
 
 
 def test_a_proxy_that_changes_nothing_saves_nothing():
-    replayed = replay(session(0, START, tasks=1)[0], {"off": Config(preset="off")}, PRICES)
+    replayed = replay(session(0, START, tasks=1)[0], {"off": Config(preset="off")})
     assert replayed.proxied["off"] == replayed.direct
     assert replayed.direct.usd > 0
 
@@ -77,36 +176,26 @@ def test_a_proxy_that_changes_nothing_saves_nothing():
     [(ClaudeCodeWriter, "claude-sonnet-5"), (ClaudeCodeWriter, "claude-opus-5-5"), (CodexWriter, "gpt-5.5")],
 )
 def test_an_edit_of_lines_that_were_cut_pays_for_their_recovery_and_shows_as_a_loss(kind, model):
-    replayed = replay(edits_a_line_from_a_long_output(kind, model), CUTTING, PRICES)
-    report = build_report([replayed], CUTTING, files=1, skipped={}, interrupted=False)
+    report = build_report(replaying(edits_a_line_from_a_long_output(kind, model), CUTTING))
     result = report.presets["cut"]
-    assert (result.recoveries, result.blind_edits, result.failed_conversations) == (1, 0, 0)
+    assert (result.recoveries, result.blind_edits) == (1, 0)
     assert result.worst_session.saved_usd == result.saved_usd < 0
     assert (result.sessions_with_a_loss, report.command) == (1, None)
 
 
 def test_an_edit_of_lines_that_cannot_be_got_back_is_counted_as_blind():
     configs = {"cut": Config(pipeline=("collapse",), components={"collapse": {"marker_mode": "off"}})}
-    bill = replay(edits_a_line_from_a_long_output(ClaudeCodeWriter, "claude-sonnet-5"), configs, PRICES).proxied["cut"]
+    bill = replay(edits_a_line_from_a_long_output(ClaudeCodeWriter, "claude-sonnet-5"), configs).proxied["cut"]
     assert (bill.recoveries, bill.blind_edits) == (0, 1)
 
 
-def test_what_a_proxy_spends_between_requests_is_on_its_bill(monkeypatch):
-    ping = b'{"model": "claude-sonnet-5", "max_tokens": 0, "messages": [{"role": "user", "content": "Hi"}]}'
-
-    def wait_until(self, moment):
-        self.clock.set(moment)
-        self.upstream(Request("/v1/messages", ping))
-
-    monkeypatch.setattr(OfflineProxy, "wait_until", wait_until)
-    replayed = replay(session(1, START, tasks=1)[0], {"off": Config(preset="off")}, PRICES)
-    assert replayed.proxied["off"].usd - replayed.direct.usd == pytest.approx((replayed.requests + 1) * 4 * 2e-6)
-
-
-def test_a_conversation_that_fails_under_a_preset_saves_nothing(monkeypatch):
-    monkeypatch.setattr(OfflineProxy, "send", lambda self, request: Answer([b"{}"], 500))
-    replayed = replay(session(0, START, tasks=1)[0], CUTTING, PRICES)
-    assert replayed.proxied["cut"] == replace(replayed.direct, failed=True)
+def test_the_pings_after_a_conversations_end_are_on_its_bill():
+    replayed = replay(growing([100_000]), compared([], ["auto"]))
+    assert replayed.proxied["off+auto"].usd == replayed.direct.usd
+    working = growing([100_000])
+    working.messages[1]["content"] = [{"type": "tool_use", "id": "t", "name": "Bash", "input": {}}]
+    replayed = replay(working, compared([], ["auto"]))
+    assert replayed.proxied["off+auto"].usd - replayed.direct.usd == pytest.approx(8 * 100_000 * 0.2e-6)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3], ids=["plain", "codex", "bound"])
@@ -139,18 +228,19 @@ def folder(tmp_path):
 
 
 def test_the_report_as_json_adds_up_and_names_the_best_preset(capsys, folder):
-    report = json.loads(run(capsys, folder, "--preset", "safe", "--preset", "economy", "--json"))
+    report = json.loads(run(capsys, folder, "--model", "recorded", "--preset", "safe", "--preset", "economy", "--json"))
     safe, economy = report["presets"].values()
     assert 0 < safe["saved_usd"] < economy["saved_usd"] < report["recorded_usd"]
     assert economy["saved_usd"] == pytest.approx(sum(each["saved_usd"] for each in economy["agents"].values()))
     assert economy["worst_session"]["saved_pct"] == min(each["saved_pct"] for each in economy["agents"].values())
+    assert economy["median_session_pct"] == pytest.approx(mean(a["saved_pct"] for a in economy["agents"].values()))
     assert abs(report["fit"]["error_pct"]) < 2
-    assert report["command"] == "context-guru-proxy --dashboard --preset economy"
+    assert report["command"] == "context-guru run --preset economy --cache-strategy none -- claude"
     assert (report["unpriced_requests"], report["skipped"]) == ({"[bold]x-5.4-mini": 1}, {"unknown_records": 1})
 
 
 def test_the_printed_report_says_what_was_left_out(capsys, folder):
-    text = " ".join(run(capsys, folder, "--preset", "safe").split())
+    text = " ".join(run(capsys, folder, "--model", "recorded", "--preset", "safe").split())
     for words in ("in 3 sessions", "worst session", "1 request to [bold]x-5.4-mini", "1 record of an", "--preset safe"):
         assert words in text
 
@@ -160,12 +250,38 @@ def test_an_empty_folder_is_reported(capsys, tmp_path):
     assert json.loads(run(capsys, tmp_path, "--json"))["skipped"] == {"empty_folders": 1}
 
 
-def test_an_interrupted_replay_reports_what_it_had_done(capsys, folder, monkeypatch):
-    def once(*arguments, **options):
-        monkeypatch.setattr(command, "replay", Mock(side_effect=KeyboardInterrupt))
-        return replay(*arguments, **options)
+def test_the_usual_comparison_is_kept_and_a_what_if_is_not(capsys, folder, data_dir):
+    run(capsys, folder, "--client-cache", "1h")
+    assert remembered(data_dir).findings is None
+    lines = [line.split() for line in run(capsys, folder).splitlines() if line.strip()]
+    findings = remembered(data_dir).findings
+    assert {line[0]: line[3] for line in lines if line[0] in ("default", "economy") and line[1] != "alone"} == {
+        "default": f"{findings.of('conservative', 'adaptive').saved_pct:.1f}%",
+        "economy": f"{findings.of('economy', 'adaptive').saved_pct:.1f}%",
+    }
+    assert lines[-1][:4] == ["context-guru", "run", "--preset", "economy"]
 
-    monkeypatch.setattr(command, "replay", once)
+
+def test_a_large_history_gets_a_first_figure_from_its_newest_part(capsys, folder, monkeypatch):
+    monkeypatch.setattr("bench.history.comparison._SAMPLE_BYTES", 1)
+    (folder / "1.jsonl").touch()
+    command.main([str(folder)])
+    printed = capsys.readouterr()
+    assert "A first figure, from your newest 1 session: default" in printed.err
+    assert "in 3 sessions" in printed.out
+
+
+def test_a_model_without_a_price_is_refused_by_name(capsys, folder):
+    with pytest.raises(BadOption, match="'opsu' has no price"):
+        run(capsys, folder, "--model", "opsu")
+
+
+def test_an_interrupted_replay_reports_what_it_had_done(capsys, folder, monkeypatch):
+    def once(self, conversation, add=Replay.add):
+        monkeypatch.setattr(Replay, "add", Mock(side_effect=KeyboardInterrupt))
+        add(self, conversation)
+
+    monkeypatch.setattr(Replay, "add", once)
     with pytest.raises(SystemExit):
         run(capsys, folder, "--preset", "safe", "--json")
     report = json.loads(capsys.readouterr().out)

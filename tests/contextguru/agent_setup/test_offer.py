@@ -2,21 +2,38 @@ import json
 import os
 import pty
 
+import pytest
+
 from bench.simulator.stories import session
 from contextguru.agent_setup.client import ProxyClient
+from contextguru.agent_setup.printing import usd
 from tests.support.agent import Agent
 from tests.support.product import PATIENCE, wait_until
 from tests.support.transcripts import START, billed, write_transcript
 
 
-def test_the_best_replay_is_offered_and_taken_only_on_a_yes_and_then_changed_without_a_restart(newcomer, gateway):
+def answering(user, keys):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, keys)
+    user.start("context-guru", "run", "agent", stdin=terminal, stderr=terminal).communicate(timeout=PATIENCE)
+    shown = os.read(keyboard, 8192).decode()
+    os.close(keyboard), os.close(terminal)
+    return shown
+
+
+def test_the_offer_and_insights_give_the_replays_figure_and_it_is_taken_without_a_restart(newcomer, gateway):
     user = newcomer
     write_transcript(user.home / ".claude/projects/shop/one.jsonl", billed(session(0, START, tasks=1)[0]))
     told = user.guru("run", "agent").stderr
     assert "--preset economy" in told
     assert "(preset conservative" in told
     [finding, *_] = user.json("insights")["findings"]
-    assert (finding["command"], finding["usd"] > 0) == ("context-guru adapt compaction economy", True)
+    assert finding["command"] == "context-guru adapt compaction economy"
+    report = user.json("replay")
+    best = (report["presets"] | report["strategies"])[report["best"]]
+    assert f"would have saved {best['saved_pct']:.1f}%" in told
+    assert f"would have saved {best['saved_pct']:.1f}%" in finding["evidence"]
+    assert f"{usd(finding['usd'])} more" in told
 
     [proxy] = user.proxies()
     assert "In force: economy" in user.shell(*finding["command"].split()).stdout
@@ -24,11 +41,20 @@ def test_the_best_replay_is_offered_and_taken_only_on_a_yes_and_then_changed_wit
     assert wait_until(lambda: ProxyClient(proxy.url).get("requests")["requests"])[0]["preset"] == "economy"
     assert user.proxies() == [proxy]
 
-    choices = json.loads((path := user.data_dir / "choices.json").read_text())
-    path.write_text(json.dumps({"findings": choices["findings"] | {"best": "economy"}}))
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\n")
-    user.start("context-guru", "run", "agent", stdin=terminal, stderr=terminal).communicate(timeout=PATIENCE)
-    assert b"[y/N]" in os.read(keyboard, 4096)
-    assert json.loads(path.read_text())["preset"] == "economy"
-    os.close(keyboard), os.close(terminal)
+
+@pytest.mark.parametrize(("keys", "preset"), [(b"y\n", "economy"), (b"n\n", "conservative")])
+def test_enter_puts_the_offer_off_and_an_answer_ends_it(newcomer, keys, preset):
+    write_transcript(newcomer.home / ".claude/projects/shop/one.jsonl", billed(session(0, START, tasks=1)[0]))
+    assert "Use that from now on?" in answering(newcomer, b"\n")
+    assert "Use that from now on?" in answering(newcomer, keys)
+    assert json.loads((newcomer.data_dir / "choices.json").read_text())["preset"] == preset
+    assert "Use that" not in answering(newcomer, b"")
+
+
+def test_an_imported_folder_gives_the_next_step_and_can_be_replayed_again(newcomer):
+    write_transcript(newcomer.home / "saved/one.jsonl", billed(session(0, START, tasks=1)[0]))
+    newcomer.guru("import", newcomer.home / "saved")
+    assert newcomer.json("insights")["findings"][0]["command"] == "context-guru adapt compaction economy"
+    write_transcript(newcomer.home / "saved/two.jsonl", billed(session(1, START, tasks=1)[0]))
+    newcomer.guru("dashboard", "--no-open")
+    assert "a replay of 2 of your sessions" in newcomer.json("adapt", "compaction", "--replay")["note"]

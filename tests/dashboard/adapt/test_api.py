@@ -67,12 +67,30 @@ def test_an_option_is_priced_against_the_one_in_force_and_never_without_evidence
     saved = {"conservative": 1, "economy": 5, "off+auto": -2}
     with remembering(data_dir) as choices:
         choices.findings = Findings(
-            results={name: Estimate(saved_usd=usd, saved_pct=usd) for name, usd in saved.items()}
+            at=time.time(), results={name: Estimate(saved_usd=usd, saved_pct=usd) for name, usd in saved.items()}
         )
     report = get("adapt/compaction")
     priced = {each["option"]: each["saved_usd"] for each in report["options"] if each["saved_usd"] is not None}
     assert (priced, report["recommended"]) == ({"off": -1, "conservative": 0, "economy": 4}, "economy")
     assert get("adapt/cache")["recommended"] is None
+
+
+def test_each_kind_is_priced_beside_the_other_kinds_choice_until_the_replay_is_old(data_dir):
+    saved = {"conservative": 1, "economy": 20, "off+adaptive": 24, "conservative+adaptive": 25, "economy+adaptive": 36}
+    results = {name: Estimate(saved_usd=usd, saved_pct=usd) for name, usd in saved.items()}
+    with remembering(data_dir) as choices:
+        choices.findings = Findings(at=time.time(), results=results)
+
+    def gain(kind):
+        report = get(f"adapt/{kind}")
+        return next((each["saved_usd"] for each in report["options"] if each["option"] == report["recommended"]), None)
+
+    assert (gain("cache"), gain("compaction")) == (24, 19)
+    apply("cache", "adaptive")
+    assert (gain("cache"), gain("compaction")) == (None, 11)
+    with remembering(data_dir) as choices:
+        choices.findings.at -= 31 * 86400
+    assert gain("compaction") is None
 
 
 def test_unused_tools_are_left_out_together_and_not_reverted_after_another_edit():
