@@ -5,13 +5,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import psutil
-from filelock import FileLock
 
+from contextguru.agent_setup import retirement
 from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
@@ -59,15 +59,23 @@ class Daemon:
         self.fingerprint = fingerprint(self._environ)
         self.registry = Registry(self.options.data_dir)
 
-    def reuse_or_start(self) -> RunningProxy:
+    def reuse_or_start(self, *, replacing: bool = False) -> RunningProxy:
+        """With `replacing`, proxies with other options stop, now or when their last agent has ended."""
         fixed = self.server.listen if "LISTEN_ADDR" in self.variables and self.server.listen.port else None
         with self._lock():
-            for entry in self.registry.running():
-                if (not fixed or entry.url == fixed.url) and self.matches(entry):
-                    return entry
-            if fixed and self.registry.at(fixed.url):
+            usable = (each for each in self.registry.running() if not fixed or each.url == fixed.url)
+            entry = next(filter(self.matches, usable), None)
+            if replacing:
+                retirement.replace_others(self.registry, entry)
+            if fixed and not entry and self.registry.at(fixed.url):
                 raise CannotStart(f"one with other options is running at {fixed.url}; `context-guru stop` ends it")
-            return self._start(fixed) if fixed else self._start_on_a_free_port()
+            entry = entry or (self._start(fixed) if fixed else self._start_on_a_free_port())
+            retirement.note_users(self.registry, entry, [psutil.Process()])
+            return entry
+
+    def stop_replaced(self) -> None:
+        with self._lock():
+            retirement.stop_replaced(self.registry)
 
     def keep_at(self, url: str) -> RunningProxy:
         """Whichever proxy is at that address stays: an agent may be talking to it."""
@@ -103,7 +111,7 @@ class Daemon:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise CannotStart(f"{folder.parent}: {error.strerror}; choose another --data-dir") from None
-        with FileLock(folder / "start.lock"):
+        with self.registry.lock():
             yield
 
     def _start_on_a_free_port(self) -> RunningProxy:
@@ -140,6 +148,7 @@ class Daemon:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while process.poll() is None:
             if entry := self.registry.at(address.url):
+                retirement.note_started(self.registry, entry)
                 return entry
             if time.monotonic() > deadline:
                 process.kill()
@@ -147,13 +156,3 @@ class Daemon:
             time.sleep(0.05)
         *_, last = ["it gave no reason", *path.read_bytes()[earlier:].decode(errors="replace").strip().splitlines()]
         raise CannotStart(f"{last.removeprefix('context-guru-proxy: ')}. Its log is {path}")
-
-
-def stop(entry: RunningProxy) -> None:
-    """Replies under way are finished first."""
-    if process := entry.process():
-        with suppress(psutil.Error):
-            process.terminate()
-    deadline = time.monotonic() + 10
-    while entry.process() and time.monotonic() < deadline:
-        time.sleep(0.05)

@@ -66,7 +66,7 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
         # Naming both keeps a restart the same, whatever is remembered by then.
         daemon = _daemon(variables | _choices_of(daemon) | chosen, agent_environ)
     earlier = daemon.registry.running()
-    entry, in_force = daemon.reuse_or_start(), _choices_of(daemon)
+    entry, in_force = daemon.reuse_or_start(replacing=True), _choices_of(daemon)
     if chosen and "CONFIG" not in variables:
         with remembering(data_dir) as choices:
             for name in chosen:

@@ -2,8 +2,11 @@
 
 import sys
 import time
+from collections.abc import Iterator
 
 from contextguru.json_files import Json
+
+_SAVED_BY = {"cache": "the cache strategy", "preset": "the preset's edits", "tools": "the tool filter"}
 
 
 def usd(amount: float | None) -> str:
@@ -24,9 +27,21 @@ def cost_and_saving(totals: Json) -> str:
         return f"{requests}; cost and net saving unknown, because none has a price"
     share = "" if totals["total_saved_pct"] is None else f" ({totals['total_saved_pct']:.1f}%)"
     line = f"{requests}, cost {usd(totals['spent_usd'])}, net saving {usd(totals['total_saved_usd'])}{share}"
+    if parts := list(_parts_of_saving(totals)):
+        line += f": {', '.join(parts)}"
     if totals["unpriced_requests"]:
         line += f"; {totals['unpriced_requests']:,} without a price left out"
     return line + ("; API-equivalent, on a subscription" if totals.get("subscription_requests") else "")
+
+
+def _parts_of_saving(totals: Json) -> Iterator[str]:
+    """The Overview's rows, with earlier compaction taken out of the preset's."""
+    parts = {_SAVED_BY.get(row["key"], row["label"].lower()): row["usd"] or 0.0 for row in totals.get("savings", ())}
+    if parts and (window := totals.get("compact_window_saved_usd")):
+        parts |= {"earlier compaction": window, _SAVED_BY["preset"]: parts[_SAVED_BY["preset"]] - window}
+    for name, amount in sorted(parts.items(), key=lambda part: -part[1]):
+        if round(amount, 4):
+            yield f"{usd(amount)} from {name}"
 
 
 def say(*lines: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Self, get_args
 
 import psutil
+from filelock import FileLock
 from pydantic import BaseModel, SecretStr, ValidationError
 
 from contextguru.agent_setup.network import way_out
@@ -80,6 +82,10 @@ class Registry:
     def __init__(self, data_dir: Path) -> None:
         self.folder = data_dir.expanduser().absolute() / "proxies"
 
+    def lock(self) -> FileLock:
+        """Held while a proxy is chosen, started or retired."""
+        return FileLock(self.folder / "start.lock")
+
     def announce(self) -> None:
         entry = RunningProxy.of_this_process()
         # A proxy that cannot be found by its file can still be used with --url.
@@ -119,3 +125,13 @@ class Registry:
 
     def _reservation(self, settings: Path) -> Path:
         return self.folder / f"{hashlib.sha256(os.fsencode(settings)).hexdigest()[:16]}.reserved"
+
+
+def stop(entry: RunningProxy) -> None:
+    """Replies under way are finished first."""
+    if process := entry.process():
+        with suppress(psutil.Error):
+            process.terminate()
+    deadline = time.monotonic() + 10
+    while entry.process() and time.monotonic() < deadline:
+        time.sleep(0.05)

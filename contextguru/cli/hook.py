@@ -53,6 +53,7 @@ def _before_a_prompt(installation: Installation) -> Json:
         installation.network = network
         installation.write_record()
     message = _see_to(installation, network) or _see_to_the_window(installation)
+    _stop_replaced(installation)
     if is_intercepted(os.environ, installation.url) and os.environ.get(BASE_URL) == installation.base_url:
         return {"continue": False, "stopReason": f"context-guru: {_exempt_loopback(installation)}"}
     return {"systemMessage": f"context-guru: {message}"} if message else {}
@@ -102,6 +103,17 @@ def _see_to(installation: Installation, network: Mapping[str, str]) -> str:
         _point(installation, installation.base_url)
         return "the proxy is back."
     return ""
+
+
+def _stop_replaced(installation: Installation) -> None:
+    data_dir = Path(installation.variables["DATA_DIR"])
+    if any(data_dir.glob("proxies/*.replaced")):
+        # Slow to import, and seldom needed.
+        from contextguru.agent_setup import retirement
+        from contextguru.agent_setup.registry import Registry
+
+        with suppress(OSError), (registry := Registry(data_dir)).lock():
+            retirement.stop_replaced(registry)
 
 
 def _have_running(installation: Installation, network: Mapping[str, str]) -> None:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from contextguru.agent_setup import claude_settings
+from contextguru.agent_setup import claude_settings, retirement
 from contextguru.agent_setup.claude_settings import (
     BASE_URL,
     HEADERS,
@@ -65,6 +65,8 @@ def main(arguments: list[str]) -> None:
     installation.write()
     if daemon:
         daemon.registry.reserve(path, url, daemon.fingerprint)
+        if earlier and earlier.url != url:
+            retirement.hand_over(daemon.registry, earlier.url)
     service = _see_to_the_service(installation, daemon)
 
     print(f"Claude Code now goes through {url} ({launched.description}).")

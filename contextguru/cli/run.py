@@ -70,8 +70,10 @@ def main(arguments: list[str]) -> None:
                 say(f"{command[0]}: {error.strerror}")
                 sys.exit(_NOT_EXECUTABLE)
     # The terminal may be gone by now.
-    with suppress(OSError, KeyboardInterrupt):
+    with suppress(OSError, GuruError, KeyboardInterrupt):
         say(*dict.fromkeys(incidents), *_summary(client, agent, run_id, since))
+        if launched.daemon:
+            launched.daemon.stop_replaced()
     sys.exit(status)
 
 
@@ -116,7 +118,7 @@ def _summary(client: ProxyClient, agent: Agent, run_id: str, since: int) -> list
         return ["No request came through the proxy. If one should have, `context-guru doctor` says why.", client.link()]
     is_one = totals["sessions"] == 1 and costliest
     link = client.link("sessions", **({"diff": costliest[0]["session"]} if is_one else scope | {"from": str(since)}))
-    return [label + cost_and_saving(totals), link]
+    return [link, label + cost_and_saving(totals)]
 
 
 def _wait_for_the_rows(client: ProxyClient) -> None:

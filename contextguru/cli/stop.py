@@ -1,8 +1,7 @@
 """`context-guru stop`: ends the proxies that `run` and `install` started."""
 
-from contextguru.agent_setup.daemon import stop
 from contextguru.agent_setup.locate import add_data_dir, data_dir
-from contextguru.agent_setup.registry import Registry
+from contextguru.agent_setup.registry import Registry, stop
 from contextguru.cli.flags import Parser
 
 

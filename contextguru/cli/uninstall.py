@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
-from contextguru.agent_setup.daemon import stop
 from contextguru.agent_setup.installation import Installation, backup_of, file_to_change, installations, uninstall
-from contextguru.agent_setup.registry import Registry
+from contextguru.agent_setup.registry import Registry, stop
 from contextguru.agent_setup.service import service_for
 from contextguru.cli.flags import Parser
 from proxy.errors import BadOption

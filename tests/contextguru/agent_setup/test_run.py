@@ -8,6 +8,7 @@ import sys
 import httpx
 import pytest
 
+from contextguru.agent_setup.printing import cost_and_saving
 from contextguru.cli.run import main
 from proxy.errors import BadOption
 from tests.support.product import PATIENCE, wait_until
@@ -17,8 +18,9 @@ def test_the_child_alone_is_routed_and_the_run_ends_with_its_cost_and_link(user,
     before = user.files()
     done = user.guru("run", "--", "agent", "ask", "ask", "7", env={"SESSION": "first"})
     assert (done.returncode, done.stdout) == (7, "200\n200\n")
-    assert f"2 requests, cost ${gateway.bill:.4f}, net saving $0.00" in done.stderr
-    assert done.stderr.endswith("/dashboard/#/sessions?diff=first\n")
+    *_, link, saving = done.stderr.splitlines()
+    assert f"2 requests, cost ${gateway.bill:.4f}, net saving " in saving
+    assert link.endswith("/dashboard/#/sessions?diff=first")
     assert user.files() == before
     assert not [name for name in gateway.last.headers if name.startswith("x-context-guru")]
 
@@ -78,9 +80,53 @@ def test_a_proxy_that_dies_is_restarted_and_a_choice_is_remembered_and_the_plain
     assert "preset safe" in user.guru("run", "claude", env=own).stderr
     assert len(user.proxies()) == 1
     assert "preset economy" in user.guru("run", "--preset", "economy", "claude", env=own).stderr
-    assert len(user.proxies()) == 2
-    assert user.guru("stop").stdout.count("Stopped") == 2
+    assert len(user.proxies()) == 1
+    assert user.guru("stop").stdout.count("Stopped") == 1
     assert user.shell("claude", "ask", env=own).stdout == "200\n"
+
+
+def test_a_proxy_with_other_options_serves_its_agent_to_the_end_and_then_leaves(newcomer):
+    first = newcomer.start("context-guru", "run", "--preset", "safe", "agent", "env", "wait", "ask")
+    first.stdout.readline()
+    [old] = newcomer.proxies()
+    newcomer.guru("run", "--preset", "off", "agent")
+    new, still = newcomer.proxies()
+    assert still == old
+    output, told = first.communicate("\n", timeout=PATIENCE)
+    assert (output.endswith("200\n"), "started again" in told) == (True, False)
+    assert newcomer.proxies() == [new]
+
+
+def test_a_proxy_stays_for_an_agent_that_has_outlived_its_run(newcomer):
+    first = newcomer.start("context-guru", "run", "--preset", "safe", "agent", "env", "wait", "ask")
+    first.stdout.readline()
+    first.kill()
+    newcomer.guru("run", "--preset", "off", "agent")
+    assert first.communicate("\n", timeout=PATIENCE)[0].endswith("200\n")
+
+
+def test_installing_with_other_options_leaves_one_proxy_once_the_open_sessions_have_ended(newcomer):
+    newcomer.guru("install", "--preset", "safe")
+    session = newcomer.start("claude", "env", "wait", "ask")
+    session.stdout.readline()
+    [old] = newcomer.proxies()
+    newcomer.guru("install", "--preset", "off")
+    assert session.communicate("\n", timeout=PATIENCE)[0].endswith("200\n")
+    use = json.loads((path := next(newcomer.data_dir.glob(f"proxies/{old.url.rpartition(':')[2]}.use"))).read_text())
+    assert str(session.pid) in use["users"]
+    # Any other Claude Code on this machine has been waited for too.
+    path.write_text(json.dumps(use | {"users": {session.pid: use["users"][str(session.pid)]}}))
+    newcomer.guru("hook")
+    assert [each.url == old.url for each in newcomer.proxies()] == [False]
+
+
+def test_the_closing_line_says_what_saved_the_money():
+    totals = {"requests": 9, "unpriced_requests": 0, "spent_usd": 6, "total_saved_usd": 4, "total_saved_pct": 40}
+    rows = [{"key": key, "label": key, "usd": usd} for key, usd in {"cache": 1.5, "preset": 2.5, "tools": 0}.items()]
+    assert cost_and_saving(totals | {"savings": rows, "compact_window_saved_usd": 2.75}) == (
+        "9 requests, cost $6.00, net saving $4.00 (40.0%): "
+        "$2.75 from earlier compaction, $1.50 from the cache strategy, -$0.25 from the preset's edits"
+    )
 
 
 def test_a_proxy_that_cannot_start_is_explained_and_nothing_is_run_or_remembered(newcomer):
