@@ -23,7 +23,8 @@ def compaction_limit(prepared: Prepared, shaped: Shaped, earlier: EarlierUsage, 
     """The size of prompt at which this thread is compacted when it is left to itself."""
     headers, conversation = prepared.request.headers, shaped.conversation
     window = window or LARGEST_WINDOW
-    if prompt > window or "context-1m" in headers.get("anthropic-beta", ""):
+    # On Bedrock the betas are in the body.
+    if prompt > window or "context-1m" in str(conversation.value("anthropic_beta") or headers.get("anthropic-beta")):
         window = max(window, LARGEST_WINDOW)
     limits = [agents_limit(agent_name(headers), window), conversation.dialect.compacts_at(conversation)]
     # A thread that has gone on past a limit is not held to it: users can move it, or sent it off.
