@@ -12,6 +12,7 @@ import { syncDrawer } from "./shell/drawer.js";
 import { filterBar } from "./shell/filters.js";
 import { drawHistory } from "./shell/history.js";
 import { drawNavigation } from "./shell/navigation.js";
+import { enterStep, scrollWhenLoaded } from "./shell/scroll.js";
 
 const REFRESH_MS = 10_000;
 const outlet = document.getElementById("view");
@@ -36,7 +37,8 @@ function followHash() {
   function follow() {
     const route = currentRoute();
     if (route.tab.url) return location.replace(route.tab.url + formatHash(route));
-    history.replaceState(null, "", formatHash(route));
+    const height = enterStep();
+    history.replaceState(history.state, "", formatHash(route));
     // Opening or closing a drawer leaves the view beneath it as it is.
     if (!view || withoutDrawer(route) !== withoutDrawer(view)) {
       view?.end();
@@ -44,6 +46,7 @@ function followHash() {
       drawNavigation(route.tab);
       showFilters(view);
       drawHistory(view);
+      if (height) scrollWhenLoaded(view, height);
     }
     syncDrawer(route);
   }

@@ -27,7 +27,7 @@ def measuring(provider_server, tmp_path_factory):
 
 def test_a_run_leads_with_cost_per_solve_and_pairs_its_tasks(visit, measuring):
     dashboard = visit(measuring)
-    page = dashboard.open("#benchmarks?run=scored")
+    page = dashboard.open("#benchmarks?benchmark=scored")
     assert dashboard.column("Arms", "Cost per solve") == ["$1.00", "unknown"]
     expect(page.locator(".chart circle")).to_have_count(2)
     assert dashboard.column("Tasks", "Task")[0] == MARKUP
@@ -39,7 +39,7 @@ def test_a_run_leads_with_cost_per_solve_and_pairs_its_tasks(visit, measuring):
 
 
 def test_a_run_with_no_reward_says_that_it_shows_cost_only(visit, measuring):
-    page = visit(measuring).open("#benchmarks?run=replayed")
+    page = visit(measuring).open("#benchmarks?benchmark=replayed")
     expect(page.get_by_text("This run shows cost only")).to_be_visible()
     expect(page.get_by_text("Cost per solve")).to_have_count(0)
 

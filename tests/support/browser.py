@@ -11,6 +11,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 # Rows beyond the first few repeat them, and axe's time grows with each.
 RUN_AXE = """axe.run({exclude: [":is(tbody, .diff-lines) > :nth-child(n + 13)"]}, {resultTypes: ["violations"]})"""
+SCROLLING_SIDEWAYS = (
+    "all => all.filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.ariaLabel)"
+)
 
 
 def new_page(browser, **context):
@@ -123,6 +126,7 @@ class Dashboard:
         page.set_viewport_size(PHONE)
         self.settle()
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        assert page.locator(".table:is(.cards, .narrow)").evaluate_all(SCROLLING_SIDEWAYS) == []
         page.set_viewport_size(wide)
 
     def accessibility_faults(self):

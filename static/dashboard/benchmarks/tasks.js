@@ -1,6 +1,6 @@
 // One row a task, with every arm's trials of it side by side.
 
-import { badge, checkbox, clipped, fill, fmt, h, panel, table, toneOf } from "../kit/index.js";
+import { badge, checkbox, clipped, fill, fmt, h, panel, remember, rememberedSort, table, toneOf } from "../kit/index.js";
 import { decimal, seconds } from "./arms.js";
 
 const isSolved = (trial) => trial.reward >= 1;
@@ -20,7 +20,7 @@ function trialCell(trial) {
     h("small", change !== null && [h("span", { class: isFair && toneOf(-change) }, `${change > 0 ? "+" : ""}${fmt.usd(change)}`), details && " · "], details));
 }
 
-export function pairedTasks({ arms, cost_only: costOnly }, trials) {
+export function pairedTasks(view, { arms, cost_only: costOnly }, trials) {
   const tasks = [...Map.groupBy(trials, (trial) => trial.task)].map(([task, all]) => ({ task, all, byArm: Map.groupBy(all, (trial) => trial.arm) }));
   const disputed = tasks.filter(({ byArm }) => new Set([...byArm.values()].map((own) => own.some(isSolved))).size > 1);
   const columns = [
@@ -34,8 +34,13 @@ export function pairedTasks({ arms, cost_only: costOnly }, trials) {
     })),
   ];
   const body = h(".paired");
-  const draw = (onlyDisputed) => fill(body, table({ label: "Tasks", columns, rows: onlyDisputed ? disputed : tasks, sort: { key: "task", dir: "asc" } }));
-  const actions = !costOnly && disputed.length > 0 && checkbox(`Only the ${fmt.count(disputed.length)} where arms disagree`, false, draw);
+  const draw = (onlyDisputed) => fill(body, table({ label: "Tasks", columns, rows: onlyDisputed ? disputed : tasks, sort: rememberedSort(view, { key: "task", dir: "asc" }) }));
+  function choose(onlyDisputed) {
+    remember({ only: onlyDisputed && "disputed" });
+    draw(onlyDisputed);
+  }
+  const isNarrowed = view.params.only === "disputed" && disputed.length > 0;
+  const actions = !costOnly && disputed.length > 0 && checkbox(`Only the ${fmt.count(disputed.length)} where arms disagree`, isNarrowed, choose);
   const summary = arms.length > 1 && `Each task under every arm, with its change in cost against ${arms[0].arm}. An arm's column sorts by that change.`;
-  return panel({ title: "Tasks", summary, actions }, draw(false));
+  return panel({ title: "Tasks", summary, actions }, draw(isNarrowed));
 }

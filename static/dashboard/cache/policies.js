@@ -1,6 +1,6 @@
 // The prices, which the viewer may edit, and what each policy would have cost at them.
 
-import { badge, clipped, fill, fmt, h, panel, part, remember, select, table, toneOf } from "../kit/index.js";
+import { badge, clipped, fill, fmt, h, notice, panel, part, remember, select, table, toneOf } from "../kit/index.js";
 
 const RATES = [["input", "Input", "uncached_usd"], ["output", "Output"], ["cache_read", "Cache read", "read_usd", "mult_read"], ["write_5m", "Write, 5 min", "write_5m_usd", "mult_w5m"], ["write_1h", "Write, 1 h", "write_1h_usd", "mult_w1h"]];
 const SETTINGS = [
@@ -43,20 +43,23 @@ export function pricesAndPolicies(view, narrowed, { pricing, assumptions }) {
   const form = h("form.stack.prices", { onsubmit: (event) => event.preventDefault(), onchange: reprice });
   const fields = new Map();
   const notes = [];
-  let baseline = view.params.baseline === "optimal" ? undefined : view.params.baseline;
 
+  /** `key` names it in the address. */
   function field(key, attributes) {
-    fields.set(key, h("input", { type: "number", ...attributes }));
-    return fields.get(key);
+    const input = h("input", { type: "number", ...attributes });
+    input.value = view.params[key] ?? "";
+    if (!input.checkValidity()) input.value = "";
+    fields.set(key, input);
+    return input;
   }
 
   function edits() {
-    const rate = pricing.models.map(({ model }) => [model, ...RATES.map(([name]) => fields.get(`${model} ${name}`).value)].join(":")).filter((text) => !text.endsWith(":::::"));
+    const rate = pricing.models.map(({ model }) => [model, ...RATES.map(([name]) => fields.get(`${name}.${model}`).value)].join(":")).filter((text) => !text.endsWith(":::::"));
     return { ...narrowed, ...Object.fromEntries(SETTINGS.map(([name]) => [name, fields.get(name).value])), rate };
   }
 
   function rateCell({ model }, [name, label, cost, multiplier]) {
-    const input = field(`${model} ${name}`, { min: 0, max: 1e6, step: "any", "aria-label": `${label}, ${model}` });
+    const input = field(`${name}.${model}`, { min: 0, max: 1e6, step: "any", "aria-label": `${label}, ${model}` });
     const below = h("small");
     notes.push((models) => {
       const prices = models.find((each) => each.model === model) ?? {};
@@ -71,22 +74,27 @@ export function pricesAndPolicies(view, narrowed, { pricing, assumptions }) {
     table({ label: "Prices", rows: pricing.models, columns: [{ label: "Model", cell: (row) => clipped(row.model) }, ...RATES.map((rate) => ({ label: rate[1], numeric: true, cell: (row) => rateCell(row, rate) }))] }));
 
   const chooser = h(".row");
+  const simulate = (baseline) => view.get("kvcache/simulate", { ...edits(), baseline });
   const policies = part(view, async () => {
-    const [comparison, { models }] = await Promise.all([view.get("kvcache/simulate", { ...edits(), baseline }), view.get("kvcache/pricing", edits())]);
+    const { baseline } = view.params;
+    const simulated = simulate(baseline).catch((error) => (baseline && [400, 422].includes(error.status) ? simulate() : Promise.reject(error)));
+    const [comparison, { models }] = await Promise.all([simulated, view.get("kvcache/pricing", edits())]);
     for (const update of notes) update(models);
     const choices = comparison.arms.filter((arm) => !arm.hindsight).map((arm) => [arm.name, arm.name]);
     if (!chooser.hasChildNodes()) chooser.append(select("Baseline", choices, comparison.baseline, choose));
-    return policyTable(comparison);
+    const isRefused = baseline && baseline !== comparison.baseline;
+    return [isRefused && notice("warning", "The link names ", clipped(baseline), `, which cannot be a baseline, so this is against ${comparison.baseline}.`), policyTable(comparison)];
   });
 
-  function choose(name) {
-    baseline = name;
+  function choose(baseline) {
     remember({ baseline });
     policies.draw();
   }
 
   function reprice() {
-    if (form.reportValidity()) policies.draw();
+    if (!form.reportValidity()) return;
+    remember(Object.fromEntries([...fields].map(([key, input]) => [key, input.value])));
+    policies.draw();
   }
 
   function reset() {

@@ -1,8 +1,8 @@
 // How long conversations stay idle.
 
-import { accountName, clipped, columnChart, columns, empty, fill, fmt, h, lineChart, notice, panel, segmented, table, tile, tiles } from "../kit/index.js";
+import { accountName, clipped, columnChart, columns, empty, fill, fmt, h, lineChart, notice, panel, remember, segmented, table, tile, tiles } from "../kit/index.js";
 
-export const TIERS = { ephemeral_5m: "5 minutes", ephemeral_1h: "1 hour", none: "Not cached", unrecorded: "Not recorded" };
+export const TIERS = { ephemeral_5m: "5 minutes", automatic_30m: "30 minutes", ephemeral_1h: "1 hour", automatic_12h: "12 hours", none: "Not cached", unrecorded: "Not recorded" };
 export const TIMES_OF_DAY = { night: "Night, 00–06", morning: "Morning, 06–12", afternoon: "Afternoon, 12–18", evening: "Evening, 18–24" };
 
 /** An idle time exists only where a next request does. */
@@ -50,7 +50,7 @@ const GROUPINGS = {
   by_user: ["User", (key) => accountName(key)],
 };
 
-export function breakdowns(analysis) {
+export function breakdowns(view, analysis) {
   const body = h(".stack");
   function show(grouping) {
     const [label, name] = GROUPINGS[grouping];
@@ -70,7 +70,12 @@ export function breakdowns(analysis) {
       ],
     }));
   }
-  show("by_ttl");
+  function choose(group) {
+    remember({ group });
+    show(group);
+  }
+  const first = Object.hasOwn(GROUPINGS, view.params.group) ? view.params.group : "by_ttl";
+  show(first);
   const labels = Object.fromEntries(Object.entries(GROUPINGS).map(([key, [label]]) => [key, label]));
-  return panel({ title: "Breakdowns", actions: segmented("Group by", labels, "by_ttl", show) }, body);
+  return panel({ title: "Breakdowns", actions: segmented("Group by", labels, first, choose) }, body);
 }

@@ -1,15 +1,19 @@
 // Every request in the cache analysis. The server sorts, since a page is not the whole set.
 
-import { accountColumn, clipped, fmt, h, linkHere, pager, panel, part, sessionName, table } from "../kit/index.js";
+import { accountColumn, clipped, fmt, h, linkHere, numberedPager, panel, part, readPage, remember, rememberedSort, sessionName, table } from "../kit/index.js";
 import { orDash, TIERS } from "./profile.js";
 
 const PAGE = 15;
 
 export function analysedRequests(view, narrowed) {
-  let order = { key: "ts", dir: "desc" };
-  let offset = 0;
   const { element, draw } = part(view, async () => {
-    const { rows, total } = await view.get("kvcache/rows", { ...narrowed, sort: order.key, dir: order.dir, limit: PAGE, offset });
+    const order = rememberedSort(view, { key: "ts", dir: "desc" });
+    const page = await readPage(view, "kvcache/rows", { ...narrowed, sort: order.key, dir: order.dir }, PAGE);
+    function onChange(chosen) {
+      order.onChange(chosen);
+      remember({ page: "" });
+      draw();
+    }
     const column = (label, key, field, format) => ({ label, key, numeric: true, cell: (row) => format(row[field]) });
     const columns = [
       { label: "Time", key: "ts", cell: (row) => fmt.instant(row.ts) },
@@ -27,20 +31,10 @@ export function analysedRequests(view, narrowed) {
     ];
     return [
       // Every row has the same value to sort by, so each keeps the place that the server gave it.
-      table({ label: "Requests in the analysis", rows, href: (row) => linkHere({ req: row.id }), sort: { ...order, onChange: sortBy }, columns: columns.map((each) => each && { ...each, value: () => 0 }) }),
-      pager(`${fmt.count(offset + 1)} to ${fmt.count(offset + rows.length)} of ${fmt.count(total)}`, offset > 0 && (() => turn(-PAGE)), offset + PAGE < total && (() => turn(PAGE))),
+      table({ label: "Requests in the analysis", rows: page.rows, href: (row) => linkHere({ req: row.id }), sort: { ...order, onChange }, columns: columns.map((each) => each && { ...each, value: () => 0 }) }),
+      numberedPager(page, PAGE, draw),
     ];
   });
-
-  function sortBy(chosen) {
-    order = chosen;
-    turn(-offset);
-  }
-
-  function turn(by) {
-    offset += by;
-    draw();
-  }
 
   return panel({ title: "Every request in the analysis" }, element);
 }

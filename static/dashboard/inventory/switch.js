@@ -1,6 +1,6 @@
 // The checkbox that puts a name on the filter's list, or takes it off.
 
-import { fill, h, send } from "../kit/index.js";
+import { fill, h, once, send } from "../kit/index.js";
 import { KEPT } from "./words.js";
 
 function whyLocked(item, filter, listed) {
@@ -17,17 +17,18 @@ export function offSwitch(view, filter, item, label) {
   const locked = whyLocked(item, filter, listed);
   const problem = h("span.bad", { role: "alert" });
 
-  async function onchange({ target }) {
+  async function toggle({ target }) {
     const { kind, name, server } = item;
     try {
       await send("POST", "toolfilter", { kind, name, server, action: target.checked ? "exclude" : "include" });
-      view.refresh();
+      await view.refresh();
     } catch (error) {
       target.checked = !target.checked;
       fill(problem, error.message);
     }
   }
 
-  const input = h("input", { type: "checkbox", checked: Boolean(listed), disabled: Boolean(locked), "aria-label": `Switch off ${item.name}`, onchange });
+  const ask = item.builtin && !listed && `Switch off ${item.name}? It is one of the agent's own tools. In new threads the agent cannot use it, and may fail at work that needs it.`;
+  const input = h("input", { type: "checkbox", checked: Boolean(listed), disabled: Boolean(locked), "aria-label": `Switch off ${item.name}`, onclick: once(toggle, { ask }) });
   return h("label.check.off-switch", { title: locked || undefined }, input, label, problem);
 }

@@ -38,7 +38,7 @@ export function send(method, path, body) {
 /** One showing of a tab or a drawer. It ends, with its requests and listeners, when the viewer moves on. */
 export class View {
   #controller = new AbortController();
-  #refreshes = new EventTarget();
+  #refreshes = [];
   #answers = new Map();
   // One stamp for a whole repaint, so that every figure on the screen covers the same window.
   #now = Date.now();
@@ -88,14 +88,14 @@ export class View {
     this.#answers.clear();
   }
 
-  /** Has every `live` part load again. Call it after a write. */
-  refresh({ routine = false } = {}) {
+  /** Has every `live` part load again, and resolves when they have. Call it after a write. */
+  async refresh({ routine = false } = {}) {
     this.forget();
-    this.#refreshes.dispatchEvent(new CustomEvent("refresh", { detail: { routine } }));
+    if (!this.signal.aborted) await Promise.all(this.#refreshes.map((listener) => listener({ routine })));
   }
 
   onRefresh(listener) {
-    this.#refreshes.addEventListener("refresh", (event) => listener(event.detail), { signal: this.signal });
+    this.#refreshes.push(listener);
   }
 
   /** For timers and streams. */

@@ -2,6 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { usd, usdExact } from "./format.js";
+import { currentRoute, remember } from "./route.js";
 
 /** A titled card. `actions` go at the right of its title. */
 export function panel({ title, summary, actions, level = 2 }, ...body) {
@@ -62,20 +63,23 @@ export function copyable(text) {
     // There is no clipboard on plain HTTP away from localhost; the text is then left selected.
     if (!navigator.clipboard) return;
     await navigator.clipboard.writeText(text);
+    getSelection().removeAllRanges();
     fill(button, "Copied");
     setTimeout(() => fill(button, "Copy"), 1500);
   }
   return h(".copyable", code, h("button.small", { type: "button", onclick: copy }, "Copy"));
 }
 
-const opened = new Set();
+const opened = () => currentRoute().params.open?.split(".") ?? [];
 
-/** A closed section whose `render` runs when it is first opened. It stays open when the view is drawn again. */
+/** A closed section whose `render` runs when it is first opened. The address says which are open. */
 export function disclosure({ title, summary, key = title }, render) {
   const body = h(".stack");
-  const details = h("details.disclosure", { open: opened.has(key) }, h("summary", h("strong", title), summary && h("span.muted", summary)), body);
+  const name = key.toLowerCase().replace(/[^\p{L}\d]+/gu, "-");
+  const details = h("details.disclosure", { open: opened().includes(name) }, h("summary", h("strong", title), summary && h("span.muted", summary)), body);
   function sync() {
-    opened[details.open ? "add" : "delete"](key);
+    const others = opened().filter((each) => each !== name);
+    if (details.isConnected) remember({ open: (details.open ? [...others, name] : others).join(".") });
     if (details.open && !body.hasChildNodes()) fill(body, render());
   }
   details.addEventListener("toggle", sync);

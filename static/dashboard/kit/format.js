@@ -53,15 +53,23 @@ export const bytes = known((size) => {
 });
 
 const moment = (options) => known(new Intl.DateTimeFormat(undefined, options).format);
+const YEAR = { year: "numeric" };
 const DAY = { month: "short", day: "numeric" };
 const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
 
+/** With its year, unless that is this one. */
+function date(options) {
+  const [near, far] = [moment(options), moment({ ...YEAR, ...options })];
+  return (ms) => (new Date(ms).getFullYear() === new Date().getFullYear() ? near : far)(ms);
+}
+
 // These take epoch milliseconds.
-export const day = moment(DAY);
+export const day = date(DAY);
 export const clock = moment(CLOCK);
 export const clockSeconds = moment({ ...CLOCK, second: "2-digit" });
-export const dateTime = moment({ ...DAY, ...CLOCK });
-export const instant = moment({ ...DAY, ...CLOCK, second: "2-digit" });
+export const dateTime = date({ ...DAY, ...CLOCK });
+export const fullDateTime = moment({ ...YEAR, ...DAY, ...CLOCK });
+export const instant = date({ ...DAY, ...CLOCK, second: "2-digit" });
 
 /** An identifier as words: `no_filter_match` is "no filter match". */
 export const words = (slug) => slug.replaceAll("_", " ");

@@ -31,6 +31,7 @@ function normalise(query) {
   const { range, ...params } = Object.fromEntries([...new URLSearchParams(query)].filter(([, value]) => value));
   if (!params.from && range > 0) params.from = relativeToken(Number(range));
   for (const side of ["from", "to"]) if (instantOf(params[side]) === undefined) delete params[side];
+  if (instantOf(params.from) > instantOf(params.to)) [params.from, params.to] = [params.to, params.from];
   if (params.to === "now") delete params.to;
   if (!params.sort || params.dir !== "asc") delete params.dir;
   if (!/^[1-9]\d*$/.test(params.req)) delete params.req;

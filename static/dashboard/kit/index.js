@@ -1,6 +1,7 @@
 // All that a view needs. dashboard/README.md shows how to add one.
 
 export { accountColumn, accountName } from "./accounts.js";
+export { once } from "./actions.js";
 export { ApiError, get, send } from "./api.js";
 export * from "./blocks.js";
 export * from "./charts.js";

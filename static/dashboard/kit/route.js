@@ -4,6 +4,8 @@ import { DRAWER_KEYS, formatHash, parseHash } from "./hash.js";
 import { access, isDrawnByServer, layout, openTabs } from "./layout.js";
 
 export const FILTERS = layout.filters.map((filter) => filter.name);
+/** The place in a list. Other filters make another list, which starts at its top. */
+const PAGE_KEYS = ["page", "before"];
 
 export const pick = (params, names) => Object.fromEntries(Object.entries(params).filter(([key]) => names.includes(key)));
 export const omit = (params, names) => Object.fromEntries(Object.entries(params).filter(([key]) => !names.includes(key)));
@@ -25,7 +27,8 @@ export function linkTo(id, changes = {}) {
 /** A link to this tab with some keys changed: `linkHere({req: 9})` opens a drawer. An empty value removes its key. */
 export function linkHere(changes) {
   const { tab, params } = currentRoute();
-  return formatHash({ tab, params: { ...omit(params, DRAWER_KEYS), ...changes } });
+  const isSameList = Object.keys(omit(changes, DRAWER_KEYS)).length === 0;
+  return formatHash({ tab, params: { ...omit(params, isSameList ? DRAWER_KEYS : [...DRAWER_KEYS, ...PAGE_KEYS]), ...changes } });
 }
 
 /** Changes keys, as a step in the history, and draws the view again. */
@@ -33,6 +36,7 @@ export const change = (changes) => location.assign(linkHere(changes));
 
 /** Notes in the address what a view has already drawn, such as its sort, so that a copied link shows the same. */
 export function remember(changes) {
-  history.replaceState(null, "", linkHere(changes));
+  const { tab, params } = currentRoute();
+  history.replaceState(history.state, "", formatHash({ tab, params: { ...params, ...changes } }));
   dispatchEvent(new Event("remembered"));
 }

@@ -2,20 +2,25 @@
 
 import { ApiError } from "./api.js";
 import { fill, h } from "./dom.js";
-import { FILTERS, linkHere } from "./route.js";
+import { FILTERS, currentRoute, linkHere } from "./route.js";
+
+const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, ""]));
 
 export const empty = (title, ...why) => h(".state", h("strong", title), why.length > 0 && h("p", why));
 
 /** The empty state of anything that is computed from requests. */
 export function noRequests(view) {
   if (!view.isNarrowed) return empty("No requests yet", "This fills in once an agent sends its first request through the proxy.");
-  const cleared = Object.fromEntries([...FILTERS, "from", "to"].map((name) => [name, ""]));
-  return empty("No requests match", "Nothing was recorded in this time range with these filters. ", h("a", { href: linkHere(cleared) }, "Show everything"));
+  return empty("No requests match", "Nothing was recorded in this time range with these filters. ", h("a", { href: linkHere(cleared([...FILTERS, "from", "to"])) }, "Show everything"));
 }
 
 function failure(error, retry) {
   if (error.status === 401) return empty("You are signed out", h("a", { href: "" }, "Sign in again"));
   if (error.status === 403) return empty("You may not see this", error.message);
+  const keys = Object.keys(currentRoute().params);
+  if ([400, 422].includes(error.status) && keys.length) {
+    return empty("This link cannot be shown", `${error.message}. `, h("a", { href: linkHere(cleared(keys)) }, "Open the tab afresh"));
+  }
   return h(".state.failed", { role: "alert" }, h("strong", "This could not be loaded"), h("p", error.message), h("button", { type: "button", onclick: retry }, "Try again"));
 }
 
@@ -61,8 +66,9 @@ export function part(view, render) {
   /** Whether an unasked redraw would be wasted, or would pull something from under the viewer. */
   function shouldWait() {
     const selection = getSelection();
-    const isSelected = !selection.isCollapsed && element.contains(selection.anchorNode);
-    const isInUse = isSelected || element.querySelector(":focus-visible, :is(.chart, .linked):hover");
+    // Whoever copies a command from an empty state is waiting for it to fill.
+    const isSelected = !selection.isCollapsed && element.contains(selection.anchorNode) && !selection.anchorNode.parentElement.closest(".state");
+    const isInUse = isSelected || element.querySelector(":focus-visible:not(.state *), :is(.chart, .linked):hover, :is(button, input)[aria-busy]");
     const isCovered = document.hidden || !element.checkVisibility() || document.querySelector("dialog[open]");
     return Boolean(isInUse || isCovered || element.ariaBusy);
   }

@@ -1,7 +1,7 @@
 // The time range: a pair, each side relative ("now-6h") or an instant.
 
 import { fill, h } from "../kit/dom.js";
-import { dateTime, span } from "../kit/format.js";
+import { fullDateTime, span } from "../kit/format.js";
 import { instantOf } from "../kit/hash.js";
 import { change } from "../kit/route.js";
 
@@ -14,7 +14,7 @@ function ago(token) {
 }
 
 function describe({ from, to }) {
-  const side = (token) => (ago(token) ? `${ago(token)} ago` : dateTime(instantOf(token)));
+  const side = (token) => (ago(token) ? `${ago(token)} ago` : fullDateTime(instantOf(token)));
   if (to) return from ? `${side(from)} to ${side(to)}` : `Until ${side(to)}`;
   if (!from) return "All time";
   return ago(from) ? `Last ${ago(from).replace(/^1 /, "")}` : `Since ${side(from)}`;
@@ -42,6 +42,7 @@ export function rangeControl() {
 
   function apply(range) {
     close();
+    update(range);
     change(range);
   }
 
@@ -49,7 +50,7 @@ export function rangeControl() {
     event.preventDefault();
     const [from, to] = [inputs.from, inputs.to].map((input) => input.value && new Date(input.value).getTime());
     if (from && to && to <= from) inputs.to.setCustomValidity("The end must be after the start.");
-    if (form.reportValidity()) apply({ from, to });
+    if (form.reportValidity()) apply({ from: `${from}`, to: `${to}` });
   }
 
   addEventListener("pointerdown", (event) => {
@@ -58,6 +59,7 @@ export function rangeControl() {
 
   function update(params) {
     fill(summary, h("span.unseen", "Time range: "), describe(params));
+    inputs.to.setCustomValidity("");
     for (const side of ["from", "to"]) inputs[side].value = localInputValue(params[side]);
     quick.forEach((button, index) => button.setAttribute("aria-pressed", !params.to && QUICK[index] === (params.from ?? "")));
   }

@@ -25,7 +25,7 @@ function drawRun(view, run, controls) {
     !run.arms.length ? empty("This run has no rows") : [
       columns(leadingFigure(run), !run.cost_only && scatter(run)),
       panel({ title: "Arms" }, armsTable(run), ownModelCalls(run)),
-      load(view, async () => pairedTasks(run, await tasks)),
+      load(view, async () => pairedTasks(view, run, await tasks)),
     ],
   ];
 }
@@ -35,9 +35,9 @@ export default function benchmarks(view) {
   const page = part(view, async () => {
     const { runs, skipped = [] } = await get("benchmarks", { refresh }, view.signal);
     const rescan = h("button.small", { type: "button", onclick: () => { refresh = 1; page.draw(); } }, "Scan folders again");
-    const run = runs.find((each) => each.name === view.params.run) ?? runs[0];
+    const run = runs.find((each) => each.name === view.params.benchmark) ?? runs[0];
     if (!run) return [skippedNotice(skipped), noRuns(rescan)];
-    const choice = runs.length > 1 && select("Run", runs.map(({ name }) => [name, name]), run.name, (name) => change({ run: name }));
+    const choice = runs.length > 1 && select("Run", runs.map(({ name }) => [name, name]), run.name, (name) => change({ benchmark: name }));
     return [skippedNotice([...new Set([...skipped, ...run.skipped])]), drawRun(view, run, h(".row", choice, rescan))];
   });
   return page.element;

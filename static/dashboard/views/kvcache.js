@@ -15,5 +15,5 @@ export default async function kvcache(view) {
   if (!analysis.scanned) return noRequests(view);
   const narrowings = h(".row", NARROWINGS.map(([key, label, values]) => select(label, [["", "Any"], ...Object.entries(values)], narrowed[key], (value) => change({ [key]: value }))));
   if (!analysis.cards.requests) return [narrowings, empty("No requests match", "Nothing is left after these choices and the filters.")];
-  return [narrowings, coverage(analysis), summary(analysis.cards), idleCharts(analysis), breakdowns(analysis), pricesAndPolicies(view, narrowed, analysis), analysedRequests(view, narrowed)];
+  return [narrowings, coverage(analysis), summary(analysis.cards), idleCharts(analysis), breakdowns(view, analysis), pricesAndPolicies(view, narrowed, analysis), analysedRequests(view, narrowed)];
 }

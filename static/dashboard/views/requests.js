@@ -1,4 +1,4 @@
-import { csvLink, fmt, noRequests, pager, panel } from "../kit/index.js";
+import { csvLink, fmt, noRequests, pager, panel, remember } from "../kit/index.js";
 import { feed } from "../parts/feed.js";
 import { requestTable } from "../parts/requests.js";
 
@@ -6,14 +6,21 @@ const PAGE = 50;
 
 export default function requests(view) {
   // The cursor of each page before this one, so that Previous can walk back.
-  const cursors = [];
+  const cursors = view.params.before?.split(".").filter((cursor) => /^\d{1,18}$/.test(cursor)) ?? [];
 
   async function page() {
     const { requests: rows, next_cursor: next, total } = await view.get("requests", { limit: PAGE, before: cursors.at(-1) });
     if (!rows.length && !cursors.length) return noRequests(view);
+    if (!rows.length) {
+      // The link's page is past the retention period.
+      cursors.length = 0;
+      remember({ before: "" });
+      return page();
+    }
     const first = cursors.length * PAGE;
     const turn = (move) => () => {
       move();
+      remember({ before: cursors.join(".") });
       draw();
     };
     return [

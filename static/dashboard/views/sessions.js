@@ -1,4 +1,4 @@
-import { BILLED_TOKENS, accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, pager, panel, part, remember, saving, segmented, sessionName, table } from "../kit/index.js";
+import { BILLED_TOKENS, accountColumn, badge, checkbox, clipped, csvLink, fmt, h, linkHere, linkTo, noRequests, numberedPager, panel, part, readPage, remember, saving, segmented, sessionName, table } from "../kit/index.js";
 
 const PAGE = 25;
 const ORDERS = { newest: "Newest first", costliest: "Costliest first" };
@@ -36,28 +36,26 @@ const columnsOf = (view, more) => [
 ];
 
 export default function sessions(view) {
-  const state = { sort: view.params.sort === "costliest" ? "costliest" : "newest", offset: 0, more: view.params.columns === "all" };
+  const state = { sort: view.params.sort === "costliest" ? "costliest" : "newest", more: view.params.columns === "all" };
   const csv = csvLink(view, "sessions");
 
   const { element, draw } = part(view, async () => {
-    const { sort, offset, more } = state;
+    const { sort, more } = state;
     csv.href = view.csvUrl("sessions", { sort });
-    const { sessions: rows, total } = await view.get("sessions", { sort, offset, limit: PAGE });
-    if (!total) return noRequests(view);
+    const page = await readPage(view, "sessions", { sort }, PAGE);
+    if (!page.total) return noRequests(view);
     return [
-      table({ label: "Sessions", rows, columns: columnsOf(view, more), href: (session) => linkTo("requests", { session: session.session_id }) }),
-      pager(`${fmt.count(offset + 1)} to ${fmt.count(offset + rows.length)} of ${fmt.count(total)}`,
-        offset > 0 ? () => show({ offset: offset - PAGE }) : null,
-        offset + PAGE < total ? () => show({ offset: offset + PAGE }) : null),
+      table({ label: "Sessions", rows: page.sessions, columns: columnsOf(view, more), href: (session) => linkTo("requests", { session: session.session_id }) }),
+      numberedPager(page, PAGE, draw),
     ];
   });
 
   function show(changes) {
     Object.assign(state, changes);
-    remember({ sort: state.sort === "costliest" && state.sort, columns: state.more && "all" });
+    remember({ sort: state.sort === "costliest" && state.sort, columns: state.more && "all", ...(changes.sort && { page: "" }) });
     draw();
   }
 
-  const actions = [checkbox("More columns", state.more, (more) => show({ more })), segmented("Order", ORDERS, state.sort, (sort) => show({ sort, offset: 0 })), csv];
+  const actions = [checkbox("More columns", state.more, (more) => show({ more })), segmented("Order", ORDERS, state.sort, (sort) => show({ sort })), csv];
   return panel({ title: "Each session", summary: "Choose one to list its requests, or Changes to read what was rewritten.", actions }, element);
 }
