@@ -4,17 +4,45 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import StrIndex
+from django.db.models import (
+    BooleanField,
+    Case,
+    Expression,
+    ExpressionWrapper,
+    F,
+    OuterRef,
+    Q,
+    QuerySet,
+    Subquery,
+    Value,
+    When,
+)
+from django.db.models.functions import Coalesce, StrIndex
 from django.db.models.lookups import GreaterThan
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from dashboard.access import Viewer
-from dashboard.models import Request
+from dashboard.models import Request, RequestComponent, RunPattern
 from dashboard.projects import require_projects
 
 MAX_TIME_MS = 253_402_300_800_000
 """The year 10000."""
+
+
+def of_served_request(value: Expression | F) -> Expression:
+    """A request's own value. A ping takes that of the request it served, so that cost and benefit stay together.
+
+    That is its thread's next request or, if none came, the last. A late model call belongs to the request before it.
+    """
+    thread = Request.objects.filter(kind="request", session_key=OuterRef("session_key"), thread=OuterRef("thread"))
+    values = thread.annotate(found=value).values("found")
+    after = Subquery(values.filter(ts__gt=OuterRef("ts")).order_by("ts", "id")[:1])
+    before = Subquery(values.filter(ts__lte=OuterRef("ts")).order_by("-ts", "-id")[:1])
+    return Case(
+        When(kind="request", then=value),
+        When(kind="model_call", then=Coalesce(before, value)),
+        default=Coalesce(after, before, value),
+    )
 
 
 @dataclass(frozen=True)
@@ -26,6 +54,10 @@ class Dimension:
     column: str
     facet: bool = True
     """/api/facets lists its values."""
+    per_request: bool = False
+    """A ping has no such value of its own, and follows the request that it served."""
+    in_bar: bool = True
+    """The filter bar has a field for it. Otherwise only a link sets it."""
 
     def condition(self, value: str) -> Q:
         return Q((self.column, value))
@@ -35,9 +67,38 @@ class Dimension:
         return [stored] if stored else []
 
 
+def _search_without_projects(value: str) -> Q:
+    return Q(session_id__icontains=value) | Q(model__icontains=value) | Q(agent__icontains=value)
+
+
 class Search(Dimension):
     def condition(self, value: str) -> Q:
-        return Q(session_id__icontains=value) | Q(model__icontains=value) | Q(agent__icontains=value)
+        return _search_without_projects(value) | Q(project__icontains=value)
+
+
+class SessionId(Dimension):
+    def condition(self, value: str) -> Q:
+        """The page shows a UUID by its first part."""
+        whole = Q(session_id=value)
+        return whole | Q(session_id__startswith=f"{value}-") if re.fullmatch("[0-9a-f]{8}", value) else whole
+
+
+def _had_run(*conditions: Q, **lookups: object) -> Q:
+    patterns = RunPattern.objects.filter(*conditions, **lookups)
+    return Q(id__in=RequestComponent.objects.filter(pattern__in=patterns).values("request_id"))
+
+
+class ComponentActed(Dimension):
+    def condition(self, value: str) -> Q:
+        return _had_run(Q(acted=True) | Q(mutated=True), component=value)
+
+
+class Gate(Dimension):
+    def condition(self, value: str) -> Q:
+        """Takes `step:gate`."""
+        step, _, gate = value.partition(":")
+        # SQLite cannot look up every text as a key.
+        return _had_run(component=step, gates__has_key=re.sub(r"[^\w:. -]", "?", gate))
 
 
 class ComponentRan(Dimension):
@@ -72,13 +133,16 @@ DIMENSIONS = {
         Dimension("project", "Project", "project"),
         Dimension("preset", "Preset", "preset"),
         Dimension("mode", "Mode", "mode"),
-        ComponentRan("component", "Step", "components_run"),
-        Reason("reason", "Outcome", "uncompressed_reason"),
-        Dimension("accounting", "Accounting", "token_accounting"),
-        Dimension("effort", "Effort", "reasoning_effort"),
-        Dimension("thinking", "Thinking", "thinking_mode"),
-        Dimension("stop_reason", "Stop reason", "stop_reason"),
-        Dimension("session", "Session", "session_id", facet=False),
+        ComponentRan("component", "Step", "components_run", per_request=True),
+        ComponentActed("acted", "Changed by", "id", facet=False, per_request=True, in_bar=False),
+        Gate("gate", "Reason", "id", facet=False, per_request=True, in_bar=False),
+        Reason("reason", "Outcome", "uncompressed_reason", per_request=True),
+        Dimension("cache", "Cache", "cache_miss_reason", per_request=True),
+        Dimension("accounting", "Accounting", "token_accounting", per_request=True),
+        Dimension("effort", "Effort", "reasoning_effort", per_request=True),
+        Dimension("thinking", "Thinking", "thinking_mode", per_request=True),
+        Dimension("stop_reason", "Stop reason", "stop_reason", per_request=True),
+        SessionId("session", "Session", "session_id", facet=False),
         Dimension("run", "Run", "run", facet=False),
         TenantFilter("tenant", "Account", "tenant_id", facet=False),
     )
@@ -115,11 +179,21 @@ class Selection:
 
     def rows(self) -> QuerySet[Request]:
         """Of every kind."""
-        conditions = [DIMENSIONS[name].condition(value) for name, value in self.values.items()]
-        return Request.objects.filter(self.of_tenant, self.in_window, self.condition, *conditions)
+        rows = self._candidates()
+        if wanted := self._conditions(per_request=True):
+            return rows.filter(of_served_request(ExpressionWrapper(wanted, BooleanField())))
+        return rows
 
     def traffic(self) -> QuerySet[Request]:
-        return self.rows().filter(kind="request")
+        return self._candidates().filter(self._conditions(per_request=True), kind="request")
+
+    def _conditions(self, *, per_request: bool) -> Q:
+        chosen = ((DIMENSIONS[name], value) for name, value in self.values.items())
+        return Q(*(each.condition(value) for each, value in chosen if each.per_request == per_request))
+
+    def _candidates(self) -> QuerySet[Request]:
+        shared = self._conditions(per_request=False)
+        return Request.objects.filter(self.of_tenant, self.in_window, self.condition, shared)
 
     def eventful(self) -> QuerySet[Request]:
         """The few rows that differ from `USUAL`, pings among them, through an index of their own."""
@@ -159,4 +233,8 @@ class Filters(_Dimensions):
         if "project" in values:
             require_projects(viewer)
         tenant = viewer.tenant_in_view(values.pop("tenant", ""))
-        return Selection(tenant=tenant, since=self.since or None, until=self.until or None, values=values)
+        selection = Selection(tenant=tenant, since=self.since or None, until=self.until or None, values=values)
+        if "q" in values and not viewer.reads_content:
+            # A match would confirm a guess at a project's name.
+            return selection.narrowed(_search_without_projects(values["q"]))
+        return selection

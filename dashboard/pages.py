@@ -32,7 +32,7 @@ def render_tab(
         "groups": GROUPS,
         "tabs": [asdict(tab) for tab in TABS],
         "panels": OVERVIEW_PANELS,
-        "filters": [{"name": each.name, "label": each.label, "facet": each.facet} for each in DIMENSIONS.values()],
+        "filters": [asdict(each) for each in DIMENSIONS.values()],
         "lines": [{"name": name, "label": line.label} for name, line in LINES.items()],
         "page": tab_id,
     }

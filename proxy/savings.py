@@ -44,8 +44,8 @@ class Savings:
     )
     keepalive_saved_usd: float = _usd(
         Line(
-            "Misses avoided",
-            "Cache rewrites that the cache strategy avoided, less the premium of a longer lifetime.",
+            "Cache kept warm",
+            "Cache rewrites that the cache strategy avoided, less the premium of its 1-hour lifetime.",
             part_of="cache",
             basis="upper_bound",
         )

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal
 
 from asgiref.sync import sync_to_async
@@ -16,12 +17,27 @@ from proxy.request_priority import request_priority
 
 Format = Literal["json", "csv"]
 
+_MONEY = ("spent_usd", "total_saved_usd")
+_FIRST_COLUMNS = {
+    "requests": (
+        *("time", "session_id", "model", "kind", *_MONEY),
+        *("cache_miss_reason", "tokens_before", "saved", "saved_unique", "cg_latency_ms"),
+    ),
+    "sessions": ("session_id", "projects", "agents", *_MONEY, "turns", "started", "ended", "models"),
+    "series": ("time", *_MONEY, "requests"),
+    "by": ("key", *_MONEY, "spent_pct", "requests", "sessions"),
+    "components": ("component", "verdict_label", "saved_usd", "llm_cost_usd", "net_usd", "saved_unique", "act_rate"),
+}
+"""Those of the table on the screen, by the first word of an export's name. The others follow, sorted."""
+_DATES = {"time": "ts", "started": "start", "ended": "end"}
+"""Each spells out a field of epoch milliseconds."""
+
 
 def csv_response(
-    viewer: Viewer, name: str, schema: type[BaseModel], pages: Iterable[Sequence[object]]
+    viewer: Viewer, name: str, schema: type[BaseModel], pages: Iterable[Sequence[object]], zone: tzinfo = UTC
 ) -> StreamingHttpResponse:
     """One column for each field of the schema, read from each row by attribute. `pages` may query as it goes."""
-    chunks = _chunks(schema, pages, blank=() if viewer.reads_content else projects.FIELDS)
+    chunks = _chunks(_columns(name, schema), pages, zone, blank=() if viewer.reads_content else projects.FIELDS)
 
     async def stream() -> AsyncIterator[bytes]:
         # Django would gather a synchronous iterator whole before it sent a byte.
@@ -34,18 +50,27 @@ def csv_response(
     )
 
 
-def _chunks(schema: type[BaseModel], pages: Iterable[Sequence[object]], *, blank: Sequence[str]) -> Iterator[bytes]:
-    fields = [name for name, field in schema.model_fields.items() if not field.exclude]
-    # A subclass's own fields name the row, so they go first.
-    own = [name for name in fields if name in schema.__annotations__]
-    columns = list(dict.fromkeys([*own, *fields, *schema.model_computed_fields]))
+def _columns(name: str, schema: type[BaseModel]) -> list[str]:
+    first = _FIRST_COLUMNS[name.partition("-")[0]]
+    fields = {key for key, field in schema.model_fields.items() if not field.exclude} | {*schema.model_computed_fields}
+    if "net_saved_usd" in fields:
+        # It only repeats that column, and would be taken for the screen's Saved.
+        fields.discard("saved_usd")
+    return [*first, *sorted(fields - {*first})]
+
+
+def _chunks(
+    columns: Sequence[str], pages: Iterable[Sequence[object]], zone: tzinfo, *, blank: Sequence[str]
+) -> Iterator[bytes]:
+    def cell(row: object, name: str) -> object:
+        if name in _DATES:
+            return f"{datetime.fromtimestamp(getattr(row, _DATES[name]) // 1000, zone):%Y-%m-%d %H:%M:%S}"
+        return "" if name in blank else _cell(getattr(row, name))
+
     yield _encode([columns])
     for page in pages:
         if page:
-            yield _encode(
-                ["" if name in blank else _cell(getattr(row, name)) for name in columns]
-                for row in request_priority.giving(page)
-            )
+            yield _encode([cell(row, name) for name in columns] for row in request_priority.giving(page))
 
 
 def _encode(rows: Iterable[Iterable[object]]) -> bytes:

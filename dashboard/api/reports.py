@@ -52,8 +52,9 @@ class SeriesQuery(Filters):
 @router.get("/series", auth=Scope.TENANT, response=Series)
 def get_series(request: ViewerRequest, query: Query[SeriesQuery]) -> Series | StreamingHttpResponse:
     """Totals over time."""
-    found = series(query.select(request.auth), query.bucket, zone_of(query.tz))
-    return csv_response(request.auth, "series", Bucket, [found.buckets]) if query.format == "csv" else found
+    zone = zone_of(query.tz)
+    found = series(query.select(request.auth), query.bucket, zone)
+    return csv_response(request.auth, "series", Bucket, [found.buckets], zone) if query.format == "csv" else found
 
 
 @router.get("/breakdown", auth=Scope.TENANT, response=Breakdown)

@@ -15,6 +15,7 @@ from dashboard.reports.detail import RequestView, request_view
 from dashboard.reports.requests import RequestPage, RequestRow, all_requests, request_page
 from dashboard.reports.sessions import Order, Session, SessionPage, all_sessions, session_page
 from dashboard.reports.transcript import SessionTranscript, transcript
+from dashboard.reports.zones import zone_of
 from proxy.clock import Clock
 
 MAX_LIMIT = 500
@@ -25,10 +26,16 @@ router = Router(tags=["traffic"])
 router.add_decorator(snapshot())
 
 
-class RequestsQuery(Filters):
+class ListQuery(Filters):
+    format: Format = "json"
+    tz: Text = Field(
+        "UTC", description="Whose clock the dates in a CSV follow: `Asia/Kolkata`, or minutes east of UTC."
+    )
+
+
+class RequestsQuery(ListQuery):
     limit: Limit = 50
     before: Position = Field(0, description="The previous page's `next_cursor`.")
-    format: Format = "json"
 
 
 @router.get("/requests", auth=Scope.TENANT, response=RequestPage)
@@ -36,7 +43,7 @@ def list_requests(request: ViewerRequest, query: Query[RequestsQuery]) -> Reques
     """Requests and pings, newest first. CSV has every page."""
     selection = query.select(request.auth)
     if query.format == "csv":
-        return csv_response(request.auth, "requests", RequestRow, all_requests(selection))
+        return csv_response(request.auth, "requests", RequestRow, all_requests(selection), zone_of(query.tz))
     return request_page(selection, limit=query.limit, before=query.before)
 
 
@@ -46,12 +53,11 @@ def get_request(request: ViewerRequest, id: Position) -> RequestView:
     return request_view(request.auth, Selection(tenant=request.auth.tenant_in_view()), id)
 
 
-class SessionsQuery(Filters):
+class SessionsQuery(ListQuery):
     limit: Limit = 50
     offset: Position = 0
     sort: Order = "newest"
     dir: Literal["desc", "asc"] = "desc"
-    format: Format = "json"
 
 
 @router.get("/sessions", auth=Scope.TENANT, response=SessionPage)
@@ -60,7 +66,7 @@ def list_sessions(request: ViewerRequest, query: Query[SessionsQuery]) -> Sessio
     selection, now_ms, descending = query.select(request.auth), int(Clock().now() * 1000), query.dir == "desc"
     if query.format == "csv":
         pages = all_sessions(selection, order=query.sort, descending=descending, now_ms=now_ms)
-        return csv_response(request.auth, "sessions", Session, pages)
+        return csv_response(request.auth, "sessions", Session, pages, zone_of(query.tz))
     page = slice(query.offset, query.offset + query.limit)
     return session_page(selection, order=query.sort, descending=descending, page=page, now_ms=now_ms)
 

@@ -2,13 +2,23 @@
 
 from typing import Any
 
-from django.db.models import F, Max, Q, Sum
+from django.db.models import Case, F, Max, Q, Sum, When
 
 from dashboard.filters import Selection
 from dashboard.reports.measures import IS_TRAFFIC, count_of, measure_by
 from dashboard.reports.totals import Report
 
 _PING = Q(kind__in=("ping", "manual_ping"))
+LIFETIME_PREMIUM = Case(
+    When(keepalive_saved_usd__lt=0, then=-F("keepalive_saved_usd")),
+    When(
+        keepalive_saved_usd__gt=0,
+        lengthened=True,
+        then=F("cache_write_1h") * (F("cache_write_1h_rate") - F("cache_write_rate")),
+    ),
+    default=0.0,
+)
+"""What the hour that we asked for added to a request's bill. `keepalive_saved_usd` is net of it."""
 _MEASURES = {
     "pings": count_of(_PING),
     "ping_usd": Sum("cost_usd", filter=_PING),
@@ -17,20 +27,29 @@ _MEASURES = {
     "missed_pings": count_of(_PING, status__lt=300, cache_read__lte=F("cache_write")),
     "misses_avoided": count_of(IS_TRAFFIC, keepalive_saved_usd__gt=0),
     "saved_usd": Sum("keepalive_saved_usd", filter=IS_TRAFFIC),
+    "premium_usd": Sum(LIFETIME_PREMIUM, filter=IS_TRAFFIC),
+    "avoided_usd": Sum(F("keepalive_saved_usd") + LIFETIME_PREMIUM, filter=IS_TRAFFIC),
+    "manual_pings": count_of(kind="manual_ping"),
 }
 _LABELS = {name: Max(name) for name in ("session_id", "tenant_id", "project")} | {"last_ts": Max("ts")}
 
 
 class Balance(Report):
     pings: int = 0
+    manual_pings: int = 0
+    """Of those, the presses of the Ping button."""
     ping_usd: float = 0.0
     unpriced_pings: int = 0
     failed_pings: int = 0
     missed_pings: int = 0
     """They wrote the prefix instead of reading it."""
     misses_avoided: int = 0
+    avoided_usd: float = 0.0
+    """The rewrites avoided. An upper bound."""
+    premium_usd: float = 0.0
+    """What the 1-hour writes that we asked for added."""
     saved_usd: float = 0.0
-    """The rewrites avoided, less the premium of 1-hour writes that we asked for. An upper bound."""
+    """`avoided_usd` - `premium_usd`."""
     net_usd: float = 0.0
 
 

@@ -161,6 +161,11 @@ def _ms(seconds: float | None) -> int | None:
     return round(seconds * 1000) if seconds else None
 
 
+def _has_reported_back(row: Request) -> bool:
+    """When a sub-agent ends its turn, it is not the user who is expected to answer."""
+    return row.thread.startswith("a:") and row.waiting_for in ("human", "no_tool_yet") and not row.tools_called
+
+
 def _warmth(row: Request, states: dict[ThreadKey, HoldState]) -> dict[str, Any]:
     state = states.get(_key(row)) or HoldState(key=_key(row), sent_at=0.0)
     prefix = row.cache_read + row.cache_write
@@ -173,7 +178,7 @@ def _warmth(row: Request, states: dict[ThreadKey, HoldState]) -> dict[str, Any]:
         "warm_until_ms": _ms(state.warm_until) or row.ts + lifetime * 1000,
         "prefix_tokens": prefix,
         "priced": row.input_rate is not None,
-        "waiting_for": row.waiting_for,
+        "waiting_for": "done" if _has_reported_back(row) else row.waiting_for,
         "pingable": not state.reason,
         "ping_reason": state.reason or None,
         "pings_left": state.pings_left or None,

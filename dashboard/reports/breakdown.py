@@ -3,9 +3,10 @@
 from django.db.models import Expression, F
 from ninja.errors import HttpError
 
-from dashboard.filters import Selection
+from dashboard.filters import Selection, of_served_request
 from dashboard.reports.totals import Report, Totals, percent
 from dashboard.totals.figures import TOTALS
+from dashboard.totals.periods import COLUMNS
 from dashboard.totals.reading import TotalsSource
 
 _BREAKPOINTS = F("cache_bp_system") + F("cache_bp_tools") + F("cache_bp_messages") + F("cache_bp_blocks")
@@ -50,9 +51,10 @@ def breakdown(selection: Selection, dim: str) -> Breakdown:
     expression, meaning = _GROUPINGS[dim]
     source = TotalsSource(selection, by=dim)
     sessions = source.sessions_by(expression)
+    grouping = expression if dim in COLUMNS else of_served_request(expression)
     groups = [
         Group(key=str(key).lower() if dim == "stream" else str(key), sessions=sessions.get(key, 0), **sums)
-        for key, sums in source.by(TOTALS, expression).items()
+        for key, sums in source.by(TOTALS, grouping).items()
     ]
     groups.sort(key=lambda group: (-(group.spent_usd or 0.0), -group.requests, group.key))
     spent = sum(group.spent_usd or 0.0 for group in groups)

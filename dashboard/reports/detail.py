@@ -9,6 +9,7 @@ from ninja.errors import HttpError
 
 from dashboard.access import BlockedBy, Viewer
 from dashboard.archive import archive
+from dashboard.cache.explanation import CacheExplanation, explain_cache
 from dashboard.filters import Selection
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall
 from dashboard.reports.requests import RequestRow
@@ -95,6 +96,9 @@ class ContentGate(Report):
 
 class RequestView(ContentGate):
     request: RequestDetail
+    without_usd: float | None
+    """What it would have cost without context-guru."""
+    cache: CacheExplanation
     content_archived: bool
 
 
@@ -104,7 +108,10 @@ def request_view(viewer: Viewer, selection: Selection, request_id: int) -> Reque
         raise HttpError(404, f"no request {request_id}")
     [detail] = details([row], text=viewer.reads_content)
     archived = not detail.content and archive().entry(row.tenant_id, row.session_id) is not None
-    return RequestView.of(viewer, row.tenant_id, request=detail, content_archived=archived)
+    without = None if row.spent_usd is None else row.spent_usd + (row.total_saved_usd or 0.0)
+    return RequestView.of(
+        viewer, row.tenant_id, request=detail, without_usd=without, cache=explain_cache(row), content_archived=archived
+    )
 
 
 def details(rows: Iterable[Request], *, text: bool) -> list[RequestDetail]:

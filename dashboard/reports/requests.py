@@ -44,6 +44,9 @@ class RequestPage(Report):
     next_cursor: int | None
     """Pass it as `before` for the next page. Null on the last."""
     total: int
+    """Rows of every kind."""
+    total_requests: int
+    """Without pings and model calls, as every total counts them."""
     requests_since: int | None
     """Set if requests from before this instant have been removed."""
 
@@ -55,10 +58,12 @@ def request_page(selection: Selection, *, limit: int, before: int | None) -> Req
         if cursor is None:
             raise HttpError(400, f"unknown cursor: before={before} is not the id of a stored request")
     rows = list(_older(selection, cursor)[: limit + 1])
+    total = selection.rows().count()
     return RequestPage(
         requests=[RequestRow.model_validate(row) for row in rows[:limit]],
         next_cursor=rows[limit - 1].id if len(rows) > limit else None,
-        total=selection.rows().count(),
+        total=total,
+        total_requests=total - selection.eventful().exclude(kind="request").count(),
         requests_since=requests_since(selection),
     )
 

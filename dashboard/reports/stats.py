@@ -1,6 +1,7 @@
 """The Overview's figures."""
 
 from collections import Counter
+from itertools import takewhile
 
 from django.db.models import Count
 
@@ -17,6 +18,7 @@ from dashboard.totals.reading import TotalsSource
 _COUNTED = ("token_accounting", "cache_miss_reason", "uncompressed_reason")
 _TIMED = ("cg_latency_ms", "upstream_ms")
 TIMED_REQUESTS = 5000
+_LATEST_REQUESTS = 100
 
 
 class TierCosts(Report):
@@ -55,6 +57,16 @@ class SafetyCost(Report):
     cg_latency_ms_avg: float
 
 
+class Failing(Report):
+    """The newest requests, where all of them failed."""
+
+    requests: int
+    """In a row, counted up to 100."""
+    status: int
+    """Of the newest."""
+    id: int
+
+
 class LeanStats(Activity):
     since: int | None
     until: int | None
@@ -69,6 +81,7 @@ class Stats(LeanStats):
     subscription_requests: int = 0
     """Their dollars are API-equivalent."""
     imported_requests: int = 0
+    failing: Failing | None
     unpriced_model_calls: int = 0
     observed_requests: int = 0
     potential_saved_tokens: int = 0
@@ -149,6 +162,7 @@ def stats(selection: Selection, *, diagnostics: bool = True) -> Stats:
         **found,
         **(_p95s(selection) if diagnostics else {}),
         sessions=source.sessions(),
+        failing=_failing(selection) if total.requests else None,
         accounting=accounting,
         cache_miss=cache_miss,
         uncompressed=uncompressed,
@@ -188,6 +202,12 @@ def _reasons(source: TotalsSource, selection: Selection) -> list[dict[str, int]]
         for counter, value in zip(found, values, strict=True):
             counter[value] += requests
     return [dict(counter) for counter in found]
+
+
+def _failing(selection: Selection) -> Failing | None:
+    latest = selection.traffic().order_by("-ts").values("id", "status")[:_LATEST_REQUESTS]
+    failed = list(takewhile(lambda row: row["status"] >= 400, latest))
+    return Failing(requests=len(failed), **failed[0]) if failed else None
 
 
 def _p95s(selection: Selection) -> dict[str, float]:

@@ -9,6 +9,8 @@ from ninja.errors import HttpError
 from dashboard.totals.periods import DAY_MS, QUARTER_MS, Period
 
 _HOUR_MS, _WEEK_MS = 3_600_000, 7 * DAY_MS
+_TO_MONDAY_MS = 3 * DAY_MS
+"""The epoch was a Thursday."""
 _LAST_MS = 4_102_444_800_000
 """The year 2100. No change of the clocks is looked for after it."""
 
@@ -23,10 +25,11 @@ def zone_of(name: str) -> tzinfo:
 
 
 class LocalBuckets:
-    """Numbers the buckets of one width between two instants."""
+    """Numbers the buckets of one width between two instants. Weeks start on Monday."""
 
     def __init__(self, width: int, zone: tzinfo, since: int, until: int) -> None:
         self._width, self._zone = width, zone
+        self._shift = 0 if width % _WEEK_MS else _TO_MONDAY_MS
         # Up to an hour wide, a bucket would hold both halves of an hour that the clocks repeat.
         self._changes = self._find_changes(since - 2 * width, until + 2 * width) if width > _HOUR_MS else []
         self._first_offset = self._offset(self._changes[0][0] - 1 if self._changes else until)
@@ -56,7 +59,7 @@ class LocalBuckets:
 
     def _offset(self, ts: int) -> int:
         moment = datetime.fromtimestamp(min(max(ts, 0), _LAST_MS) / 1000, UTC).astimezone(self._zone)
-        return (moment.utcoffset() or timedelta()) // timedelta(milliseconds=1)
+        return (moment.utcoffset() or timedelta()) // timedelta(milliseconds=1) + self._shift
 
     def _find_changes(self, since: int, until: int) -> list[tuple[int, int]]:
         """Each instant at which the clocks change, and their offset from then on."""

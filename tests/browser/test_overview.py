@@ -62,7 +62,7 @@ def test_a_plot_gives_exact_figures_to_the_pointer_and_to_the_keyboard(dashboard
     page = dashboard.open("#overview?session=long")
     expect(page.locator(".chart")).to_have_count(0)
     page.get_by_text("Detailed diagnostics").click()
-    plot = dashboard.settle().get_by_role("group", name="Net saving over time")
+    plot = dashboard.settle().get_by_role("group", name="Saved over time")
     plot.hover(position={"x": plot.bounding_box()["width"] - 2, "y": 50})
     expect(plot.get_by_role("status")).to_contain_text(f"Saved so far${total:.4f}")
     page.mouse.move(0, 0)

@@ -26,17 +26,19 @@ def test_each_filter_narrows_and_its_facet_offers_the_value():
     asked = Parameters(reasoning_effort="high", thinking_mode="adaptive")
     names = {"model": "M%x", "provider": "p", "agent": "a", "project": "j", "preset": "s", "mode": "observe"}
     names |= {"run": "r"}
-    odd = {"stop_reason": "refusal", "session_id": "odd", "components": (ComponentRun(component="form"),)}
+    odd = {"stop_reason": "refusal", "session_id": "odd", "cache_miss_reason": "ttl_expiry"}
+    odd |= {"components": (ComponentRun(component="form", mutated=True, gates={"a:b": 1}),)}
     write([outcome(), outcome(**names, **odd, parameters=asked, removed=5, rates=None)])
     values = names | {"q": "m%", "component": "form", "reason": "compacted", "accounting": "partial"}
     values |= {"effort": "high", "thinking": "adaptive", "stop_reason": "refusal", "session": "odd"}
+    values |= {"acted": "form", "gate": "form:a:b", "cache": "ttl_expiry"}
 
     assert set(values) | {"tenant"} == set(DIMENSIONS)
     for name, value in values.items():
         assert [row["session_id"] for row in get("requests", **{name: value})["requests"]] == ["odd"], name
         assert not DIMENSIONS[name].facet or value in get("facets")[name]
     assert get("requests", model="", since="", before="")["total"] == 2
-    assert get("requests", model="M\0")["total"] == 0
+    assert get("requests", model="M\0")["total"] == get("requests", gate='form:"a\\')["total"] == 0
 
 
 def test_a_facet_obeys_every_filter_but_its_own():

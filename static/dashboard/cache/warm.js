@@ -17,6 +17,9 @@ const WHY_NOT = {
 const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
 const WAITS = { own_tool: "A tool", background: "Background work", teammate: "A teammate", human: "You", no_tool_yet: "You", done: "Nothing" };
 
+// A ping is answered a moment before its row is written.
+const RECORDED_WITHIN_MS = 1000;
+
 function tick(timer) {
   const left = Math.max(0, Math.ceil((timer.dataset.until - Date.now()) / 1000));
   timer.className = left <= 15 ? "bad" : "";
@@ -37,23 +40,32 @@ function plan(row) {
 export function warmPanel(view) {
   const result = h("div", { role: "status", hidden: true });
 
+  // A redraw makes new buttons, so they cannot remember this themselves.
+  const underWay = new Set();
+  const keyOf = (row) => `${row.session} ${row.thread}`.trim();
+
   async function ping(row, button) {
+    const say = (tone, ...text) => fill(result, notice(tone, h("strong", sessionName(row.session), row.thread && " (sub-agent)"), " ", text));
     button.disabled = true;
+    underWay.add(keyOf(row));
+    say("info", "Pinging. Waiting for the provider to answer…");
+    result.hidden = false;
     try {
       const sent = await send("POST", "me/cache/ping", { session: row.session, thread: row.thread });
       const missed = sent.cache_read <= sent.cache_write;
       const text = missed ? `The ping missed, and wrote the cache again for ${fmt.usd(sent.ping_usd)}.` : `Pinged for ${fmt.usd(sent.ping_usd)}; a rewrite would cost ${fmt.usd(sent.rewrite_usd)}.`;
-      fill(result, notice(missed ? "warning" : "good", `${text} Warm until ${fmt.clockSeconds(sent.warm_until_ms)}.`));
+      say(missed ? "warning" : "good", `${text} Warm until ${fmt.clockSeconds(sent.warm_until_ms)}.`);
     } catch (error) {
-      fill(result, notice("warning", REFUSALS[error.message] ?? error.message));
+      say("warning", REFUSALS[error.message] ?? error.message);
     }
-    result.hidden = false;
+    underWay.delete(keyOf(row));
     view.refresh();
+    setTimeout(() => view.refresh(), RECORDED_WITHIN_MS);
   }
 
   function pingButton(row) {
     const isOwn = !viewer.hosted || row.tenant_id === viewer.tenant?.id;
-    return h("button.small", { type: "button", disabled: !row.pingable || !isOwn, "aria-label": `Ping ${row.session} ${row.thread}`.trim(), onclick: (event) => ping(row, event.currentTarget) }, "Ping");
+    return h("button.small", { type: "button", disabled: !row.pingable || !isOwn || underWay.has(keyOf(row)), "aria-label": `Ping ${keyOf(row)}`, onclick: (event) => ping(row, event.currentTarget) }, "Ping");
   }
 
   const threads = live(view, async () => {

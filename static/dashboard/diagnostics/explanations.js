@@ -14,20 +14,24 @@ export function ratios({ denominators }) {
   return panel({ title: "Four ways to count tokens saved", summary: "All are true. Each names what it divides by." }, barList(denominators.map(bar), 100));
 }
 
-export function waterfall({ waterfall: steps, self_removed_usd: selfRemoved }) {
-  const shown = steps.filter((step) => (step.total ? step.key !== "total_reduced" || selfRemoved : step.delta_usd));
-  // The walk goes down the bill, and from the net saving onward up the saving, where a lower bill is a step up.
-  let direction = 1;
-  let position = 0;
-  const bars = shown.map(({ key, label, delta_usd: delta, total, description }) => {
-    if (key === "net_saved") direction = -1;
-    const [start, value] = total ? [0, delta] : [position, direction * delta];
-    position = start + value;
-    const color = total && direction > 0 ? "muted" : (total ? delta >= 0 : delta < 0) ? "good" : "bad";
-    return { label: total ? h("strong", label) : label, note: description, start, value, color, text: `${!total && value > 0 ? "+" : ""}${fmt.usd(value)}` };
+/** One walk, between the headline's own two figures. */
+export function waterfall(stats) {
+  const total = (label, value, color, note) => ({ label: h("strong", label), value, color, note, text: fmt.usd(value) });
+  let position = stats.without_usd;
+  const steps = stats.waterfall.filter((step) => !step.total && step.delta_usd && step.key !== "self_removed").map(({ label, delta_usd: value, description }) => {
+    const start = position;
+    position += value;
+    return { label, note: description, start, value, color: value < 0 ? "good" : "bad", text: `${value > 0 ? "+" : ""}${fmt.usd(value)}` };
   });
-  return panel({ title: "From the baseline to the saving", summary: "Green lowers the bill and red raises it. A step of zero is left out." }, barList(bars));
+  return panel({ title: "From the bill without context-guru to yours", summary: "A minus lowers the bill and a plus raises it. A step of zero is left out." }, barList([
+    total("Without context-guru", stats.without_usd, "muted", "What the same requests would have cost."),
+    ...steps,
+    total("Spent", stats.spent_usd, "muted", "The provider's bill, with our pings and model calls."),
+    { ...total("Saved", stats.total_saved_usd, stats.total_saved_usd < 0 ? "bad" : "good", "The difference."), start: stats.spent_usd },
+  ]));
 }
+
+const requestsLink = (label, filters) => h("a", { href: linkTo("requests", filters) }, label);
 
 function shares(counts, vocabulary, describe) {
   const entries = Object.entries(counts).filter(([, n]) => n > 0).sort((a, b) => b[1] - a[1]);
@@ -41,17 +45,19 @@ function shares(counts, vocabulary, describe) {
 export function cacheOutcomes(stats) {
   const usd = dollarsOf(stats);
   const colors = { hit: "good", ttl_expiry: 3, prefix_change: "bad" };
-  return panel({ title: "Why the cache missed", summary: "Requests, by what the provider's cache did." },
-    shares(stats.cache_miss, CACHE_OUTCOMES, (key, label) => ({ label, color: colors[key] ?? "muted" })),
+  return panel({ title: "Why the cache missed", summary: "Requests, by what the provider's cache did. Choose an outcome to see them." },
+    shares(stats.cache_miss, CACHE_OUTCOMES, (cache, label) => ({ label: requestsLink(label, { cache }), color: colors[cache] ?? "muted" })),
     note(h("strong", `Prefix-change exposure: ${usd(stats.prefix_change_cost_all_usd)}. `),
       `That is the bill for ${fmt.plural(stats.prefix_change_requests, "turn")} whose cached prompt had changed. Those that came right after an edit of ours: ${usd(stats.prefix_change_cost_usd)}. `,
       "Agents change their own prompts too, so this is a correlation, and no saving is reduced by it. Rewrites that context-guru is known to have forced are already taken off."));
 }
 
-export function reasons({ uncompressed, requests, passthroughs }) {
-  const counts = { compacted: requests - passthroughs, ...uncompressed };
+export function reasons({ uncompressed, requests, passthroughs, observed_requests: observed }) {
+  // An observed request is stored as bypassed, and told apart by its mode.
+  const counts = { compacted: requests - passthroughs, ...uncompressed, bypassed: (uncompressed.bypassed ?? 0) - observed, observed };
+  const filters = (reason) => ({ observed: { mode: "observe" }, bypassed: observed > 0 && { reason, mode: "sync" } })[reason] || { reason };
   return panel({ title: "Why a request was not made smaller", summary: "Choose a reason to see its requests." },
-    shares(counts, REASONS, (reason, label) => ({ label: h("a", { href: linkTo("requests", { reason }) }, label), color: reason === "compacted" ? "good" : "muted" })));
+    shares(counts, REASONS, (reason, label) => ({ label: requestsLink(label, filters(reason)), color: reason === "compacted" ? "good" : "muted" })));
 }
 
 export function prefixSplit(stats) {
@@ -60,7 +66,7 @@ export function prefixSplit(stats) {
       ["Requests it ran on", fmt.count(stats.split_requests)],
       ["The tail had moved", fmt.count(stats.split_tail_moved)],
       ["Served from the cache", fmt.count(stats.split_credited)],
-      ["Saved", saving(stats.cachesplit_saved_usd)]));
+      ["Saved by the split", saving(stats.cachesplit_saved_usd)]));
 }
 
 export function safetyCost(stats) {

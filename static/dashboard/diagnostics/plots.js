@@ -12,12 +12,12 @@ export function plots(series, stats) {
   const cumulative = new Map(time.rows.map((row) => [row, (running = row.cumulative_saved_usd ?? running)]));
 
   return [
-    isPriced && figure("Net saving over time", "A running total, after everything that context-guru itself cost. Below zero, it has cost more than it saved.",
+    isPriced && figure("Saved over time", "A running total, after everything that context-guru itself cost. Below zero, it has cost more than it saved.",
       [lineChart, { ...DOLLARS, area: true, series: [{ label: "Saved so far", value: (row) => cumulative.get(row), color: running < 0 ? "bad" : "good" }] }]),
     columns(
       isPriced && figure("Money saved and added", "An outlined bar is an upper bound.", [columnChart, { ...DOLLARS, series: [
         { label: "Preset, net", value: summed("preset_saved_usd") },
-        { label: "Misses avoided", value: summed("keepalive_saved_usd"), outlined: true },
+        { label: "Cache kept warm", value: summed("keepalive_saved_usd"), outlined: true },
         { label: "Tools filter", value: summed("decl_filter_usd"), color: 4 },
         ...stats.savings.filter((row) => row.tokens === null).map((row) => ({ label: row.label, value: summed(row.key), color: 3, outlined: row.basis === "upper_bound" })),
         { label: "Pings", value: (row) => -(row.keepalive_ping_usd ?? 0), color: "bad" },

@@ -1,5 +1,5 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
-import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, panel, table, tile, tiles, viewer } from "../kit/index.js";
+import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, notice, panel, table, tile, tiles, viewer } from "../kit/index.js";
 import { layout } from "../kit/layout.js";
 import { CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
 import { gateSummary } from "../parts/gates.js";
@@ -11,7 +11,7 @@ function summary(request) {
   return [
     h(".row", h("strong", request.model), h("span.muted", fmt.instant(request.ts)), requestBadges(request), request.subscription && badge("API-equivalent dollars", "info"), viewer.simulated && badge("simulated", "info")),
     tiles(
-      tile("Cost", fmt.usdExact(request.cost_usd)),
+      tile("Spent", fmt.usdExact(request.spent_usd)),
       tile("Saved", exactSaving(request.total_saved_usd), "After our own costs"),
       tile("Message tokens sent", fmt.count(request.tokens_after), `Of the agent's ${fmt.count(request.tokens_before)}`),
       tile("Time added", fmt.duration(request.cg_latency_ms), request.upstream_ms > 0 && `The provider took ${fmt.duration(request.upstream_ms)}`)),
@@ -60,13 +60,25 @@ const steps = (title, rows) => rows.length > 0 && panel({ title, level: 3 }, tab
   ],
 }));
 
-const money = (request) => panel({ title: "Money", level: 3 },
+function pause({ gap_ms: gap, lifetime_s: lifetime, tokens, usd, pings, pings_usd: pinged, one_hour_usd: hour }) {
+  const ways = [[fmt.plural(pings, "ping"), pinged], ["a 1-hour lifetime", hour]].filter(([, cost]) => cost !== null && cost < usd).sort((a, b) => a[1] - b[1]);
+  return notice("warning", h("strong", `A pause of ${fmt.duration(gap)} cost ${fmt.usd(usd)}. `),
+    `The cache lasts ${fmt.span(1000 * lifetime)}, so ${fmt.plural(tokens, "token")} had to be paid for again. `,
+    ways.length
+      ? [`It could have been avoided with ${ways.map(([way, cost]) => `${way} for ${fmt.usd(cost)}`).join(", or ")}. `, h("a", { href: linkTo("keepalive") }, "See the cache strategy"), "."]
+      : `Keeping it warm would have cost more: ${fmt.usd(pinged)} for ${fmt.plural(pings, "ping")}.`);
+}
+
+const money = ({ request, cache, without_usd: without }) => panel({ title: "Money", level: 3 },
   facts(
-    ["Baseline", fmt.usdExact(request.baseline_cost_usd)],
-    ["Billed by the provider", fmt.usdExact(request.cost_usd)],
-    ["Our own LLM cost", fmt.usdExact(request.cg_llm_cost_usd)],
-    ["Net after our cost", exactSaving(request.net_saved_usd)],
-    ...layout.lines.map(({ name, label }) => unlessZero(label, request[name], exactSaving)),
+    ["Without context-guru", fmt.usdExact(without)],
+    ["Spent", fmt.usdExact(request.spent_usd)],
+    ["Saved", exactSaving(request.total_saved_usd)],
+    isTraffic(request) && unlessZero("Text not sent, after our costs", request.net_saved_usd, exactSaving),
+    ...layout.lines.filter(({ name }) => name !== "keepalive_saved_usd").map(({ name, label }) => unlessZero(label, request[name], exactSaving)),
+    unlessZero("Rewrite avoided", cache.avoided_usd, exactSaving),
+    unlessZero("Of the bill, the 1-hour lifetime that we asked for", cache.premium_usd),
+    unlessZero("Of the bill, our model calls", request.cg_llm_cost_usd),
     unlessZero("Would have saved (observed only)", request.potential_saved_usd),
     unlessZero("Of the bill, search fees", request.fees_usd),
     unlessZero("Of the bill, recoveries", request.recovery_usd),
@@ -78,6 +90,7 @@ const tokens = (request) => panel({ title: "Tokens billed", level: 3 },
     ["Cache read", fmt.count(request.cache_read)],
     ["Cache write", fmt.count(request.cache_write)],
     unlessZero("Of that, for an hour", request.cache_write_1h, fmt.count),
+    request.lengthened && ["Lifetime", "1 hour, raised by context-guru"],
     ["Fresh input", fmt.count(request.fresh_input)],
     ["Output", fmt.count(request.output_tokens)],
     unlessZero("Restored on request", request.expand_tokens, fmt.count),
@@ -104,6 +117,12 @@ function cacheMarks(request) {
   return places.map((place) => `${request[`cache_bp_${place}`]} on ${place}`).join(", ") || "none";
 }
 
+function askedLifetime(request) {
+  const ttl = request.lengthened ? "ephemeral_5m" : request.cache_ttl;
+  if (ttl === "ephemeral_5m" && cacheMarks(request) === "none") return "The provider's default";
+  return { ephemeral_5m: "5 minutes", ephemeral_1h: "1 hour" }[ttl] ?? ttl;
+}
+
 const parameters = (request) => panel({ title: "What the agent asked for", level: 3 },
   facts(
     ["Messages", request.messages],
@@ -111,7 +130,7 @@ const parameters = (request) => panel({ title: "What the agent asked for", level
     ["Tool choice", request.tool_choice],
     ["System blocks", request.system_blocks],
     ["Cache marks", cacheMarks(request)],
-    ["Cache lifetime", { ephemeral_5m: "5 minutes", ephemeral_1h: "1 hour" }[request.cache_ttl] ?? request.cache_ttl],
+    ["Cache lifetime", askedLifetime(request)],
     ["Reasoning effort", request.reasoning_effort],
     ["Thinking", request.thinking_mode],
     ["Thinking budget", request.thinking_budget],
@@ -126,10 +145,11 @@ export default async function requestDrawer(view, id) {
   const { request } = detail;
   return [
     summary(request),
+    detail.cache.pause && pause(detail.cache.pause),
     isTraffic(request) && changes(detail),
     request.extractions.length > 0 && panel({ title: "Model calls", level: 3 }, modelCalls(request, detail)),
     steps("Preset steps", request.components),
     steps("What the steps would have done", request.potential_components),
-    columns(money(request), tokens(request), origin(request), parameters(request)),
+    columns(money(detail), tokens(request), origin(request), parameters(request)),
   ];
 }

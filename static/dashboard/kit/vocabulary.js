@@ -22,6 +22,7 @@ export const PROMPT_CHANGES = {
 export const REASONS = {
   compacted: ["Made smaller", "At least one step removed tokens."],
   bypassed: ["Bypassed", "Left alone on purpose: the client asked for that, the preset has no steps, or the session is in the holdout."],
+  observed: ["Observed only", "In observe mode a request goes out unchanged."],
   no_messages: ["No messages", "The request held no conversation."],
   no_tool_output: ["No tool output", "The steps work on tool results, and there were none."],
   no_candidate: ["Nothing to work on", "No step recognised any of the tool results."],
@@ -38,7 +39,7 @@ export const ACCOUNTING = {
   missing: ["Missing", "The provider reported no usage. The cost is unknown."],
 };
 
-const BY_DIMENSION = { reason: REASONS, accounting: ACCOUNTING, cache_miss_reason: CACHE_OUTCOMES };
+const BY_DIMENSION = { reason: REASONS, accounting: ACCOUNTING, cache: CACHE_OUTCOMES, cache_miss_reason: CACHE_OUTCOMES };
 
 export const explain = (vocabulary, key) => (Object.hasOwn(vocabulary, key) ? vocabulary[key] : [words(key), ""]);
 

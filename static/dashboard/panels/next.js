@@ -45,7 +45,7 @@ export const nextInBrief = (view) => live(view, async () => {
   const [report] = await bestFirst(view).catch(() => []);
   const best = report && recommended(report);
   const onclick = () => document.getElementById("next").focus();
-  return best && h("p", h("strong", "Next: "), h("button.link", { type: "button", onclick }, best.title), `. That would have saved ${fmt.usd(best.saved_usd)} more.`);
+  return best && h("p", h("strong", "Next: "), h("button.link", { type: "button", onclick }, best.title), `. That would have saved ${fmt.usd(best.saved_usd)} more${view.isNarrowed ? " over all your history, whatever the filters" : ""}.`);
 }, ON_CHANGE_ONLY);
 
 export default function next(view) {

@@ -19,7 +19,7 @@ export default function removable(view) {
   return live(view, async () => {
     const { coverage, unused: all } = await view.get("tools");
     if (!coverage.captured) return null;
-    const unused = all.filter((each) => !each.excluded);
+    const unused = all.filter((each) => !each.excluded && each.last_called_ts === null);
     const title = "Tools and skills to remove";
     const actions = h("a.button.small", { href: linkTo("tools") }, unused.length > SHOWN ? `Review all ${fmt.count(unused.length)}` : "Open the Inventory");
     if (!unused.length) return panel({ title, actions, summary: "None was found: each MCP tool and skill that was seen is in use, or switched off." });

@@ -1,6 +1,6 @@
 // The first screen: what was saved, by what, and how sure that is.
 
-import { badge, basisBadge, copyable, empty, fill, fmt, h, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
+import { badge, basisBadge, copyable, empty, fill, fmt, h, linkHere, linkTo, live, noRequests, note, notice, panel, saving, shareBar, toneOf, viewer } from "../kit/index.js";
 import { nextInBrief } from "./next.js";
 
 const LEVERS = {
@@ -28,7 +28,7 @@ function headline(stats, basis, next) {
   const { total_saved_usd: saved, spent_usd: spent, without_usd: without } = stats;
   const isLoss = toneOf(saved) === "bad";
   const share = fmt.percent(Math.abs(stats.total_saved_pct));
-  const verdict = { good: `${share} off the bill. `, bad: `It made the bill ${share} larger. `, muted: "The bill is unchanged. " }[toneOf(saved)];
+  const verdict = { good: `${share} off the bill. `, bad: `It made the bill ${share} larger. `, muted: spent ? "The bill is unchanged. " : "Nothing was billed. " }[toneOf(saved)];
   const parts = isLoss
     ? [{ label: "Bill without it", value: without, text: fmt.usd(without), color: "muted" }, { label: "Added", value: -saved, text: fmt.usd(-saved), color: "bad" }]
     : [{ label: "Spent", value: spent, text: fmt.usd(spent), color: "muted" }, { label: "Saved", value: saved, text: fmt.usd(saved), color: "good" }];
@@ -57,6 +57,21 @@ function observed(stats) {
     `${fmt.plural(stats.observed_requests, "request")} went out unchanged. The preset would have removed ${fmt.compact(stats.potential_saved_tokens)} tokens from them, worth about ${fmt.usd(stats.potential_saved_usd)}. That is not counted below.`);
 }
 
+const FAILURES = {
+  401: "The provider refused the agent's key or login.",
+  403: "The provider does not allow this key to make them.",
+  404: "The upstream knows no such model or path.",
+  429: "A rate limit or a quota was reached.",
+  502: "The upstream could not be reached.",
+};
+
+// One or two failures are retried by the agent, and are no news.
+function failures({ failing, requests }) {
+  if (!failing || failing.requests < Math.min(3, requests)) return null;
+  const which = failing.requests === requests ? "Every request" : `The last ${fmt.plural(failing.requests, "request")}`;
+  return notice("bad", h("strong", `${which} failed. `), `The newest got HTTP ${failing.status}. `, FAILURES[failing.status], " ", h("a", { href: linkHere({ req: failing.id }) }, "Open it"), ".");
+}
+
 function firstRun() {
   const state = empty("No requests yet", "Point an agent at the proxy. Its cost, and what context-guru saved, appear here with its first reply.");
   const commands = [`ANTHROPIC_BASE_URL=${location.origin}/anthropic ENABLE_TOOL_SEARCH=true claude`, `codex -c 'openai_base_url="${location.origin}/openai/v1"'`];
@@ -82,6 +97,7 @@ export default function saved(view) {
     if (!stats.requests) return panel({ title }, view.isNarrowed ? noRequests(view) : firstRun());
     const period = [...new Set([stats.first_ts, stats.last_ts].map(fmt.day))].join(" to ");
     return panel({ title, summary: `${fmt.plural(stats.requests, "request")} in ${fmt.plural(stats.sessions, "session")}, ${period}` },
+      failures(stats),
       stats.observed_requests > 0 && observed(stats),
       loss,
       h(".saved", stats.priced_requests ? headline(stats, basis, next) : unpricedHeadline(), h("ul.levers", stats.savings.map((row) => lever(row, stats)))),

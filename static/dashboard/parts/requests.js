@@ -23,7 +23,7 @@ function cacheOutcome({ cache_miss_reason: outcome, cache_miss_detail: detail })
 export function whyUnchanged(request) {
   if (request.imported) return ["Imported", "It was read from a transcript, and never passed through the proxy."];
   if (!request.uncompressed_reason) return undefined;
-  return request.mode === "observe" ? ["Observed only", "In observe mode a request goes out unchanged."] : explain(REASONS, request.uncompressed_reason);
+  return request.mode === "observe" ? REASONS.observed : explain(REASONS, request.uncompressed_reason);
 }
 
 function removed(request) {
@@ -45,7 +45,7 @@ export const requestTable = (view, rows) => table({
     { label: "Tokens", key: "tokens_before", format: fmt.count, hint: "Message text, as the agent sent it" },
     { label: "Removed", cell: removed, numeric: true, hint: "Tokens kept out of this request, or why there were none" },
     { label: "New", key: "saved_unique", format: (tokens) => tokens > 0 && fmt.count(tokens), hint: "Tokens removed for the first time. These requests have a diff" },
-    { label: "Cost", key: "cost_usd", format: fmt.usdExact },
+    { label: "Spent", key: "spent_usd", format: fmt.usdExact },
     { label: "Saved", key: "total_saved_usd", format: exactSaving, hint: "After our own costs" },
     { label: "Delay", key: "cg_latency_ms", format: fmt.duration, hint: "Time that context-guru added" },
   ],

@@ -27,11 +27,12 @@ function chips(params) {
 /** Builds the bar, and returns the function that shows a view's filters in it. */
 export function filterBar() {
   const [toolbar, bar] = ["toolbar", "filters"].map((id) => document.getElementById(id));
-  const controls = new Map(dimensions.map(({ name, facet }) => [
+  const inBar = dimensions.filter((dimension) => dimension.in_bar);
+  const controls = new Map(inBar.map(({ name, facet }) => [
     name,
     h(facet ? "select" : "input", { name, onchange: onchange(name), type: !facet && "search" }),
   ]));
-  const fields = h(".filter-fields", { id: "filter-fields", hidden: true }, dimensions.map(({ name, label }) => h("label.field", h("span", label), controls.get(name))));
+  const fields = h(".filter-fields", { id: "filter-fields", hidden: true }, inBar.map(({ name, label }) => h("label.field", h("span", label), controls.get(name))));
   const toggle = h("button", { type: "button", "aria-expanded": false, "aria-controls": fields.id, onclick: toggleFields }, "Filters");
   const range = rangeControl();
   const scope = isManager() && scopeSelector();

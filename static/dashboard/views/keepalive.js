@@ -15,9 +15,10 @@ function balance(ledger) {
   }
   return panel({ title: "Spent and saved", summary: "A rewrite counts as avoided when a request read the cache after the client's own would have expired.", actions: basisBadge("upper_bound") },
     tiles(
-      tile("Net saving", saving(ledger.net_usd), "After the pings"),
-      tile("Rewrites avoided", fmt.usd(ledger.saved_usd), `${fmt.plural(ledger.misses_avoided, "request")}, less any 1-hour premium`),
-      tile("Spent on pings", fmt.usd(ledger.ping_usd), fmt.plural(ledger.pings, "ping")),
+      tile("Saved by the cache strategy", saving(ledger.net_usd), "After what it cost"),
+      tile("Rewrites avoided", fmt.usd(ledger.avoided_usd), fmt.plural(ledger.misses_avoided, "request")),
+      tile("Spent on pings", fmt.usd(ledger.ping_usd), [fmt.plural(ledger.pings, "ping"), ledger.manual_pings > 0 && `, ${fmt.count(ledger.manual_pings)} by the Ping button`]),
+      ledger.premium_usd > 0 && tile("Spent on the 1-hour lifetime", fmt.usd(ledger.premium_usd), "Writes cost more where we asked for it"),
       tile("Sessions ahead", `${fmt.count(ledger.winners)} of ${fmt.count(ledger.sessions_touched)}`, `${fmt.count(ledger.losers)} lost ${fmt.usd(ledger.lost_usd)} in all`)),
     troubles.length > 0 && notice("warning", `${fmt.list(troubles)}.`));
 }

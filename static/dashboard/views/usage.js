@@ -49,6 +49,7 @@ export default async function usage(view) {
   const time = overTime(series);
   const unit = stats.subscription_requests > 0 ? " (API-equivalent)" : "";
   const step = `One column is ${fmt.span(series.bucket_ms)}.`;
+  const ownCalls = stats.added_usd > 0 ? [{ label: "Our own calls", color: "muted", value: stats.added_usd, text: fmt.usd(stats.added_usd), note: "pings and model calls" }] : [];
   return [
     tiles(
       tile(`Spent${unit}`, fmt.usd(stats.spent_usd)),
@@ -70,6 +71,6 @@ export default async function usage(view) {
         ["Fresh input", "fresh_input", "fresh_usd", 4],
         ["Output", "output_tokens", "output_usd", "muted"],
         ...(stats.tier_costs.fees_usd ? [["Searches", null, "fees_usd", "muted"]] : []),
-      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: tokens ? `${fmt.compact(stats[tokens])} tokens` : "a fee for each" })), stats.tier_costs.total_usd))),
+      ].map(([label, tokens, cost, color]) => ({ label, color, value: stats.tier_costs[cost], text: fmt.usd(stats.priced_requests ? stats.tier_costs[cost] : null), note: tokens ? `${fmt.compact(stats[tokens])} tokens` : "a fee for each" })).concat(ownCalls), stats.spent_usd))),
   ];
 }
