@@ -12,6 +12,7 @@ from django.views.generic import RedirectView
 
 from dashboard.filters import DIMENSIONS
 from dashboard.navigation import GROUPS, OVERVIEW_PANELS, TABS
+from dashboard.vocabulary import vocabulary
 from proxy.savings import LINES
 
 POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
@@ -34,6 +35,7 @@ def render_tab(
         "panels": OVERVIEW_PANELS,
         "filters": [asdict(each) for each in DIMENSIONS.values()],
         "lines": [{"name": name, "label": line.label} for name, line in LINES.items()],
+        "vocabulary": vocabulary(),
         "page": tab_id,
     }
     response = render(request, template, {"tab": tab, "layout": layout, **(context or {})}, status=status)

@@ -1,6 +1,5 @@
-"""Writes docs/options.md from the declarations in the code: `uv run python -m scripts.options_page`."""
+"""Writes docs/options.md and reasons.md from the declarations in the code: `uv run python -m scripts.options_page`."""
 
-import inspect
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,8 +9,10 @@ from pydantic import BaseModel
 
 from contextguru.cli.flags import describe_option, written_default
 from contextguru.options import GROUPS, flag_of, variable_of
+from proxy.accounting.reasons import ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, UNCHANGED
 from proxy.cachemodel.config import STRATEGIES
 from proxy.components.base import Component
+from proxy.components.gates import COMMON_GATES
 from proxy.config import Config
 from proxy.levers.registry import components
 from proxy.options import Options
@@ -25,6 +26,13 @@ INTRODUCTION = """# Options
 Look up a [preset](#presets), a [cache strategy](#cache-strategies), a [flag or variable](#flags-and-variables), a
 [key of the YAML file](#yaml-keys) or a [component](#components). [Configuration](configuration.md) shows how to set
 them. An empty default is off, zero or unset."""
+REASONS_PAGE = PAGE.with_name("reasons.md")
+REASONS_INTRODUCTION = """# Reasons
+
+<!-- Written by scripts/options_page.py. Edit the declarations in the code, and run it again. -->
+
+Look up a name from the API, an export or /metrics. The dashboard shows the sentences, and links each to its requests.
+So does `/api/requests` with `reason=found_nothing`, `cache=ttl_expiry` or `gate=format:not_json_shaped`."""
 
 
 def table(heading: str, rows: Iterable[Iterable[str]]) -> str:
@@ -67,7 +75,7 @@ def flags(model: type[Options]) -> Iterator[tuple[str, str, str, str]]:
 
 def component(kind: type[Component]) -> Iterator[str]:
     yield f"### `{kind.name}`"
-    yield (inspect.getdoc(kind) or "").partition("\n\n")[0]
+    yield kind.describe()
     if kind.loses:
         yield f"May lose: {kind.loses[0].lower()}{kind.loses[1:].removesuffix('.')}."
     if kind.model_fields:
@@ -102,5 +110,35 @@ def page() -> str:
     return "\n\n".join(paragraphs()) + "\n"
 
 
+def sentences(heading: str, by_name: Iterable[tuple[str, str]]) -> str:
+    return table(heading, ((code(name), sentence) for name, sentence in by_name))
+
+
+def states(heading: str, by_name: Mapping[Any, tuple[str, str]]) -> str:
+    return table(f"{heading} | On the page | Means", ((code(name), *words) for name, words in by_name.items()))
+
+
+def reasons_page() -> str:
+    stored = {name: words for name, words in UNCHANGED.items() if name != "observed"}
+    parts = [
+        REASONS_INTRODUCTION,
+        "## Why a request was not made smaller",
+        states("`reason`", stored),
+        "## Why the cache missed",
+        states("`cache_miss_reason`", CACHE_OUTCOMES),
+        sentences("`cache_miss_detail` | Means", PROMPT_CHANGES.items()),
+        "## Whether the cost is known",
+        states("`token_accounting`", ACCOUNTING),
+        "## Why a step left something alone",
+        "Any step may report these gates. Below them are each step's own, with the events that it counts.",
+        sentences("Gate | Means", COMMON_GATES.items()),
+    ]
+    for name, kind in components().items():
+        if gates := kind.all_gates():
+            parts += [f"### `{name}`", sentences("Gate | Means", gates.items())]
+    return "\n\n".join(parts) + "\n"
+
+
 if __name__ == "__main__":
+    REASONS_PAGE.write_text(reasons_page(), encoding="utf-8")
     PAGE.write_text(page(), encoding="utf-8")

@@ -31,7 +31,12 @@ def test_the_options_page_is_up_to_date():
     assert written == options_page.page(), "docs/options.md is stale. Run: uv run python -m scripts.options_page"
 
 
-def test_every_option_on_that_page_has_a_meaning():
+def test_the_reasons_page_is_up_to_date():
+    written = options_page.REASONS_PAGE.read_text(encoding="utf-8")
+    assert written == options_page.reasons_page(), "docs/reasons.md is stale. Run: python -m scripts.options_page"
+
+
+def test_every_option_on_the_options_page_has_a_meaning():
     assert re.findall(r"^\| .*` \|  \|$", options_page.page().partition("## Flags")[2], re.MULTILINE) == []
 
 

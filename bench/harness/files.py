@@ -27,6 +27,13 @@ Amount = Annotated[Annotated[float, Field(ge=0, le=1e15)] | None, _NotANumberIsU
 Count = Annotated[Annotated[int, Field(ge=0, le=10**15)] | None, _NotANumberIsUnknown]
 
 
+def _was_raised(exception: object) -> bool:
+    """A harness may give a flag, or the exception's text or record."""
+    if isinstance(exception, str):
+        return exception.strip().lower() not in ("", "false", "no", "0", "none", "null")
+    return bool(exception)
+
+
 class TaskRow(BaseModel):
     """One trial of one task."""
 
@@ -45,7 +52,7 @@ class TaskRow(BaseModel):
     norm_cost: Amount = None
     wall_s: Amount = None
     agent_wall_s: Amount = None
-    exception: Annotated[bool, BeforeValidator(lambda flag: False if flag is None else flag)] = False
+    exception: Annotated[bool, BeforeValidator(_was_raised)] = False
 
 
 _ROWS, _SUMMARY = TypeAdapter(list[TaskRow]), TypeAdapter(dict[str, Any])

@@ -28,10 +28,11 @@ def ingest(folders: Iterable[Path]) -> Ingested:
     done, seen = Ingested(), dict[str, Path]()
     for folder in folders:
         try:
-            runs = find_runs(folder.expanduser().resolve())
+            runs = find_runs(scanned := folder.expanduser().resolve())
         except Unreadable as error:
             done.skipped.append(redact(str(error)))
             continue
+        _forget_deleted(scanned)
         if not runs:
             done.skipped.append(redact(f"{folder}: no rows-<arm>.json in it, or in a folder directly within it"))
         for run in runs:
@@ -61,6 +62,15 @@ def ingest_at_start() -> None:
         connections.close_all()
 
 
+def _forget_deleted(scanned: Path) -> None:
+    """Only within a folder that could be read, so that a disk that is not mounted removes nothing."""
+    present = [each.as_uri() for each in scanned.iterdir()]
+    within = f"{scanned.as_uri()}/"
+    for run in Run.objects.filter(folder__startswith=within).only("folder"):
+        if run.folder.rpartition("/")[0] + "/" == within and run.folder not in present:
+            run.delete()
+
+
 def _ingest_run(folder: Path, done: Ingested) -> None:
     """A file that cannot be read leaves in place what it gave the last time."""
     arms: dict[str, list[TaskRow]] = {}
@@ -72,7 +82,7 @@ def _ingest_run(folder: Path, done: Ingested) -> None:
         except Unreadable as error:
             unread.append(short(arm))
             skipped.append(redact(str(error)))
-    fields: dict[str, object] = {"ts": int(written * 1000), "skipped": skipped}
+    fields: dict[str, object] = {"ts": int(written * 1000), "skipped": skipped, "folder": folder.as_uri()}
     try:
         summary = read_summary(folder)
         fields["summary"] = "" if summary is None else to_json(summary, inf_nan_mode="null").decode()

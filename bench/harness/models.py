@@ -8,6 +8,7 @@ from dashboard.models import NAME_LENGTH, name_field
 class Run(models.Model):
     name = models.CharField(max_length=NAME_LENGTH, unique=True, help_text="That of its folder.")
     ts = models.BigIntegerField(help_text="When its newest rows file was written, in epoch milliseconds.")
+    folder = models.TextField(blank=True, default="", help_text="Where it was last read from, as a file: URL.")
     summary = models.TextField(blank=True, help_text="Its summary.json; empty if it has none.")
     skipped = models.JSONField(default=list, blank=True, help_text="What the latest ingest could not read, and why.")
 

@@ -3,6 +3,7 @@
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from bench.harness.files import TaskRow, read_summary, rows_files, write_run
@@ -43,11 +44,17 @@ def write_replay(folder: Path, replays: Sequence[Replayed], presets: Iterable[st
     write_run(folder, arms, summary)
 
 
+def _title(first: Replayed) -> str:
+    """The id comes last, and whole, since it keeps two sessions apart."""
+    day = f"{datetime.fromtimestamp(first.first_at).astimezone():%Y-%m-%d %H:%M}"
+    return " ".join(filter(None, (first.project[:40], day, first.session)))
+
+
 def _row(parts: Sequence[Replayed], bills: Sequence[Bill]) -> TaskRow:
     usage, requests = sum((bill.usage for bill in bills), Usage()), sum(part.requests for part in parts)
     cost = sum(bill.usd for bill in bills) if sum(len(part.unpriced) for part in parts) < requests else None
     return TaskRow(
-        task=parts[0].session,
+        task=_title(parts[0]),
         steps=requests,
         prompt_tokens=usage.prompt,
         completion_tokens=usage.output_tokens,

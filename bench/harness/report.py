@@ -31,13 +31,19 @@ class PairedChange(BenchmarkPart):
 class BenchmarkArm(BenchmarkPart):
     arm: str
     tasks: int
+    """Different ones."""
+    trials: int
+    """Rows."""
     scored: int
     """Rows without an exception."""
     priced: int
     """Rows with a cost. Each dollar figure is of these alone."""
     solved: int | None
-    """Rows with a reward of 1 or more."""
+    """Rows with a reward of 1 or more, even if an exception followed."""
     solve_rate: float | None
+    """`solved`, of `judged`."""
+    judged: int
+    """Rows that were solved, or had no exception."""
     mean_reward: float | None
     mean_steps: float | None
     total_cost_usd: float | None
@@ -126,14 +132,17 @@ def _arms(run: Run) -> dict[str, list[Trial]]:
 def _arm(name: str, trials: Sequence[Trial], baseline: Sequence[Trial]) -> BenchmarkArm:
     scored, priced = [trial for trial in trials if not trial.exception], _priced(trials)
     rewarded = any(trial.reward is not None for trial in trials)
+    solved, judged = sum(trial.solved for trial in trials), sum(trial.solved or not trial.exception for trial in trials)
     per_solve, low, high = quotient([_by_task(priced, _cost)], [_by_task(priced, _solve)])
     return BenchmarkArm(
         arm=name,
-        tasks=len(trials),
+        tasks=len({trial.task for trial in trials}),
+        trials=len(trials),
+        judged=judged,
         scored=len(scored),
         priced=len(priced),
-        solved=sum(trial.solved for trial in trials) if rewarded else None,
-        solve_rate=ratio(sum(trial.solved for trial in scored), len(scored)) if rewarded else None,
+        solved=solved if rewarded else None,
+        solve_rate=ratio(solved, judged) if rewarded else None,
         mean_reward=_known(fmean, (trial.reward for trial in trials)),
         mean_steps=_known(fmean, (trial.steps for trial in trials)),
         total_cost_usd=_known(sum, (trial.cost_usd for trial in trials)),

@@ -1,7 +1,5 @@
 """`context-guru presets`: the choices for --preset."""
 
-import inspect
-
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -25,8 +23,8 @@ def main(arguments: list[str]) -> None:
         console.print(Text(f"{name} (default)" if name == DEFAULT_PRESET else name, "bold"))
         console.print(Padding(_preset(name), (0, 0, 1, 2)))
     if used := dict.fromkeys(component for name in names for component in _steps(name)):
-        console.print(Text("Components", "bold"))
-        console.print(Padding(_table({name: _summary(name) for name in used}), (0, 0, 1, 2)))
+        console.print(Text("Components, and what each may report" if chosen else "Components", "bold"))
+        console.print(Padding(_table({name: _step(name, in_full=bool(chosen)) for name in used}), (0, 0, 1, 2)))
     if any(components()[name].loses for name in used):
         console.print("What is lost stays behind a marker, and the model can ask for it back.")
 
@@ -44,8 +42,9 @@ def _preset(name: str) -> Table:
     return _table({"Does": preset.summary, "Runs": runs, "May lose": "\n".join(losses) or "Nothing."})
 
 
-def _summary(component: str) -> str:
-    return " ".join((inspect.getdoc(components()[component]) or "").partition("\n\n")[0].split())
+def _step(name: str, *, in_full: bool) -> str:
+    step = components()[name]
+    return "\n".join([step.describe(), *(f"- {sentence}" for sentence in step.all_gates().values() if in_full)])
 
 
 def _table(rows: dict[str, str]) -> Table:

@@ -5,6 +5,7 @@ class Flex(Lever):
     """Send sub-agents' requests to OpenAI's slower tier, at half the price."""
 
     name = "flex"
+    gates = {"sent_as_flex": "It asked for the slower tier"}
 
     wait_seconds: int = 900
     """How long a gateway should wait for the slower reply."""

@@ -9,6 +9,7 @@ class Rulers(Reducer, Offload):
 
     name = "rulers"
     loses = "How long a ruler was."
+    gates = {"no_ruler": "The output had no long ruler"}
 
     keep: int = 8
     """The characters that stay of each."""

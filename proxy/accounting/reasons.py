@@ -2,9 +2,59 @@
 
 from proxy.accounting.baseline import CacheCoverage
 from proxy.cachemodel.misses import SincePrevious, classify
-from proxy.outcome import CacheMiss, CacheMissDetail, Uncompressed
+from proxy.outcome import Accounting, CacheMiss, CacheMissDetail, Uncompressed
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.usage import Usage
+
+UNCHANGED: dict[str, tuple[str, str]] = {
+    "compacted": ("Made smaller", "At least one step removed tokens."),
+    "bypassed": (
+        "Bypassed",
+        "Left alone on purpose: the client asked for that, the preset has no steps, or the session is in the holdout.",
+    ),
+    "observed": ("Observed only", "In observe mode a request goes out unchanged."),
+    "no_messages": ("No messages", "The request held no conversation."),
+    "no_tool_output": ("No tool output", "The steps work on tool results, and there were none."),
+    "no_candidate": ("Nothing to work on", "No step recognised any of the tool results."),
+    "bound_thread": (
+        "Left whole",
+        "This model binds its thinking to the history, so the default preset edits nothing.",
+    ),
+    "cache_frozen": ("Already cached", "Changing cached text would have cost more than it saved."),
+    "found_nothing": ("Nothing worth removing", "The steps looked, and declined."),
+    "reverted": ("Edit undone", "An edit would have made the request larger, or its step failed."),
+}
+"""A label and a meaning for each `Uncompressed`, and for `compacted` and `observed`, which the page adds."""
+CACHE_OUTCOMES: dict[CacheMiss, tuple[str, str]] = {
+    "hit": ("Hit", "The provider served the prompt from its cache."),
+    "cold_start": ("Cold start", "The first request of a conversation has nothing to hit. This is not a failure."),
+    "ttl_expiry": ("Expired", "The conversation was idle for longer than the cache lasts."),
+    "prefix_change": (
+        "Prompt changed",
+        "Text that was already cached changed, so all that follows it was billed again.",
+    ),
+    "unknown": ("Unknown", "No cause can be seen. The prompt may be too short to cache, or the provider may not say."),
+}
+"""A label and a meaning."""
+PROMPT_CHANGES: dict[CacheMissDetail, str] = {
+    "tools_changed": "The agent changed its list of tools.",
+    "system_changed": "The agent changed its system prompt.",
+    "attribution_block": "Claude Code's attribution block changed, and this upstream does not ignore it. "
+    "Set CLAUDE_CODE_ATTRIBUTION_HEADER=0 to leave it out.",
+    "history_changed": "The agent changed its earlier messages, as it does when it compacts them.",
+    "revision": "It was context-guru that revised earlier messages. What that cost is taken off the saving.",
+}
+"""What it was that changed, when the prompt did."""
+ACCOUNTING: dict[Accounting, tuple[str, str]] = {
+    "complete": ("Complete", "The provider reported its usage, and the model has a price."),
+    "estimated": (
+        "Estimated",
+        "The stream ended before the provider reported its usage, so what was relayed was counted here.",
+    ),
+    "partial": ("Partial", "Some usage, or the model's price, is missing. The cost is unknown."),
+    "missing": ("Missing", "The provider reported no usage. The cost is unknown."),
+}
+"""A label and a meaning."""
 
 # A component that answers with one of these never looked at the text.
 _NOT_A_CANDIDATE = (

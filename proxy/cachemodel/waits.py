@@ -4,6 +4,17 @@ from collections.abc import Collection
 from typing import Literal
 
 Wait = Literal["own_tool", "background", "teammate", "human", "unknown", "done", "retry", "no_tool_yet"]
+WAITS: dict[Wait, str] = {
+    "own_tool": "A tool",
+    "background": "Background work",
+    "teammate": "A teammate",
+    "human": "You",
+    "unknown": "Unknown",
+    "done": "Nothing: it has finished",
+    "retry": "A retry",
+    "no_tool_yet": "You",
+}
+"""As the page says it."""
 
 TURN_ENDS = ("end_turn", "max_tokens", "refusal", "stop", "completed", "length", "max_output_tokens")
 _TOOL_STOPS = ("tool_use", "tool_calls")

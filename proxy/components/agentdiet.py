@@ -34,6 +34,10 @@ class AgentDiet(Reviser, AsksModel):
 
     name = "agentdiet"
     loses = "the parts of earlier results that a model judged useless, repeated or out of date"
+    gates = {
+        "within_delay_steps": "No result was old enough yet",
+        "already_tried": "A model had already been asked about this result",
+    }
 
     delay_steps: PositiveInt = 2
     """The newest steps, which stay as they are."""

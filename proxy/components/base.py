@@ -3,8 +3,9 @@
 Markers, the never-larger check, deadlines, exemptions, the ledger and accounting are the pipeline's job.
 """
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
@@ -119,7 +120,7 @@ class Proposal:
 
 
 class Component(BaseModel, ABC):
-    """Its fields are its options, and its docstring is what `context-guru presets` shows."""
+    """Its fields are its options, and its docstring is what `presets`, the dashboard and the manual say of it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
@@ -128,6 +129,18 @@ class Component(BaseModel, ABC):
     """What the model no longer sees without asking for it. Empty for a lossless component."""
     kind: ClassVar[str]
     """How the dashboard groups it: `lossless`, `offload`, `history` or `request`."""
+    gates: ClassVar[Mapping[str, str]] = {}
+    """A plain sentence for each gate and event of its own. Those in `COMMON_GATES` need none."""
+
+    @classmethod
+    def describe(cls) -> str:
+        """The first paragraph of its docstring."""
+        return " ".join((inspect.getdoc(cls) or "").partition("\n\n")[0].split())
+
+    @classmethod
+    def all_gates(cls) -> dict[str, str]:
+        """With those of the classes that it is made from."""
+        return {gate: text for base in reversed(cls.__mro__) for gate, text in vars(base).get("gates", {}).items()}
 
     @property
     def deadline(self) -> float:

@@ -20,6 +20,13 @@ class Collapse(Reducer, Offload):
 
     name = "collapse"
     loses = "The middle of a very long output."
+    gates = {
+        "below_max_tokens": "The output was within the limit",
+        "lines_were_picked": "The agent had already chosen which lines to see",
+        "too_few_lines_and_chars": "The output was short enough to keep whole",
+        "all_outline": "Nearly all of the output had to be kept",
+        "json_excerpt": "It kept an excerpt that is still JSON",
+    }
 
     max_tokens: PositiveInt = 2000
     """Larger outputs are cut."""

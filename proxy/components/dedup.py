@@ -16,6 +16,7 @@ class Dedup(Reducer, Offload):
 
     name = "dedup"
     loses = "A second copy of an output that was in view when it came again."
+    gates = {"no_earlier_identical_output": "No earlier output in view was the same"}
 
     min_tokens: NonNegativeInt = 100
     """Smaller outputs are left alone."""

@@ -21,6 +21,7 @@ class Extract(Reducer, Offload):
 
     name = "extract"
     loses = "The earlier drawings of a progress meter; repeats, which are counted instead."
+    gates = {"no_obvious_noise": "The output had no progress meters or repeats"}
 
     min_tokens: NonNegativeInt = 300
     """Smaller outputs are left alone."""

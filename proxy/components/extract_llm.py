@@ -36,6 +36,18 @@ class ExtractLlm(Reducer, AsksModel):
 
     name = "extract_llm"
     loses = "the parts of a large output that a model judged the task not to need"
+    gates = {
+        "request_trigger_not_fired": "The context was not yet full enough",
+        "low_yield_content_class:errors": "The output was mostly errors, which must be kept",
+        "low_yield_content_class:json": "The output was JSON, which a model seldom shortens safely",
+        "low_yield_content_class:diff": "The output was a diff, in which every line counts",
+        "low_yield_content_class:few_lines": "The output had too few lines to choose from",
+        "over_per_request_cap": "It had made all the model calls allowed for one request",
+        "over_per_session_cap": "It had made all the model calls allowed for one thread",
+        "no_goal_keywords": "There was no task by which to judge the output",
+        "no_model_this_request": "No model could be called for this request",
+        "reapplied_same_session": "It used an earlier answer again, with no new call",
+    }
 
     min_tokens: PositiveInt | None = None
     """Smaller outputs stay. Unset: 300, and no call is made until the context window begins to fill."""

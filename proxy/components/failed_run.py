@@ -40,6 +40,11 @@ class FailedRun(Reviser, Offload):
 
     name = "failed_run"
     loses = "the text of a failed test or build run that was run again"
+    gates = {
+        "not_run_like": "No output looked like a test or build run",
+        "fewer_than_two_runs": "No run had been repeated",
+        "earlier_run_passed": "The earlier run had passed",
+    }
 
     min_tokens: PositiveInt = 100
     """Smaller outputs stay."""

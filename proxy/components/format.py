@@ -10,6 +10,10 @@ class Format(Reducer):
     """Removes the whitespace between the tokens of a JSON document."""
 
     name = "format"
+    gates = {
+        "not_json_shaped": "The output was not JSON",
+        "already_compact": "The JSON had no spacing to remove",
+    }
 
     min_tokens: NonNegativeInt = 50
     """Smaller outputs are left alone."""

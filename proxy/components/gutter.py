@@ -10,6 +10,10 @@ class Gutter(Reducer):
     """Keeps a file read's line numbers on the first and every tenth line, and the file's own bytes on all."""
 
     name = "gutter"
+    gates = {
+        "not_a_numbered_read": "The output was not a file with line numbers",
+        "below_min_lines": "The file had too few lines to be worth it",
+    }
     takes_file_reads = True
 
     min_lines: NonNegativeInt = 10

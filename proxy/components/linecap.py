@@ -31,6 +31,7 @@ class LineCap(Reducer, Offload):
 
     name = "linecap"
     loses = "The middle of a very long line."
+    gates = {"no_long_or_repeated_lines": "No line was very long or repeated"}
 
     max_line_chars: NonNegativeInt = 500
     """Longer lines are shortened; 0 shortens none."""

@@ -26,6 +26,12 @@ class Reread(Reducer, Offload):
 
     name = "reread"
     loses = "A second copy of lines that were in view when they came again."
+    gates = {
+        "failed_read": "The read had failed",
+        "asked_again": "The agent asked for the same lines again, so it got them whole",
+        "first_read": "The file had not been read before",
+        "no_lines_in_view": "No long stretch of it was already in view",
+    }
     takes_file_reads = True
 
     min_lines: Annotated[int, Field(ge=SHORTEST_OVERLAP)] = 5

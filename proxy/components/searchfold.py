@@ -38,6 +38,10 @@ class SearchFold(Reducer):
     """Writes a path or directory that search hits repeat once, as a heading."""
 
     name = "searchfold"
+    gates = {
+        "no_path_shape": "The output was not a list of paths or search hits",
+        "no_repeated_prefix": "The paths had too little in common",
+    }
 
     min_tokens: NonNegativeInt = 50
     """Smaller outputs are left alone."""

@@ -23,6 +23,12 @@ class Skeleton(Reviser):
 
     name = "skeleton"
     loses = "Function bodies in all but the newest read of a file, which can mislead an edit."
+    gates = {
+        "not_a_code_dump": "No earlier output was source code that it can parse",
+        "newest_read_of_path": "It was the newest read of that file",
+        "dump_not_reducible": "Leaving out the function bodies saved too little",
+        "no_stash": "The original could not have been got back",
+    }
 
     min_tokens: PositiveInt = 80
     """Smaller outputs stay."""

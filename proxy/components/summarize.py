@@ -56,6 +56,15 @@ class Summarize(Reviser, AsksModel):
 
     name = "summarize"
     loses = "whatever the summary leaves out of earlier replies, calls and results"
+    gates = {
+        "summary_pending": "A summary was still being written",
+        "below_request_trigger": "The conversation was not yet long enough",
+        "summary_span_empty": "Every message was among those that are kept",
+        "summary_span_below_min_tokens": "There was too little to summarise",
+        "summary_started": "It began a summary, for a later request to use",
+        "summary_span_changed": "The messages changed while their summary was written",
+        "summary_applied": "It put a summary in place of earlier messages",
+    }
 
     keep_last: PositiveInt = 3
     """The last messages, which stay, with the rest of their step."""

@@ -17,6 +17,7 @@ class Sweep(Reviser, Offload):
 
     name = "sweep"
     loses = "outputs older than the newest ten, and the text of writes and edits of that age"
+    gates = {"input_swept": "It removed the text of an old write or edit"}
 
     keep_recent: NonNegativeInt = 10
     """The newest outputs, which always stay."""

@@ -34,6 +34,7 @@ class TextClean(Reducer):
     """Removes colour where the text says the same: from verdicts such as `PASSED`, and from a diff with signs."""
 
     name = "textclean"
+    gates = {"no_terminal_noise": "The output had no colour codes or redrawn lines"}
 
     min_tokens: NonNegativeInt = 50
     """Smaller outputs are left alone."""

@@ -26,6 +26,10 @@ class Toon(Reducer):
     """Writes a JSON array of flat objects that share their keys as a table."""
 
     name = "toon"
+    gates = {
+        "not_uniform_object_array": "The output was not a JSON list of like objects",
+        "already_dense": "A table would have been no shorter",
+    }
 
     min_tokens: NonNegativeInt = 50
     """Smaller outputs are left alone."""

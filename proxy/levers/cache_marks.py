@@ -45,6 +45,10 @@ class Cacheinject(Lever):
     """Add cache marks for a client that sets too few. Claude Code sets its own, and gains nothing."""
 
     name = "cacheinject"
+    gates = {
+        "no_markable_block": "No block could take a cache mark",
+        "no_spare_breakpoint": "The agent had used every cache mark that the provider allows",
+    }
     order = 81
 
     ttl: Literal["5m", "1h"] = "5m"

@@ -12,6 +12,12 @@ class Cachesplit(Lever):
     """Part a system prompt's git snapshot from the instructions before it, so that a new session finds those cached."""
 
     name = "cachesplit"
+    gates = {
+        "thread_not_split": "The thread began without a split, and keeps what it began with",
+        "no_breakpoint": "The system prompt had no cache mark",
+        "no_volatile_tail": "The system prompt had no part that changes between sessions",
+        "below_min_tokens": "The stable part was too short to be cached",
+    }
     order = 30
     per_thread = True
     line = "cachesplit_saved_usd"

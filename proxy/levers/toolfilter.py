@@ -17,6 +17,11 @@ class Toolfilter(Lever):
     """Leave the tools, MCP servers and skills that you list out of new threads."""
 
     name = "toolfilter"
+    gates = {
+        "nothing_listed": "No tool or skill is switched off",
+        "nothing_to_remove": "The request declared nothing that is switched off",
+        "declarations_left_out": "It left out what is switched off",
+    }
     order = 10
     per_thread = True
     line = "decl_filter_usd"

@@ -38,6 +38,11 @@ class CmdFilter(Reducer, Offload):
 
     name = "cmdfilter"
     loses = "Lines such as passing tests, downloads and compile steps."
+    gates = {
+        "empty": "The output was empty",
+        "no_filter_match": "No filter knows this command's output",
+        "filter_matched_no_change": "A filter knew the output, and found nothing to drop",
+    }
 
     disable_builtins: bool = False
     """Use none of the built-in filters."""

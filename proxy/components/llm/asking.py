@@ -55,6 +55,21 @@ class ModelChoice(Options):
 class AsksModel(Offload):
     """Mixed into a component that pays a model to shorten text."""
 
+    gates = {
+        "no_model": "No model could be called for this request",
+        "over_model_context": "The text was too long for the model that it would ask",
+        "economic_gate": "The model call would have cost more than it saved",
+        "economic_gate_unpriced": "A model has no known price, so the call could not be weighed",
+        "timeout": "The model did not answer in time",
+        "error": "The step or its model call failed",
+        "reply_truncated": "The model's answer was cut off",
+        "no_usable_reply": "The model's answer was not drawn from the text",
+        "acceptance_check:error_lost": "The model's answer left out an error",
+        "acceptance_check:identifier_invented": "The model's answer made up a name or a number",
+        "acceptance_check:identifier_lost": "The model's answer left out a name that the task uses",
+        "acceptance_check:too_little_saved": "The model's answer was hardly shorter",
+    }
+
     model: ModelChoice = ModelChoice()
     model_max_input_tokens: PositiveInt | None = None
     """The largest prompt. Unset: what the model's window leaves, taking an unknown window as 32,768."""

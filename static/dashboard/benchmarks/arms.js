@@ -33,18 +33,20 @@ export function leadingFigure({ arms, cost_only: costOnly }) {
 }
 
 export function armsTable({ arms, cost_only: costOnly }) {
-  const partly = (usd, arm) => [fmt.usd(usd), usd !== null && arm.priced < arm.tasks && h("small", `of ${fmt.plural(arm.priced, "task")}`)];
+  const partly = (usd, arm) => [fmt.usd(usd), usd !== null && arm.priced < arm.trials && h("small", `of ${fmt.plural(arm.priced, "trial")}`)];
+  const repeats = arms.some((arm) => arm.trials > arm.tasks);
   const withReward = (column) => !costOnly && column;
   return table({ label: "Arms", rows: arms, columns: [
     { label: "Arm", cell: (arm) => armName(arm, arms.indexOf(arm)) },
     withReward({ label: "Cost per solve", key: "cost_per_solve_usd", format: fmt.usd }),
     { label: "Tasks", key: "tasks", format: fmt.count },
-    withReward({ label: "Solved", key: "solved", format: fmt.count }),
-    withReward({ label: "Solve rate", key: "solve_rate", format: rate, hint: "Of the tasks without an exception" }),
+    repeats && { label: "Trials", key: "trials", format: fmt.count },
+    withReward({ label: "Solved", key: "solved", format: (solved, arm) => (solved === null ? "unknown" : `${fmt.count(solved)} of ${fmt.count(arm.judged)}`) }),
+    withReward({ label: "Solve rate", key: "solve_rate", format: rate, hint: "A trial that ended unsolved in an exception is left out" }),
     withReward({ label: "Mean reward", key: "mean_reward", format: decimal }),
     { label: "Mean steps", key: "mean_steps", format: decimal },
     { label: "Total cost", key: "total_cost_usd", format: partly },
-    { label: "Cost per task", key: "mean_cost_usd", format: fmt.usd },
+    { label: repeats ? "Cost per trial" : "Cost per task", key: "mean_cost_usd", format: fmt.usd },
     { label: "Cache hit rate", key: "cache_hit_rate", format: rate, hint: "Of input tokens" },
     { label: "Mean wall time", key: "mean_wall_s", format: seconds },
     { label: "Exceptions", key: "exceptions", format: fmt.count },

@@ -6,7 +6,7 @@ import { decimal, seconds } from "./arms.js";
 const isSolved = (trial) => trial.reward >= 1;
 
 function result(trial) {
-  if (trial.exception) return badge("exception", "warning");
+  if (trial.exception && !isSolved(trial)) return badge("exception", "warning");
   if (trial.reward === null) return null;
   return isSolved(trial) ? badge("solved", "good") : badge(trial.reward ? `reward ${decimal(trial.reward)}` : "not solved");
 }

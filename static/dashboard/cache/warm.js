@@ -1,6 +1,7 @@
 // The threads whose cache is warm now, each with its countdown and its Ping button.
 
 import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, sessionName, table, viewer } from "../kit/index.js";
+import { WAITS } from "../kit/vocabulary.js";
 
 const WHY_NOT = {
   "not opted in": "No cache strategy holds it",
@@ -15,7 +16,6 @@ const WHY_NOT = {
   "no entry": "Not held",
 };
 const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
-const WAITS = { own_tool: "A tool", background: "Background work", teammate: "A teammate", human: "You", no_tool_yet: "You", done: "Nothing" };
 
 // A ping is answered a moment before its row is written.
 const RECORDED_WITHIN_MS = 1000;

@@ -1,8 +1,8 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
 import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, notice, panel, table, tile, tiles, viewer } from "../kit/index.js";
 import { layout } from "../kit/layout.js";
-import { CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
-import { gateSummary } from "../parts/gates.js";
+import { ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
+import { gateList } from "../parts/gates.js";
 import { isTraffic, requestBadges, whyUnchanged } from "../parts/requests.js";
 
 const unlessZero = (label, value, format = fmt.usdExact) => Boolean(value) && [label, format(value)];
@@ -56,7 +56,7 @@ const steps = (title, rows) => rows.length > 0 && panel({ title, level: 3 }, tab
     { label: "Gross", key: "saved_gross", format: fmt.count, hint: "With what earlier turns removed" },
     { label: "Saved", key: "saved_usd", format: exactSaving },
     { label: "Time", key: "duration_ms", format: fmt.duration },
-    { label: "Why, and what happened", cell: (step) => h(".wrap", step.err || gateSummary(step.gates)) },
+    { label: "Why, and what happened", cell: (step) => h(".wrap", step.err || gateList(step)) },
   ],
 }));
 
@@ -83,7 +83,7 @@ const money = ({ request, cache, without_usd: without }) => panel({ title: "Mone
     unlessZero("Of the bill, search fees", request.fees_usd),
     unlessZero("Of the bill, recoveries", request.recovery_usd),
     unlessZero("Of the bill, a rewrite that we forced", request.rewrite_usd),
-    ["Accounting", request.token_accounting]));
+    ["Accounting", explain(ACCOUNTING, request.token_accounting)[0]]));
 
 const tokens = (request) => panel({ title: "Tokens billed", level: 3 },
   facts(
@@ -150,6 +150,6 @@ export default async function requestDrawer(view, id) {
     request.extractions.length > 0 && panel({ title: "Model calls", level: 3 }, modelCalls(request, detail)),
     steps("Preset steps", request.components),
     steps("What the steps would have done", request.potential_components),
-    columns(money(detail), tokens(request), origin(request), parameters(request)),
+    columns(money(detail), tokens(request), origin(request), isTraffic(request) && parameters(request)),
   ];
 }

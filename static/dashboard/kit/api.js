@@ -1,5 +1,6 @@
 // The client of /api/.
 
+import { FOR_A_CHART } from "./charts.js";
 import { instantOf } from "./hash.js";
 import { FILTERS, pick } from "./route.js";
 
@@ -77,9 +78,9 @@ export class View {
     return this.get("stats", { diagnostics: 0 });
   }
 
-  /** Where the whole filtered set is, as a file. */
+  /** Where the whole filtered set is, as a file with dates on the viewer's clock. */
   csvUrl(path, params = {}) {
-    return apiUrl(path, { ...this.scope, ...params, format: "csv" });
+    return apiUrl(path, { ...this.scope, tz: FOR_A_CHART.tz, ...params, format: "csv" });
   }
 
   /** Makes the next `get` ask the server again. */

@@ -1,10 +1,10 @@
 import { fmt, h } from "../kit/index.js";
+import { gateSentence } from "../kit/vocabulary.js";
 
-const SHOWN = 2;
-
-/** Why a step declined, and what else happened: commonest first, and all of them on hover. */
-export function gateSummary(gates) {
-  const all = Object.entries(gates).sort((a, b) => b[1] - a[1]).map(([gate, n]) => `${gate} ×${fmt.count(n)}`);
-  const more = all.length > SHOWN ? `, and ${all.length - SHOWN} more` : "";
-  return h("span.muted", { title: all.join("\n") }, fmt.words(all.slice(0, SHOWN).join(", ")), more);
+/** Why a step declined, and what else happened, commonest first. With `href(gate)` each sentence is a link. */
+export function gateList({ component, gates }, href) {
+  return h("ul.reasons", Object.entries(gates).sort((a, b) => b[1] - a[1]).map(([gate, n]) => {
+    const sentence = gateSentence(component, gate);
+    return h("li", href ? h("a", { href: href(gate) }, sentence) : sentence, " ", h("span.muted", `(${n === 1 ? "once" : fmt.plural(n, "time")})`));
+  }));
 }

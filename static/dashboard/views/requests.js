@@ -9,7 +9,7 @@ export default function requests(view) {
   const cursors = view.params.before?.split(".").filter((cursor) => /^\d{1,18}$/.test(cursor)) ?? [];
 
   async function page() {
-    const { requests: rows, next_cursor: next, total } = await view.get("requests", { limit: PAGE, before: cursors.at(-1) });
+    const { requests: rows, next_cursor: next, total, total_requests: traffic } = await view.get("requests", { limit: PAGE, before: cursors.at(-1) });
     if (!rows.length && !cursors.length) return noRequests(view);
     if (!rows.length) {
       // The link's page is past the retention period.
@@ -18,6 +18,7 @@ export default function requests(view) {
       return page();
     }
     const first = cursors.length * PAGE;
+    const others = total > traffic ? `: ${fmt.plural(traffic, "request")} and ${fmt.count(total - traffic)} of our own calls` : "";
     const turn = (move) => () => {
       move();
       remember({ before: cursors.join(".") });
@@ -25,7 +26,7 @@ export default function requests(view) {
     };
     return [
       requestTable(view, rows),
-      pager(`${fmt.count(first + 1)} to ${fmt.count(first + rows.length)} of ${fmt.count(total)}`,
+      pager(`${fmt.count(first + 1)} to ${fmt.count(first + rows.length)} of ${fmt.count(total)}${others}`,
         cursors.length ? turn(() => cursors.splice(first / PAGE - 1)) : null,
         next ? turn(() => cursors.splice(first / PAGE, 1, next)) : null),
     ];

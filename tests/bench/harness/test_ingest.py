@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -35,6 +36,16 @@ def test_a_run_is_a_listed_folder_or_its_child_and_no_deeper(tmp_path):
         write_run(tmp_path / folder, off=trials())
     ingest(tmp_path / "jobs", tmp_path / "alone", tmp_path / "jobs/a")
     assert sorted(run["name"] for run in get("benchmarks")["runs"]) == ["a", "alone", "b"]
+
+
+def test_a_deleted_run_goes_when_the_folder_that_held_it_is_scanned(tmp_path):
+    for folder in ("jobs/a", "jobs/b", "jobs/old/c", "unmounted/d"):
+        write_run(tmp_path / folder, off=trials())
+    ingest(tmp_path / "jobs", tmp_path / "jobs/old", tmp_path / "unmounted")
+    for folder in ("jobs/b", "unmounted"):
+        shutil.rmtree(tmp_path / folder)
+    ingest(tmp_path / "jobs", tmp_path / "unmounted")
+    assert sorted(run["name"] for run in get("benchmarks")["runs"]) == ["a", "c", "d"]
 
 
 def test_ingesting_again_replaces_a_run_and_keeps_its_id(tmp_path):

@@ -43,12 +43,23 @@ def test_an_arm_is_added_up_from_its_rows(run_of):
     assert arm["cost_per_solve_low_usd"] < 5 / 6 < arm["cost_per_solve_high_usd"]
 
 
+def test_repeated_trials_are_one_task_and_an_exception_may_be_a_text(run_of):
+    rows = [
+        {"task": "a", "reward": 1, "exception": "AgentTimeoutError: after 900 s"},
+        {"task": "a", "reward": 0, "exception": ""},
+        {"task": "b", "reward": 0, "exception": {"type": "OSError"}},
+    ]
+    (arm,) = run_of(off=rows)["arms"]
+    figures = [arm[name] for name in ("tasks", "trials", "exceptions", "solved", "judged", "solve_rate")]
+    assert figures == [2, 3, 2, 1, 2, 0.5]
+
+
 def test_nulls_and_zero_solves_are_unknown(run_of):
     run = run_of({"price": math.nan}, off=trials(solved=0), blank=trials(cost=None, reward=None, steps=math.nan))
     unsolved, blank = run["arms"]
     assert (unsolved["solved"], unsolved["cost_per_solve_usd"], unsolved["cost_per_solve_high_usd"]) == (0, None, None)
     known = {name for name, value in blank.items() if value is not None}
-    assert known == {"arm", "tasks", "scored", "priced", "exceptions"}
+    assert known == {"arm", "tasks", "scored", "priced", "exceptions", "trials", "judged"}
     assert (run["model"], run["summary"]) == (None, {"price": None})
 
 
