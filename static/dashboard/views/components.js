@@ -65,10 +65,11 @@ const observedTable = (rows) => panel({ title: "Observed only", summary: "What e
 
 function explained(step) {
   const { summary, loses } = aboutStep(step.component);
+  const acted = step.scope.mode === "observe" ? "It would have acted on" : "It acted on";
   return h("li",
     h("div", h("h3", step.component), h("p.muted", prose(summary), loses && ` May lose: ${loses[0].toLowerCase()}${loses.slice(1).replace(/\.?$/, ".")}`)),
     h("div",
-      h("p", step.acted ? h("a", { href: requestsOf(step) }, h("strong", `It acted on ${fmt.count(step.acted)} of ${fmt.plural(step.runs, "request")}`)) : `It acted on none of ${fmt.plural(step.runs, "request")}`),
+      step.runs > 0 && h("p", step.acted ? h("a", { href: requestsOf(step) }, h("strong", `${acted} ${fmt.count(step.acted)} of ${fmt.plural(step.runs, "request")}`)) : `${acted} none of ${fmt.plural(step.runs, "request")}`),
       gateList(step, (gate) => requests(step, { gate: `${step.component}:${gate}` }))));
 }
 
