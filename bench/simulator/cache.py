@@ -38,7 +38,15 @@ class PromptCache:
         blocks, prefixes, sizes = prompt.blocks, prompt.prefixes(workspace), self._sizes(prompt)
         self._purge(now)
         marks = [index for index, block in enumerate(blocks) if block.ttl]
-        hits = {next((i for i in lookback(blocks, mark) if self._holds(prefixes[i], now)), -1) for mark in marks} - {-1}
+        last_hour = max((mark for mark in marks if blocks[mark].ttl == HOUR), default=-1)
+
+        def is_readable(index: int) -> bool:
+            """What was cached for five minutes is written again when it is asked for an hour."""
+            return self._holds(prefixes[index], now) and (
+                index > last_hour or self._entries[prefixes[index]][1] == HOUR
+            )
+
+        hits = {next(filter(is_readable, lookback(blocks, mark)), -1) for mark in marks} - {-1}
         for hit in hits:
             self._keep(prefixes[hit], now, self._entries[prefixes[hit]][1])
         cached = read = sizes[max(hits)] if hits else 0

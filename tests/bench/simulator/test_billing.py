@@ -55,6 +55,16 @@ def test_writes_are_split_by_the_lifetime_of_their_marks(provider):
     assert usage.cache_write - usage.cache_write_1h == pytest.approx(500, abs=10)
 
 
+def test_an_hour_writes_again_what_was_cached_for_five_minutes(provider):
+    agent = Agent(provider)
+    next_usage(agent)
+    agent.client.cache_ttl = "1h"
+    usage = next_usage(agent)
+    assert (usage.cache_read, usage.cache_write_1h) == (0, usage.prompt)
+    agent.client.cache_ttl = "5m"
+    assert next_usage(agent).cache_read == usage.prompt
+
+
 def test_each_tier_has_its_own_rate():
     usage = Usage(fresh_input=100, cache_read=900, cache_write=1000, cache_write_1h=400, output_tokens=10)
     assert card("claude-opus-5-5").cost(usage) == pytest.approx((100 * 4 + 900 * 0.2 + 600 * 5 + 400 * 8 + 200) / 1e6)
