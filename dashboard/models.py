@@ -173,6 +173,7 @@ class Request(models.Model):
     cache_bp_tools = count_field()
     cache_bp_messages = count_field()
     cache_bp_blocks = count_field()
+    one_shot = models.BooleanField(null=True, blank=True, help_text="The agent had one task, as with `claude -p`.")
 
     class Meta:
         indexes = [

@@ -178,6 +178,8 @@ class Outcome:
     """The last name of the agent's working folder."""
     run: str = ""
     """Which `context-guru run` started the agent."""
+    one_shot: bool = False
+    """The agent was given one task, as by `claude -p`."""
     subscription: bool = False
     """The caller pays a flat fee, so dollars are API-equivalent."""
     limits: Mapping[str, str] = field(default_factory=dict)

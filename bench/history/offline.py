@@ -104,9 +104,8 @@ class OfflineProxy(Direct):
                 break
         completed = exchange.completed(Delivery(status=answer.status, cg_latency_ms=latency_ms))
         if (thread := self.keeper.answered(completed)) and prepared.shaped and adaptive:
-            self._gaps.note(
-                prepared.shaped.entry.record.root, (thread.main, thread.waiting_for), prepared.sent_at, thread.prefix
-            )
+            root, wait = prepared.shaped.entry.record.root, thread.waiting_for
+            self._gaps.note(root, prepared.sent_at, thread.prefix, attended=thread.attended, waiting_for=wait)
         if self._sink:
             self._sink(self._accountant.outcome(completed))
         return answer

@@ -123,6 +123,7 @@ def _turn(row: CacheRow, rates: Rates, *, follows: bool) -> SimulatedTurn:
         must_miss=row.cache_miss_reason in ("prefix_change", "cold_start"),
         pingable=row.pingable,
         main=not row.thread,
+        one_shot=bool(row.one_shot),
         waiting_for=row.waiting_for,
         stop_reason=row.stop_reason,
         asked=FIVE_MINUTES if row.lengthened else recorded,

@@ -42,6 +42,7 @@ class CacheRow:
     tenant_id: str
     session_id: str
     thread: str
+    one_shot: bool | None
     model: str
     provider: str
     route: str

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 
 from cachetools import LRUCache
 from django.db import Error, connections
 
+from dashboard.cache.fallback import keeps_losing
 from dashboard.models import Request
 from proxy.cachemodel.gaps import NO_GAPS, REFRESH_SECONDS, REMEMBERED, GapLog, IdleGaps
 from proxy.clock import Clock
@@ -15,12 +17,14 @@ log = logging.getLogger(__name__)
 
 def idle_gaps(tenant: str, now: float) -> IdleGaps:
     answered = Request.objects.filter(tenant_id=tenant, kind="request", status__lt=300, ts__lt=now * 1000)
-    columns = "session_key", "thread", "model", "waiting_for", "ts", "cache_read", "cache_write"
+    columns = "session_key", "thread", "model", "one_shot", "waiting_for", "ts", "cache_read", "cache_write"
     newest = list(answered.order_by("-ts").values_list(*columns)[:REMEMBERED])
     gaps = GapLog()
-    for session, thread, model, waiting_for, ts, read, written in reversed(newest):
-        gaps.note((session, thread, model), (not thread, waiting_for), ts / 1000, read + written)
-    return gaps.before(now)
+    for session, thread, model, one_shot, wait, ts, read, written in reversed(newest):
+        gaps.note(
+            (session, thread, model), ts / 1000, read + written, attended=not (thread or one_shot), waiting_for=wait
+        )
+    return replace(gaps.before(now), losing=keeps_losing(tenant, now))
 
 
 class PastPauses:

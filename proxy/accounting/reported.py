@@ -11,7 +11,7 @@ from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.replies import Reply
 from proxy.levers.compact_window import told_window
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
-from proxy.pipeline.identity import agent_name, project_name
+from proxy.pipeline.identity import agent_name, is_one_shot, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
 from proxy.usage import Pass, Rates, Usage
@@ -30,6 +30,7 @@ def header(prepared: Prepared) -> Outcome:
         route=request.dialect.path,
         model=conversation.model if conversation else "",
         agent=agent_name(request.headers),
+        one_shot=is_one_shot(request.headers),
         project=project_name(conversation) if conversation else "",
         run=request.headers.get("x-context-guru-run", "")[:64],
         compact_window=told_window(request.headers),

@@ -39,6 +39,7 @@ class SimulatedTurn:
     """Where the history was changed: the tokens before the change, which a warm cache still gives."""
     pingable: bool = True
     main: bool = True
+    one_shot: bool = False
     waiting_for: str = "unknown"
     stop_reason: str = ""
     asked: int = FIVE_MINUTES
@@ -85,6 +86,7 @@ class SimulatedBill(NamedTuple):
 
 @dataclass
 class _Thread:
+    began_at: float
     bill: SimulatedBill = field(default_factory=SimulatedBill)
     entry: CacheEntry | None = None
 
@@ -94,9 +96,11 @@ def simulate(turns: Sequence[SimulatedTurn], policy: Policy, rules: Rules) -> di
     if policy is OPTIMAL:
         return _optimal(turns, rules)
     logs = _gap_logs(turns) if isinstance(policy, Adaptive) else {}
-    threads: defaultdict[Hashable, _Thread] = defaultdict(_Thread)
+    threads: dict[Hashable, _Thread] = {}
     for turn in turns:
         gaps = logs[turn.account].known_at(turn.at) if logs else NO_GAPS
+        if turn.conversation not in threads:
+            threads[turn.conversation] = _Thread(began_at=turn.at)
         _play(threads[turn.conversation], turn, policy, gaps, rules)
     return {conversation: thread.bill for conversation, thread in threads.items()}
 
@@ -104,7 +108,10 @@ def simulate(turns: Sequence[SimulatedTurn], policy: Policy, rules: Rules) -> di
 def _gap_logs(turns: Sequence[SimulatedTurn]) -> dict[str, GapLog]:
     logs: defaultdict[str, GapLog] = defaultdict(GapLog)
     for turn in turns:
-        logs[turn.account].note(turn.conversation, (turn.main, turn.waiting_for), turn.at, turn.prefix)
+        attended = turn.main and not turn.one_shot
+        logs[turn.account].note(
+            turn.conversation, turn.at, turn.prefix, attended=attended, waiting_for=turn.waiting_for
+        )
     return logs
 
 
@@ -115,6 +122,7 @@ def _play(thread: _Thread, turn: SimulatedTurn, policy: Policy, gaps: IdleGaps, 
         gaps=gaps,
         rates=turn.rates,
         main=turn.main,
+        one_shot=turn.one_shot,
         asked=turn.asked,
         warm=entry.lifetime if entry else 0,
         recorded=turn.recorded,
@@ -127,6 +135,8 @@ def _play(thread: _Thread, turn: SimulatedTurn, policy: Policy, gaps: IdleGaps, 
             gaps=gaps,
             rates=turn.rates,
             main=turn.main,
+            one_shot=turn.one_shot,
+            age=turn.at - thread.began_at,
             lifetime=entry.lifetime,
             prefix=turn.prefix,
             waiting_for=turn.waiting_for,
@@ -151,7 +161,8 @@ def _request(
     if not lifetime or not turn.prefix:
         return SimulatedBill(turn.uncached_usd), None
     lifetime, rates = turn.automatic or lifetime, turn.rates
-    hit = None if turn.must_miss else warm
+    # What was cached for five minutes is written again when it is asked for an hour.
+    hit = warm if warm and not turn.must_miss and (turn.automatic or warm.lifetime >= lifetime) else None
     own = 0 if not hit else hit.tokens if turn.reusable is None else min(hit.tokens, turn.reusable)
     read = min(turn.prefix, max(turn.shared, own))
     usd = read * rates.cache_read + (turn.prefix - read) * turn.write_rate(lifetime)

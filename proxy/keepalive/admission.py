@@ -14,6 +14,7 @@ from proxy.keepalive.holds import MAX_BODY, Hold, SealedCall, UpstreamCall
 from proxy.keepalive.pings import output_limit
 from proxy.keepalive.state import HoldState, PingReason
 from proxy.ledger.sealing import row_id
+from proxy.pipeline.identity import is_one_shot
 from proxy.pipeline.request import Request, Shaped
 from proxy.pricing import Prices
 from proxy.routes.registry import KEY_HEADERS
@@ -22,7 +23,7 @@ from proxy.usage import Usage
 _LONGEST_MANUAL_HOLD = 59 * 60
 
 
-def idle_thread(completed: Completed, shaped: Shaped, prices: Prices) -> IdleThread | None:
+def idle_thread(completed: Completed, shaped: Shaped, prices: Prices, began_at: float) -> IdleThread | None:
     """None if the request failed, and so left nothing that is known to be cached."""
     prepared = completed.prepared
     if completed.failed or not completed.replies or not (usage := completed.replies[-1].usage):
@@ -33,6 +34,8 @@ def idle_thread(completed: Completed, shaped: Shaped, prices: Prices) -> IdleThr
         gaps=caller.idle_gaps,
         rates=rates_of(prices, prepared, completed.replies[-1]),
         main=not shaped.entry.record.thread,
+        one_shot=is_one_shot(prepared.request.headers),
+        age=shaped.metadata.sent_at - began_at,
         lifetime=_granted_lifetime(shaped, usage),
         prefix=usage.cache_read + usage.cache_write,
         waiting_for=waiting_for(completed),

@@ -90,8 +90,10 @@ class Keeper:
 
     def arrived(self, prepared: Prepared) -> None:
         if (key := _key(prepared)) and prepared.shaped:
+            # The ledger's path starts anew at a compaction, and memory at a restart.
+            began_at = self.state(key).began_at or prepared.shaped.entry.path()[0].sent_at
             self.forget(key)
-            self._states[key] = HoldState(key=key, sent_at=prepared.shaped.metadata.sent_at)
+            self._states[key] = HoldState(key=key, sent_at=prepared.shaped.metadata.sent_at, began_at=began_at)
             self._publish(self._states[key])
 
     def answered(self, completed: Completed, query: bytes = b"") -> IdleThread | None:
@@ -100,7 +102,7 @@ class Keeper:
         # A later request, or a release, has overtaken this one.
         if not state or not shaped or state.sent_at != shaped.metadata.sent_at or state.reason != "no entry":
             return None
-        thread = idle_thread(completed, shaped, self._prices)
+        thread = idle_thread(completed, shaped, self._prices, state.began_at or state.sent_at)
         held = self._admission.hold(completed, shaped, thread, state, query) if thread else "stopped"
         state.warm_until = state.sent_at + thread.lifetime if thread else 0.0
         self.in_use |= bool(thread) and held != "not opted in"

@@ -34,6 +34,8 @@ class HoldState(Struct, kw_only=True):
     key: ThreadKey
     sent_at: float
     """Of the thread's latest real request."""
+    began_at: float | None = None
+    """Of its first, if that is known."""
     reason: PingReason = "no entry"
     warm_until: float = 0.0
     pings_left: int = 0

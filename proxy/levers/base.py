@@ -35,6 +35,8 @@ class Situation:
     sent_at: float
     main: bool
     """It belongs to a session's main thread."""
+    one_shot: bool
+    """The agent was given one task, as by `claude -p`."""
     side: bool
     """It is no step of its thread: it asks for a title or a summary, say."""
     compacting: bool

@@ -30,6 +30,7 @@ class Lifetime(Lever):
             gaps=situation.idle_gaps,
             rates=situation.read_rates(),
             main=situation.main,
+            one_shot=situation.one_shot,
             asked=FIVE_MINUTES,
             warm=_warm_lifetime(situation),
         )

@@ -19,6 +19,7 @@ _ASKS_FOR_A_SUMMARY = (
 )
 _LARGEST_PROBE = 2048
 _CODEX_COMPACTION = re.compile(r'"request_kind"\s*:\s*"compaction"')
+_ONE_SHOT = re.compile(r"codex_exec/|claude-cli/\S+ \(\w+, sdk-cli\b")
 _WORKING_FOLDER = re.compile(r"orking directory: ([^\n]{1,500})|<cwd>([^<]{1,500})</cwd>")
 
 
@@ -102,6 +103,11 @@ def _is_chore(headers: Mapping[str, str], conversation: Conversation) -> bool:
 
 def agent_name(headers: Mapping[str, str]) -> str:
     return re.split(r"[/\s]", headers.get("user-agent", "")[:64], maxsplit=1)[0]
+
+
+def is_one_shot(headers: Mapping[str, str]) -> bool:
+    """`claude -p` and `codex exec`: nobody is there to come back after a pause."""
+    return bool(_ONE_SHOT.match(headers.get("user-agent", "")))
 
 
 def project_name(conversation: Conversation) -> str:

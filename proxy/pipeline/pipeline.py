@@ -27,7 +27,7 @@ from proxy.markers import asked_id
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline import decisions, splice
 from proxy.pipeline.editor import Editor
-from proxy.pipeline.identity import agent_name, identify, is_probe
+from proxy.pipeline.identity import agent_name, identify, is_one_shot, is_probe
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
 from proxy.pipeline.model_names import ModelNames
 from proxy.pipeline.originals import transcript
@@ -145,6 +145,7 @@ class Pipeline:
             agent=agent_name(request.headers),
             sent_at=prepared.sent_at,
             main=not thread,
+            one_shot=is_one_shot(request.headers),
             side=prepared.identity.side,
             compacting=prepared.identity.compacting,
             detached=request.detached,

@@ -3,11 +3,10 @@
 Prices are for one token of prefix, so one answer serves every thread with the same kind of wait.
 """
 
-import math
 from functools import lru_cache
 from typing import NamedTuple
 
-from proxy.cachemodel.config import MAX_PINGS, MAX_PINGS_1H
+from proxy.cachemodel.config import MAX_PINGS
 from proxy.cachemodel.gaps import HORIZON, IdleGaps, Pause
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, write_rate
 from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy, idle_seconds
@@ -15,50 +14,54 @@ from proxy.cachemodel.policies.wait_plan import floor_of
 from proxy.usage import Rates
 
 _USUAL_RATES = Rates(input=1, output=5, cache_read=0.1, cache_write=1.25, cache_write_1h=2)
-_LONGEST_HOLD_PINGS = {FIVE_MINUTES: MAX_PINGS, HOUR: MAX_PINGS_1H}
 
 
 class _Prior(NamedTuple):
-    """Imagined pauses of over five minutes, which decide until the account has had some of its own."""
+    """A typical user's pauses of over five minutes, which decide until the account has had some of its own."""
 
     gone: float
     """The share that never end."""
     decay: float
     """Of the others, the share that outlast t seconds is (300 / t) to this power."""
     weight: float = 24
+    """How many of the account's own pauses this counts for."""
 
     def longer_than(self, seconds: float) -> float:
         return self.weight * (self.gone + (1 - self.gone) * float((FIVE_MINUTES / seconds) ** self.decay))
 
 
-_MACHINE, _PERSON, _FINISHED = _Prior(0.1, 1), _Prior(0.3, 1), _Prior(0.9, 1)
-# The imagined account has those pauses for a tool and for a person, on 4% of its requests.
-_IMAGINED_PAUSES = ((True, "own_tool"), (True, "human"))
-_IMAGINED_REQUESTS, _IMAGINED_GROWTH = 1200, 0.006
+_MACHINE, _FINISHED = _Prior(0.15, 1), _Prior(0.97, 1)
+_PERSON, _PERSON_WHO_STAYED = _Prior(0.5, 1), _Prior(0.2, 0.7)
+# The typical user has each of these pauses `weight` times in this many requests.
+_TYPICAL_PAUSES = (Pause(True, "own_tool"), Pause(True, "human"), Pause(True, "human", long_running=True))
+_TYPICAL_REQUESTS, _TYPICAL_GROWTH = 1200, 0.01
 
 
 def _prior(pause: Pause) -> _Prior:
-    main, wait = pause
-    if wait in ("own_tool", "background", "teammate"):
+    if pause.waiting_for in ("own_tool", "background", "teammate"):
         return _MACHINE
-    return _PERSON if main and wait in ("human", "unknown") else _FINISHED
+    if pause.attended and pause.waiting_for in ("human", "unknown"):
+        return _PERSON_WHO_STAYED if pause.long_running else _PERSON
+    return _FINISHED
 
 
 class Adaptive(Policy):
     def lifetime(self, arrival: Arrival) -> int:
-        """Changes only when the prefix is written anyway, since a provider may bill a change as a rewrite."""
-        if arrival.asked != FIVE_MINUTES or not arrival.main or not arrival.config.keepalive:
+        """Changes only when the prefix is written anyway, since the provider bills a change as a rewrite."""
+        if arrival.asked != FIVE_MINUTES or not arrival.main or arrival.one_shot or not arrival.config.keepalive:
             return arrival.asked
-        if arrival.warm:
+        if arrival.warm or arrival.gaps.losing:
             return max(arrival.warm, arrival.asked)
         idle = idle_seconds(arrival.config, FIVE_MINUTES), idle_seconds(arrival.config, HOUR)
         return HOUR if _hour_is_cheaper(arrival.gaps, arrival.rates or _USUAL_RATES, *idle) else FIVE_MINUTES
 
     def pings(self, thread: IdleThread) -> int:
-        if thread.is_barred or thread.waiting_for in ("done", "retry") or thread.prefix < floor_of(thread):
+        is_over = thread.waiting_for in ("done", "retry")
+        if thread.is_barred or thread.gaps.losing or is_over or thread.prefix < floor_of(thread):
             return 0
+        pause = Pause.of(attended=thread.attended, waiting_for=thread.waiting_for, age=thread.age)
         idle, rates = idle_seconds(thread.config, thread.lifetime), thread.rates or _USUAL_RATES
-        return _best_count(thread.gaps, (thread.main, thread.waiting_for), rates, thread.lifetime, idle)
+        return _best_count(thread.gaps, pause, rates, thread.lifetime, idle)
 
 
 def _miss_price(rates: Rates, lifetime: int) -> float:
@@ -69,30 +72,23 @@ def _lasting(gaps: IdleGaps, pause: Pause, seconds: float) -> float:
     return gaps.longer_than(pause, seconds) + _prior(pause).longer_than(seconds)
 
 
-def _returns(gaps: IdleGaps, pause: Pause, after: float, until: float) -> float:
-    if after < HOUR:
-        return _lasting(gaps, pause, after) - _lasting(gaps, pause, until)
-    # Few come back after an hour, so none is imagined, and those seen count one standard error less.
-    seen = gaps.longer_than(pause, after) - gaps.longer_than(pause, until)
-    return seen - math.sqrt(seen)
-
-
 @lru_cache(maxsize=256)
 def _best_count(gaps: IdleGaps, pause: Pause, rates: Rates, lifetime: int, idle: float) -> int:
     """A ping is paid by every pause that reaches it, and saves those that end in the time that it adds."""
     gains, pings = [0.0], 0.0
-    for count in range(1, _LONGEST_HOLD_PINGS.get(lifetime, MAX_PINGS) + 1):
+    for count in range(1, MAX_PINGS + 1):
         if (covered := count * idle + lifetime) > HORIZON:
             break
         pings += _lasting(gaps, pause, count * idle)
-        gains.append(_returns(gaps, pause, lifetime, covered) * _miss_price(rates, lifetime) - pings * rates.cache_read)
+        returns = _lasting(gaps, pause, lifetime) - _lasting(gaps, pause, covered)
+        gains.append(returns * _miss_price(rates, lifetime) - pings * rates.cache_read)
     return gains.index(max(gains))
 
 
 @lru_cache(maxsize=256)
 def _hour_is_cheaper(gaps: IdleGaps, rates: Rates, idle: float, idle_1h: float) -> bool:
     """The hour costs a premium on every token written, and spares the pings and misses of most pauses."""
-    pauses = sorted({*_IMAGINED_PAUSES, *(pause for pause in gaps.seconds if pause[0])})
+    pauses = sorted({*_TYPICAL_PAUSES, *(pause for pause in gaps.seconds if pause.attended)})
     requests = sum(len(gaps.seconds.get(pause, ())) for pause in pauses)
 
     def cost_of_pauses(lifetime: int, idle: float) -> float:
@@ -104,6 +100,6 @@ def _hour_is_cheaper(gaps: IdleGaps, rates: Rates, idle: float, idle_1h: float) 
             total += pings * rates.cache_read + misses * _miss_price(rates, lifetime)
         return total
 
-    written = requests * gaps.growth + _IMAGINED_REQUESTS * _IMAGINED_GROWTH
+    written = requests * gaps.growth + _TYPICAL_REQUESTS * _TYPICAL_GROWTH
     premium = written * (rates.cache_write_1h - rates.cache_write)
     return premium + cost_of_pauses(HOUR, idle_1h) < cost_of_pauses(FIVE_MINUTES, idle)

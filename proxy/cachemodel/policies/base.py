@@ -20,6 +20,8 @@ class Arrival:
     gaps: IdleGaps = NO_GAPS
     rates: Rates | None
     main: bool
+    one_shot: bool = False
+    """The agent was given one task, and exits when that is done."""
     asked: int
     """The lifetime that the client asked for, in seconds; 0 for no caching."""
     warm: int = 0
@@ -36,11 +38,18 @@ class IdleThread:
     gaps: IdleGaps = NO_GAPS
     rates: Rates | None
     main: bool
+    one_shot: bool = False
+    age: float = 0.0
+    """Seconds since the thread's first request."""
     lifetime: int
     prefix: int
     """Cached tokens."""
     waiting_for: str
     stop_reason: str = ""
+
+    @property
+    def attended(self) -> bool:
+        return self.main and not self.one_shot
 
     @property
     def is_barred(self) -> bool:

@@ -5,6 +5,7 @@ from django.test import Client
 
 from dashboard.cache.idle import idle_gaps
 from dashboard.capture.writer import write
+from proxy.cachemodel.gaps import Pause
 from proxy.usage import Usage
 from tests.support.api import STRANGER, fetch, get, metrics_db
 from tests.support.idle import Idle
@@ -125,7 +126,7 @@ def test_the_forecast_follows_the_pauses_of_threads_that_can_be_kept(pause, prov
 
 
 def test_past_pauses_are_one_tenants_own(history):
-    assert idle_gaps("local", now_ms() / 1000).seconds == {(True, "own_tool"): [20, 500, math.inf, math.inf]}
+    assert idle_gaps("local", now_ms() / 1000).seconds == {Pause(True, "own_tool"): [20, 500, math.inf, math.inf]}
     assert not idle_gaps("another", now_ms() / 1000).seconds
 
 
@@ -159,3 +160,37 @@ def test_a_press_reaches_only_the_callers_own_sessions():
 
     assert [press("theirs"), press("mine")] == [(404, "unknown session"), (409, "not held")]
     assert press("mine", **STRANGER)[0] == 403
+
+
+@pytest.mark.parametrize(
+    ("sessions", "pings", "days_later", "losing"),
+    [(10, 2, 1, True), (9, 2, 1, False), (10, 0, 1, False), (10, 2, 31, False)],
+)
+def test_an_account_falls_back_while_many_recent_sessions_have_lost(sessions, pings, days_later, losing):
+    for number in range(sessions):
+        ping = outcome(ts=MIDNIGHT + 280_000, session_id=f"s{number}", kind="ping", usage=Usage(cache_read=PREFIX))
+        write([*conversation(f"s{number}", [0]), *[ping] * pings])
+    assert idle_gaps("local", MIDNIGHT / 1000 + days_later * 86400).losing == losing
+
+
+def test_one_session_that_gained_much_outweighs_many_that_lost_a_little():
+    desk = Idle(strategy="adaptive")
+    for number in range(10):
+        desk.turn(desk.agent(prompt=f"Task {number}", words=1500 + number * 20))
+    write(desk.outcomes)
+    assert idle_gaps("local", desk.clock.now() + 1).losing
+    desk.outcomes.clear()
+    agent = desk.turn(desk.agent(words=9000))
+    for _ in range(3):
+        desk.wait(900)
+        desk.turn(agent)
+    write(desk.outcomes)
+    assert not idle_gaps("local", desk.clock.now() + 1).losing
+
+
+def test_one_shot_runs_are_kept_apart_from_a_persons_habits():
+    write([*conversation("a", [0, 20], one_shot=True), *conversation("b", [0, 500])])
+    assert idle_gaps("local", now_ms() / 1000).seconds == {
+        Pause(False, "own_tool"): [20, math.inf],
+        Pause(True, "own_tool"): [500, math.inf],
+    }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from dashboard.cache.costs import Assumptions
 from proxy.cachemodel.config import CacheConfig
-from proxy.cachemodel.gaps import GapLog, IdleGaps
+from proxy.cachemodel.gaps import GapLog, IdleGaps, Pause
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
 from proxy.cachemodel.policies.base import Arrival, IdleThread, Policy
 from proxy.cachemodel.simulation import Rules, SimulatedTurn, simulate
@@ -111,10 +111,20 @@ def test_the_live_keepalive_and_the_simulation_give_the_same_bill(strategy, ttl)
     assert (bill.total_usd, bill.pings) == (pytest.approx(desk.provider.bill), len(desk.pings))
 
 
-def pings(seconds, wait="human", lifetime=300):
-    gaps = IdleGaps({(True, "human"): sorted(seconds)})
+def test_an_hour_does_not_reuse_what_was_cached_for_five_minutes():
+    def cost(*lifetimes):
+        turns = turns_of([(10, 100_000, False, "human")] * 2)
+        for turn, lifetime in zip(turns, lifetimes, strict=True):
+            turn.recorded = lifetime
+        return total(turns, POLICIES["observed-policy"], Rules(config=CacheConfig()))
+
+    assert [cost(300, 3600), cost(3600, 300)] == pytest.approx([0.125 + 0.2, 0.2 + 0.01])
+
+
+def pings(seconds, wait="human", lifetime=300, *, losing=False, **more):
+    gaps = IdleGaps({Pause(True, "human"): sorted(seconds)}, losing=losing)
     rest = IdleThread(
-        config=ADAPTIVE, gaps=gaps, rates=RATES, main=True, lifetime=lifetime, prefix=50_000, waiting_for=wait
+        config=ADAPTIVE, gaps=gaps, rates=RATES, main=True, lifetime=lifetime, prefix=50_000, waiting_for=wait, **more
     )
     return POLICIES["adaptive"].pings(rest)
 
@@ -125,22 +135,44 @@ def test_adaptive_pings_as_long_as_this_kind_of_wait_has_lasted():
     assert pings([math.inf] * 200, "own_tool") == pings([], "own_tool") > 0
 
 
-def test_adaptive_pings_a_one_hour_cache_only_on_evidence():
+def test_adaptive_pings_a_one_hour_cache_as_the_account_or_the_thread_gives_reason_to():
     assert [pings([5000] * seen + [math.inf] * 20, lifetime=3600) for seen in (0, 1, 10)] == [0, 0, 1]
+    assert pings([20_000] * 40, lifetime=3600) == 5
+    assert pings([], lifetime=3600, age=7200) > pings([], lifetime=3600, age=600)
+
+
+def test_adaptive_does_not_ping_for_a_losing_account_or_a_finished_one_shot_run():
+    assert pings([1300] * 200, losing=True) == pings([1300] * 200, one_shot=True) == 0
+    assert pings([], "own_tool", one_shot=True) > 0
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "attended"),
+    [("claude-cli/2.1.358 (external, cli)", True), ("claude-cli/2.1.358 (external, sdk-cli)", False)],
+)
+def test_a_one_shot_run_costs_what_it_would_without_the_proxy(user_agent, attended):
+    bills = []
+    for desk in (Idle(None), Idle(strategy="adaptive")):
+        desk.turn(desk.turn(desk.agent(headers={"user-agent": user_agent})), "Done.")
+        desk.wait(86400)
+        bills.append(desk.provider.bill)
+    assert (bills[1] > bills[0]) == attended
 
 
 def test_adaptive_takes_the_hour_only_where_it_pays_and_keeps_a_warm_threads_lifetime():
     def lifetime(gap, **more):
-        gaps = IdleGaps({(True, "human"): [5] * 4500 + [gap] * 500}, growth=0.05)
+        gaps = IdleGaps({Pause(True, "human"): [5] * 4500 + [gap] * 500}, growth=0.05)
         arrival = Arrival(**{"config": ADAPTIVE, "gaps": gaps, "rates": RATES, "main": True, "asked": 300} | more)
         return POLICIES["adaptive"].lifetime(arrival)
 
     assert [lifetime(2000), lifetime(10), lifetime(10, asked=3600), lifetime(2000, warm=300)] == [3600, 300, 3600, 300]
+    losing = IdleGaps(losing=True)
+    assert [lifetime(2000, gaps=losing), lifetime(2000, gaps=losing, warm=3600)] == [300, 3600]
 
 
 def test_a_pause_is_not_known_before_it_has_ended():
-    log, pause = GapLog(), (True, "human")
-    log.note("thread", pause, 0, 1000)
-    log.note("thread", pause, 2000, 1000)
+    log, pause = GapLog(), Pause(True, "human")
+    for at in (0, 2000):
+        log.note("thread", at, 1000, attended=True, waiting_for="human")
     assert log.known_at(1900).seconds == {pause: [math.inf]}
     assert log.known_at(2800).seconds == {pause: [2000, math.inf]}
