@@ -23,6 +23,8 @@ from proxy.yaml_loader import describe, read_yaml
 class Choices(BaseModel):
     preset: str | None = None
     cache_strategy: Annotated[str, AfterValidator(current_strategy)] | None = None
+    subscription_pings: bool | None = None
+    """None until the user has said yes or no."""
     findings: Findings | None = None
     changes: list[Change] = []
 
@@ -43,6 +45,8 @@ def choices_at_start(flags: ProxyOptions, server: ServerOptions) -> ServerChoice
         file=read_yaml(Config, flags.config) if flags.config else None,
         preset=server.starting_preset or kept.preset,
         strategy=server.starting_cache_strategy or kept.cache_strategy,
+        subscription_pings=bool(kept.subscription_pings),
+        default_strategy=server.default_cache_strategy,
     )
     try:
         resolve(choices)

@@ -20,8 +20,11 @@ class ServerChoices:
     """Or their variables."""
     file: Config | None = None
     preset: str | None = None
-    """Remembered, like `strategy`."""
+    """Remembered, like the next two."""
     strategy: str | None = None
+    subscription_pings: bool = False
+    default_strategy: str | None = None
+    """For a user who has chosen none."""
     captures_content: bool = False
     can_store: bool = True
 
@@ -68,6 +71,10 @@ def resolve(
     # 2. The other flags.
     strategy = flags.cache_strategy or strategy
     caching = config.cache.with_strategy(strategy) if strategy else config.cache
+    if server.default_strategy and (config.pipeline or config.preset != "off"):
+        caching = caching.or_strategy(server.default_strategy)
+    if server.subscription_pings:
+        caching = caching.model_copy(update={"keepalive_subscription": True})
     mode = flags.mode or config.mode
     store = config.store if flags.store is None else config.store.model_copy(update={"enabled": flags.store})
 

@@ -18,6 +18,7 @@ from django.contrib.sessions.base_session import AbstractBaseSession
 from django.db import models, transaction
 from django.utils import timezone
 
+from proxy.cachemodel.config import DEFAULT_STRATEGY
 from proxy.presets import DEFAULT_PRESET
 from tenants.signals import audited
 
@@ -229,7 +230,7 @@ class AuditEntry(models.Model):
 class Service(models.Model):
     """One row: what managers set for everyone."""
 
-    default_config = models.TextField(default=f"preset: {DEFAULT_PRESET}\n")
+    default_config = models.TextField(default=f"preset: {DEFAULT_PRESET}\ncache:\n  strategy: {DEFAULT_STRATEGY}\n")
 
     def __str__(self) -> str:
         return "service"

@@ -45,6 +45,7 @@ def test_an_account_its_history_and_its_running_threads_survive_an_upgrade(relea
         http = service.sign_in(EMAIL)
         stats = http.get("/api/stats").json()
         assert {name: stats[name] for name in expected["stats"]} == pytest.approx(expected["stats"])
+        assert http.get("/api/adapt").json()["cache_strategy"] == "none"
         oldest = http.get("/api/requests?reason=compacted").json()["requests"][-1]
         assert "value = 57" in http.get(f"/api/requests/{oldest['id']}").json()["request"]["content"][0]["before"]
         token = http.post("/api/me/tokens", json={"label": "after the upgrade"}).json()["token"]

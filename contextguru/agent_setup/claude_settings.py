@@ -132,6 +132,12 @@ class Layers:
         gateway = self.variable(BASE_URL).value
         return not gateway or f"{gateway}/".startswith("https://api.anthropic.com/")
 
+    def may_use_a_subscription(self) -> bool:
+        """Judged by what is not set: the login itself is never read."""
+        has_key = any(self.variable(name).value for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
+        has_helper = any("apiKeyHelper" in settings for settings in self.documents.values())
+        return not (has_key or has_helper or self.other_cloud())
+
     def other_cloud(self) -> str:
         """The switch, if any, that makes Claude Code ignore the base URL."""
         return next((name for name in _OTHER_CLOUDS if self.variable(name).value.lower() in ("1", "true", "yes")), "")

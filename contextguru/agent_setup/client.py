@@ -64,6 +64,9 @@ class ProxyClient:
     def post(self, route: str, **body: object) -> Json:
         return self._call("POST", f"/api/{route}", json.dumps(body))
 
+    def signal(self, event: str, **about: str) -> None:
+        self._call("POST", "/signal", json.dumps({"event": event, **about}))
+
     def link(self, view: str = "overview", **filters: str) -> str:
         return f"{self.url}/dashboard/#/{view}?{urlencode(filters)}".rstrip("?")
 

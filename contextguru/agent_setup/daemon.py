@@ -62,7 +62,7 @@ class Daemon:
     def reuse_or_start(self, *, replacing: bool = False) -> RunningProxy:
         """With `replacing`, proxies with other options stop, now or when their last agent has ended."""
         fixed = self.server.listen if "LISTEN_ADDR" in self.variables and self.server.listen.port else None
-        with self._lock():
+        with self.lock():
             usable = (each for each in self.registry.running() if not fixed or each.url == fixed.url)
             entry = next(filter(self.matches, usable), None)
             if replacing:
@@ -74,12 +74,12 @@ class Daemon:
             return entry
 
     def stop_replaced(self) -> None:
-        with self._lock():
+        with self.lock():
             retirement.stop_replaced(self.registry)
 
     def keep_at(self, url: str) -> RunningProxy:
         """Whichever proxy is at that address stays: an agent may be talking to it."""
-        with self._lock():
+        with self.lock():
             address = Address.parse(url.removeprefix("http://"))
             return self.registry.at(url) or self._start(
                 self.server.listen if self.server.listen.url == url else address
@@ -92,7 +92,9 @@ class Daemon:
             in_force = ProxyClient(entry.url, timeout=10).get("adapt")
         except GuruError:
             return False
-        return (in_force["preset"], in_force["cache_strategy"]) == (self.config.preset, self.config.cache.strategy)
+        cache = self.config.cache
+        wanted = self.config.preset, cache.strategy, cache.keepalive_subscription
+        return wanted == tuple(map(in_force.get, ("preset", "cache_strategy", "subscription_pings")))
 
     def needs_a_secret(self) -> bool:
         """Whether only a process that was started from the user's shell can start it."""
@@ -103,7 +105,7 @@ class Daemon:
         return self.registry.folder / f"{url.rpartition(':')[2]}.log"
 
     @contextmanager
-    def _lock(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         folder = self.registry.folder
         try:
             folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -25,8 +25,8 @@ from contextguru.json_files import Json, encoded, parse_object, read_bytes, read
 from contextguru.stored_names import current_variables
 from proxy.errors import BadOption, GuruError
 
-HOOK_EVENTS = ("SessionStart", "UserPromptSubmit")
-"""The second brings back a proxy that crashed, or left for idleness, under an open session."""
+HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "SessionEnd")
+"""The second brings back a proxy that crashed, or left for idleness, under an open session. The third ends pings."""
 _OUR_COMMAND = " -m contextguru "
 
 

@@ -14,16 +14,19 @@ from contextguru.agent_setup.offer import offer
 from contextguru.agent_setup.printing import say
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
+from contextguru.agent_setup.warm_cache import SUBSCRIPTION_FLAG, ask_about_subscription, notice
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from contextguru.options import GROUPS, ServerOptions, from_environment, variable_of
 from contextguru.remembered import remembering
+from proxy.cachemodel.config import DEFAULT_STRATEGY
 from proxy.errors import BadOption
 from proxy.routes.registry import ROUTES
 
 _CHOICES = {"PRESET": "compaction", "CACHE_STRATEGY": "cache"}
+_DEFAULTS = {"IDLE_EXIT": "24h", "DEFAULT_CACHE_STRATEGY": DEFAULT_STRATEGY}
 _HELP = {
     "PRESET": "what is done to tool output; `context-guru presets` lists the choices. It is remembered",
-    "CACHE_STRATEGY": "how the provider's cache is kept warm through pauses. It is remembered",
+    "CACHE_STRATEGY": "how the provider's cache is kept warm through pauses; default: adaptive. It is remembered",
     "ANTHROPIC_UPSTREAM": "default: the gateway that the agent uses now, or Anthropic",
     "OPENAI_UPSTREAM": "default: the gateway that the agent uses now, or OpenAI",
     "LISTEN_ADDR": "default: the first free port from 8787 up, on loopback",
@@ -36,6 +39,7 @@ _HELP = {
 class Launched:
     client: ProxyClient
     description: str
+    notices: list[str]
     daemon: Daemon | None = None
     """None for a proxy that someone else runs."""
     is_new: bool = False
@@ -48,13 +52,20 @@ def add_launch_flags(parser: Parser) -> None:
     parser.add_argument(
         CONSENT_FLAG, action="store_true", help="go on though Claude Code will skip your organisation's server settings"
     )
+    parser.add_argument(
+        SUBSCRIPTION_FLAG, choices=("on", "off"), help="whether a Claude subscription is pinged too. It is remembered"
+    )
     add_flags(parser, helps=_HELP)
 
 
-def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ: Mapping[str, str]) -> Launched:
-    """`gateways` are the base URLs that the agent uses now, by provider."""
+def launch(
+    flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ: Mapping[str, str], *, subscription: bool
+) -> Launched:
+    """`gateways` are the base URLs that the agent uses now, by provider. `subscription`: it may be on one."""
     given = variables_from(flags)
     if flags.url:
+        if flags.subscription_pings:
+            raise BadOption(f"{SUBSCRIPTION_FLAG}: a hosted account chooses that on its Settings page")
         return _use_hosted(ProxyClient(proxy_url(flags.url)), given, gateways)
 
     variables = proxy_variables(given, gateways)
@@ -64,7 +75,11 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
         chosen = offer(data_dir, _choices_of(daemon))
     if "CONFIG" not in variables:
         # Naming both keeps a restart the same, whatever is remembered by then.
-        daemon = _daemon(variables | _choices_of(daemon) | chosen, agent_environ)
+        variables |= _choices_of(daemon) | chosen
+        _settle_subscription_pings(flags.subscription_pings, _daemon(variables, agent_environ), asks=subscription)
+        daemon = _daemon(variables, agent_environ)
+    elif flags.subscription_pings:
+        raise BadOption(f"{SUBSCRIPTION_FLAG}: with --config, set cache.keepalive_subscription in the file")
     earlier = daemon.registry.running()
     entry, in_force = daemon.reuse_or_start(replacing=True), _choices_of(daemon)
     if chosen and "CONFIG" not in variables:
@@ -74,7 +89,19 @@ def launch(flags: argparse.Namespace, gateways: Mapping[str, str], agent_environ
     description = f"preset {in_force['PRESET']}, cache strategy {in_force['CACHE_STRATEGY']}"
     if own := {entry.upstreams[each] for each in gateways if f"{each.upper()}_UPSTREAM" in variables}:
         description += f", in front of {' and '.join(sorted(own))}"
-    return Launched(ProxyClient(entry.url), description, daemon, is_new=entry not in earlier)
+    notices = notice(in_force["CACHE_STRATEGY"], daemon.config.mode)
+    return Launched(ProxyClient(entry.url), description, notices, daemon, is_new=entry not in earlier)
+
+
+def _settle_subscription_pings(given: str | None, daemon: Daemon, *, asks: bool) -> None:
+    config, data_dir = daemon.config, daemon.options.data_dir
+    allowed = given == "on" if given else None
+    if not given and asks and config.cache.keepalive and config.mode != "observe":
+        allowed = ask_about_subscription(data_dir)
+    if allowed is not None:
+        # The lock makes the data directory, or says why it cannot.
+        with daemon.lock(), remembering(data_dir) as choices:
+            choices.subscription_pings = allowed
 
 
 def _choices_of(daemon: Daemon) -> dict[str, str]:
@@ -85,7 +112,7 @@ def proxy_variables(given: Mapping[str, str], gateways: Mapping[str, str]) -> di
     """The options of the proxy to start: flags, then exported variables, then the agent's own gateway."""
     inherited = OPTION_VARIABLES - SERVICE_VARIABLES
     variables = {name: value for name, value in os.environ.items() if name in inherited and value.strip()} | {**given}
-    variables = {"IDLE_EXIT": "24h"} | variables | _absolute_paths(variables) | {"DASHBOARD": "on"}
+    variables = _DEFAULTS | variables | _absolute_paths(variables) | {"DASHBOARD": "on"}
     for provider, gateway in gateways.items():
         name = f"{provider.upper()}_UPSTREAM"
         if name not in variables and (url := _behind_us(gateway, provider, Path(variables["DATA_DIR"]))):
@@ -103,7 +130,8 @@ def _use_hosted(client: ProxyClient, given: Mapping[str, str], gateways: Mapping
             in_force = client.get("adapt")
     if any(url and not url.startswith(client.url) for url in gateways.values()):
         say(f"{client.url} has its own upstream, which takes the place of the agent's gateway.")
-    return Launched(client, f"preset {in_force['preset']}, cache strategy {in_force['cache_strategy']}")
+    description = f"preset {in_force['preset']}, cache strategy {in_force['cache_strategy']}"
+    return Launched(client, description, notice(in_force["cache_strategy"], in_force["mode"]))
 
 
 def _daemon(variables: Mapping[str, str], agent_environ: Mapping[str, str]) -> Daemon:

@@ -30,7 +30,7 @@ SERVICE_VARIABLES = {"DATABASE_URL", "REDIS_URL", "PUBLIC_URL", "WORKERS", "UPST
 """In a developer's shell these are meant for their own application, so a proxy on demand does not inherit them."""
 # These do not make a proxy another one, or are compared with what it has in force.
 _NOT_IN_FINGERPRINT = {"listen", "idle_exit", "data_dir", "preset", "cache_strategy"}
-_NOT_IN_FINGERPRINT |= {"starting_preset", "starting_cache_strategy"}
+_NOT_IN_FINGERPRINT |= {"starting_preset", "starting_cache_strategy", "default_cache_strategy"}
 
 
 def fingerprint(environ: Mapping[str, str]) -> str:

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from django.conf import settings
+from django.db import connections
 from rich.console import Console
 from rich.text import Text
 
@@ -25,6 +26,8 @@ def print_banner() -> None:
         does = "hosted"
         lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{url}/admin/"}
         lines["Registration"] = registration()
+        if strategy := _default_pinging():
+            lines["Cache"] = f"kept warm by {strategy}; a manager turns that off in the default configuration"
         if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink):
             lines["Note"] = "nobody can register or sign in until CG_SMTP_HOST is set"
     elif not is_loopback(listen.host) and not settings.SERVER.proxy_token:
@@ -40,3 +43,14 @@ def print_banner() -> None:
     console.print(Text.assemble((title, "bold"), f" is listening on {listen} ({does}, {config.mode} mode)"))
     for label, value in lines.items():
         console.print(Text.assemble((f"  {label:<16}", "dim"), (value, "cyan")))
+
+
+def _default_pinging() -> str:
+    """The strategy of an account that has chosen none, if it pings."""
+    # These models exist only in a hosted service.
+    from tenants.models import Service
+    from tenants.services.configs import in_force
+
+    cache = in_force("", Service.current().default_config).cache
+    connections.close_all()
+    return cache.strategy if cache.keepalive else ""

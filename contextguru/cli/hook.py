@@ -1,10 +1,12 @@
 """`context-guru hook`: Claude Code runs this before each session and prompt, to be sure that its proxy answers.
+It also runs after each session, whose cache need then be kept warm no longer.
 
 With --watch the user's service manager runs it all the time, since `claude --bare` runs no hook.
 """
 
 import json
 import os
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -36,12 +38,29 @@ def main(arguments: list[str]) -> None:
     try:
         # The project may have been moved since the argument was written.
         found = filter(None, map(Installation.load, [*map(Path, arguments[:1]), *claude_settings.local_files()]))
-        answer = _before_a_prompt(installation) if (installation := next(found, None)) else {}
+        installation, event = next(found, None), _event()
+        if installation and event.get("hook_event_name") == "SessionEnd":
+            _after_a_session(installation, str(event.get("session_id")))
+            return
+        answer = _before_a_prompt(installation) if installation else {}
     except GuruError as error:
         answer = {"systemMessage": f"context-guru: {error}. `context-guru doctor` says more."}
     if answer:
         # Anything else on standard output would go into the model's context.
         print(json.dumps(answer))
+
+
+def _event() -> Json:
+    with suppress(ValueError, TypeError):
+        return {} if sys.stdin.isatty() else dict(json.load(sys.stdin.buffer))
+    return {}
+
+
+def _after_a_session(installation: Installation, session: str) -> None:
+    with suppress(GuruError):
+        ProxyClient(os.environ.get("CONTEXT_GURU_URL", installation.url), timeout=1).signal(
+            "SessionEnd", session=session
+        )
 
 
 def _before_a_prompt(installation: Installation) -> Json:

@@ -49,7 +49,8 @@ def main(arguments: list[str]) -> None:
     if not flags.url and not os.environ.get("IDLE_EXIT"):
         vars(flags).setdefault("IDLE_EXIT", _IDLE_EXIT)
 
-    launched = launch(flags, {"anthropic": layers.variable(BASE_URL).value}, layers.environ())
+    gateways = {"anthropic": layers.variable(BASE_URL).value}
+    launched = launch(flags, gateways, layers.environ(), subscription=layers.may_use_a_subscription())
     url, daemon = launched.client.url, launched.daemon
     window = choose_window(flags.compact_window, launched.client, "claude", layers.own_compaction())
     installation = Installation(settings=path, url=url, env=_variables(launched, layers, path, window.tokens))
@@ -75,7 +76,7 @@ def main(arguments: list[str]) -> None:
     print(f"  Service    {service}")
     print(f"  Dashboard  {url}/dashboard/")
     print(f"  Undo       context-guru uninstall{' --global' * flags.everywhere}")
-    notes = [*_window_notes(window, installation, layers), *claude_settings.side_effects(layers)]
+    notes = [*launched.notices, *_window_notes(window, installation, layers), *claude_settings.side_effects(layers)]
     print("It takes effect in the next session.", *notes, sep="\n")
     now = Layers(claude_settings.settings_files())
     if (in_force := now.variable(BASE_URL)).value != installation.base_url:

@@ -48,7 +48,7 @@ def main(arguments: list[str]) -> None:
         check_window(flags.compact_window, agent.name)
         if not flags.without_server_settings:
             agent.ask_for_consent()
-        launched = launch(flags, agent.gateways(), agent.variables())
+        launched = launch(flags, agent.gateways(), agent.variables(), subscription=agent.may_use_a_subscription())
         client, run_id, since = launched.client, secrets.token_hex(8), launched.client.get("adapt")["now_ms"]
         window, headers = with_arm(choose_window(flags.compact_window, client, agent.name, agent.own_compaction()))
         headers |= {"x-context-guru-run": run_id, "x-context-guru-ping": "1"}
@@ -59,6 +59,7 @@ def main(arguments: list[str]) -> None:
         )
         say(
             f"{client.url} ({launched.description})",
+            *launched.notices,
             *window.notes,
             *agent.warnings,
             *(agent.notes() if launched.is_new else ()),
@@ -69,6 +70,9 @@ def main(arguments: list[str]) -> None:
             except OSError as error:
                 say(f"{command[0]}: {error.strerror}")
                 sys.exit(_NOT_EXECUTABLE)
+    with suppress(GuruError):
+        # Nobody comes back to an agent that has exited, so its pings would be wasted.
+        client.signal("SessionEnd", run=run_id)
     # The terminal may be gone by now.
     with suppress(OSError, GuruError, KeyboardInterrupt):
         say(*dict.fromkeys(incidents), *_summary(client, agent, run_id, since))

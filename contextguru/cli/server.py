@@ -1,5 +1,6 @@
 """Runs the application under uvicorn. Importing this sets Django up."""
 
+import asyncio
 import gc
 import multiprocessing
 import socket
@@ -23,7 +24,7 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         if self.started and not multiprocessing.parent_process():
-            print_banner()
+            await asyncio.to_thread(print_banner)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         lifespan.drain()

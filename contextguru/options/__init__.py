@@ -83,6 +83,8 @@ class ServerOptions(RouteOptions):
     """Stands in for the remembered preset, so the dashboard may still change it. `run` and `install` set it."""
     starting_cache_strategy: Annotated[str | None, EnvironmentOnly] = None
     """The same, for the cache strategy."""
+    default_cache_strategy: Annotated[str | None, EnvironmentOnly] = None
+    """Applies while no strategy is chosen and the preset is not `off`. `run` and `install` set it to `adaptive`."""
     server_keys: bool = False
     """Send a provider's key, such as ANTHROPIC_API_KEY, upstream in place of the caller's own credential."""
     proxy_token: Secret = None

@@ -24,7 +24,7 @@ from dashboard.reports.server import queues
 from dashboard.service import recording
 from dashboard.toolfilter import store as toolfilter
 from proxy import tokens
-from proxy.caller import Admit, Caller, RequestHead
+from proxy.caller import LOCAL_TENANT, Admit, Caller, RequestHead
 from proxy.choices import resolve
 from proxy.clock import Clock
 from proxy.levers.registry import components
@@ -92,6 +92,9 @@ async def running() -> AsyncIterator[Services]:
 def _admitting(hosting: "Hosting | None", clock: Clock) -> Admit:
     identify = hosting.admit if hosting else LocalAdmit(settings.SERVER)
     pauses = PastPauses(clock)
+    if settings.DASHBOARD.dashboard and not hosting:
+        # Read ahead, since a thread's lifetime is chosen on its first request.
+        pauses.of(LOCAL_TENANT)
 
     @asynccontextmanager
     async def admit(head: RequestHead) -> AsyncIterator[Caller]:

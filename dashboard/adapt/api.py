@@ -31,6 +31,7 @@ class InForce(Report):
     hosted: bool
     preset: str
     cache_strategy: str
+    subscription_pings: bool
     mode: str
     locked: dict[Kind, str]
     """Why a kind cannot be changed from here."""
@@ -64,6 +65,7 @@ def get_in_force(request: ViewerRequest) -> InForce:
         hosted=viewer.hosted,
         preset=config.preset,
         cache_strategy=config.cache.strategy,
+        subscription_pings=config.cache.keepalive_subscription,
         mode=config.mode,
         locked=store.locked(),
         upstreams=upstreams if viewer.manager and not viewer.hosted else {},

@@ -28,6 +28,8 @@ STRATEGIES = {
     "1-hour-head": Strategy("Caches the tools and system prompt of large requests for an hour.", {"head_ttl_1h": True}),
     "1-hour-always": Strategy("Caches each main thread for an hour, with no pings.", {"one_hour_always": True}),
 }
+DEFAULT_STRATEGY = "adaptive"
+"""Of `run`, `install` and a new hosted service. A bare proxy has none."""
 _SWITCHES = {"keepalive", "head_ttl_1h", "one_hour_always"}
 MAX_PINGS = 24
 MAX_PINGS_1H = 3
@@ -91,6 +93,12 @@ class CacheConfig(Options):
         """The strategy wins over the keys that it sets. The others, such as the cost ceiling, stay."""
         replaced = _SWITCHES | set(STRATEGIES[known_strategy(name)].settings)
         return CacheConfig.model_validate(self.model_dump(exclude_unset=True, exclude=replaced) | {"strategy": name})
+
+    def or_strategy(self, name: str) -> "CacheConfig":
+        """That strategy, unless the user named one or set a switch. Their other keys stay."""
+        if self.model_fields_set & {"strategy", *_SWITCHES}:
+            return self
+        return CacheConfig.model_validate(self.model_dump(exclude_unset=True) | {"strategy": name})
 
     @property
     def in_use(self) -> bool:

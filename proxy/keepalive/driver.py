@@ -110,7 +110,7 @@ class KeepAlive:
     async def _listen(self) -> None:
         order = await hold_registry.layer().receive(self._worker)
         if order["type"] == "release":
-            self.keeper.release(order["tenant"], order["session"])
+            self.keeper.release(order["tenant"], order["session"], order["run"])
         elif order["type"] == "forget":
             self.keeper.forget(ThreadKey(*order["key"]), order["before"])
         else:

@@ -75,8 +75,8 @@ async def manual_ping(state: HoldState) -> Pinged:
     return msgspec.convert(reply["pinged"], Pinged)
 
 
-async def arelease(tenant: str, session: str | None = None) -> None:
-    await layer().group_send(GROUP, {"type": "release", "tenant": tenant, "session": session})
+async def arelease(tenant: str, session: str | None = None, run: str | None = None) -> None:
+    await layer().group_send(GROUP, {"type": "release", "tenant": tenant, "session": session, "run": run})
 
 
 def release(tenant: str, session: str | None = None) -> None:

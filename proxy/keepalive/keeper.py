@@ -93,7 +93,8 @@ class Keeper:
             # The ledger's path starts anew at a compaction, and memory at a restart.
             began_at = self.state(key).began_at or prepared.shaped.entry.path()[0].sent_at
             self.forget(key)
-            self._states[key] = HoldState(key=key, sent_at=prepared.shaped.metadata.sent_at, began_at=began_at)
+            sent_at, run = prepared.shaped.metadata.sent_at, prepared.request.headers.get("x-context-guru-run", "")[:64]
+            self._states[key] = HoldState(key=key, sent_at=sent_at, began_at=began_at, run=run)
             self._publish(self._states[key])
 
     def answered(self, completed: Completed, query: bytes = b"") -> IdleThread | None:
@@ -124,17 +125,19 @@ class Keeper:
             self.holds.remove(hold)
             self._states.pop(key, None)
 
-    def release(self, tenant: str | None = None, session: str | None = None) -> None:
+    def release(self, tenant: str | None = None, session: str | None = None, run: str | None = None) -> None:
         """Requests that are under way will not be held either."""
 
-        def is_meant(key: ThreadKey) -> bool:
-            return tenant in (None, key.tenant) and session in (None, key.session)
+        def is_meant(state: HoldState) -> bool:
+            return (
+                tenant in (None, state.key.tenant) and session in (None, state.key.session) and run in (None, state.run)
+            )
 
         for hold in self.holds:
-            if is_meant(hold.state.key):
+            if is_meant(hold.state):
                 self._release(hold, "stopped")
         for state in self._states.values():
-            if state.reason == "no entry" and is_meant(state.key):
+            if state.reason == "no entry" and is_meant(state):
                 state.reason = "stopped"
 
     def _release(self, hold: Hold, reason: PingReason) -> None:

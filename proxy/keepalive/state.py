@@ -36,6 +36,8 @@ class HoldState(Struct, kw_only=True):
     """Of the thread's latest real request."""
     began_at: float | None = None
     """Of its first, if that is known."""
+    run: str = ""
+    """Which `context-guru run` sent it."""
     reason: PingReason = "no entry"
     warm_until: float = 0.0
     pings_left: int = 0

@@ -10,9 +10,15 @@ _MAX_BYTES = 64 << 10
 
 
 class _Event(msgspec.Struct):
-    session: str
     event: str
+    session: str | None = None
+    run: str | None = None
+    """In place of `session`: all that one `context-guru run` started."""
     kind: str = ""
+
+    def __post_init__(self) -> None:
+        if self.session is None and not self.run:
+            raise ValueError("`session` is missing")
 
 
 class Signal(ProxyConsumer):
@@ -24,5 +30,5 @@ class Signal(ProxyConsumer):
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise Refused(400, "invalid_request_error", f"Send JSON with session and event: {error}") from None
             if signal.event == "SessionEnd" or (signal.event, signal.kind) == ("SessionStart", "compact"):
-                await hold_registry.arelease(caller.tenant, signal.session)
+                await hold_registry.arelease(caller.tenant, signal.session, signal.run)
         await self.respond(200, b"{}")

@@ -47,12 +47,17 @@ class NewTokenForm(Action):
 
 def setup_page(request: HttpRequest, token: str) -> HttpResponse:
     """With a token that was just made. It is in this one response, and in no session or cookie."""
-    return render_tab(request, "setup", "tenants/setup.html", {"token": token, "recipes": _recipes(request, token)})
+    return render_tab(request, "setup", "tenants/setup.html", {"token": token, **_context(request, token)})
 
 
 def setup(request: HttpRequest) -> HttpResponse:
-    context = {"placeholder": _PLACEHOLDER, "recipes": _recipes(request, _PLACEHOLDER)}
+    context = {"placeholder": _PLACEHOLDER, **_context(request, _PLACEHOLDER)}
     return serve(request, "setup", "tenants/setup.html", {"new_token": NewTokenForm}, context)
+
+
+def _context(request: HttpRequest, token: str) -> dict[str, object]:
+    cache = config_of(signed_in(request), Service.current().default_config).cache
+    return {"recipes": _recipes(request, token), "keeps_warm": cache.keepalive}
 
 
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:

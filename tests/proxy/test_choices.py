@@ -49,3 +49,18 @@ def test_what_the_operator_turned_off_is_off_for_every_account():
 
 def test_components_are_built_once_and_not_for_each_request():
     assert resolve(REMEMBERED).config.steps is resolve(REMEMBERED).config.steps
+
+
+def test_the_default_strategy_yields_to_any_choice():
+    default = ServerChoices(flags=ProxyOptions(), default_strategy="adaptive")
+    ceiling = replace(default, file=Config(cache={"keepalive_max_usd_per_ping": 0.1}))
+    assert chosen(default)[1] == chosen(ceiling)[1] == "adaptive"
+    assert resolve(ceiling).config.cache.keepalive_max_usd_per_ping == 0.1
+    for choice in (
+        {"strategy": "none"},
+        {"preset": "off"},
+        {"flags": ProxyOptions(cache_strategy="none")},
+        {"file": Config(cache={"keepalive": False})},
+        {"default_strategy": None},
+    ):
+        assert not resolve(replace(default, **choice)).config.cache.in_use, choice

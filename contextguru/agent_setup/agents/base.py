@@ -58,6 +58,10 @@ class Agent:
         """The setting, if any, with which the user has chosen when it compacts."""
         return ""
 
+    def may_use_a_subscription(self) -> bool:
+        """One that can be pinged, by a person who may pause."""
+        return False
+
     def notes(self) -> list[str]:
         return []
 

@@ -57,6 +57,9 @@ class ClaudeCodeSetup(Agent):
     def own_compaction(self) -> str:
         return "--autocompact" if self.values_of("--autocompact") else self._layers.own_compaction()
 
+    def may_use_a_subscription(self) -> bool:
+        return self._layers.may_use_a_subscription() and {"-p", "--print"}.isdisjoint(self.own_arguments())
+
     def notes(self) -> list[str]:
         return side_effects(self._layers)
 

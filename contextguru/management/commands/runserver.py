@@ -9,6 +9,7 @@ from daphne.management.commands.runserver import Command as DaphneCommand
 from daphne.server import Server as DaphneServer
 from django.conf import settings
 from twisted.internet.defer import Deferred
+from twisted.internet.threads import deferToThread
 
 from contextguru.cli.banner import print_banner
 from contextguru.cli.serve import listen
@@ -19,7 +20,7 @@ from contextguru.options import Address
 class Server(DaphneServer):  # type: ignore[misc]
     def listen_success(self, port: object) -> None:
         super().listen_success(port)
-        print_banner()
+        deferToThread(print_banner)  # type: ignore[no-untyped-call]
 
     def kill_all_applications(self) -> Any:
         """daphne sends no lifespan events, and the parts have records to flush."""
