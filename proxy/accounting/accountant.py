@@ -12,7 +12,7 @@ from proxy.accounting.past import EarlierUsage, PastRequests
 from proxy.accounting.reported import rates_of, reported
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
-from proxy.ledger.store import LedgerStore
+from proxy.ledger.store import LedgerRow, LedgerStore
 from proxy.outcome import Money, Outcome
 from proxy.pipeline.request import Shaped
 from proxy.pricing import Prices
@@ -45,15 +45,15 @@ class Accountant:
         return self._with_savings(outcome, completed, prepared.shaped, earlier)
 
     def without_recount(self, completed: Completed) -> Outcome:
-        """`cost_only`, and which tools were used: a gap there would make one look unused."""
-        outcome = self.cost_only(completed)
+        """`cost_only`, what a warm cache saved, and which tools were used: a gap there would make one look unused."""
         if completed.status >= 300 or not (shaped := completed.prepared.shaped):
-            return outcome
-        self._past.note_read(shaped)
+            return self.cost_only(completed)
+        had_credit = self._past.note_read(shaped) or bool(self._past.usage_before(shaped).same)
+        outcome = self.cost_only(completed, None if had_credit else self._past.before_pause(completed.prepared, shaped))
         return replace(outcome, inventory=self._inventories.inventory(shaped, outcome.agent, completed.replies))
 
-    def cost_only(self, completed: Completed) -> Outcome:
-        """Counts no prompt, so claims no saving. What the usage shows that we added to the bill is still charged."""
+    def cost_only(self, completed: Completed, paused: LedgerRow | None = None) -> Outcome:
+        """Counts no prompt, so claims nothing for edits. What the usage shows that we added is still charged."""
         shaped, replies = completed.prepared.shaped, completed.replies
         outcome = reported(self._prices, completed, earlier := self._past.usage_before(shaped))
         if completed.status >= 300 or not shaped or not replies or not (first := replies[0].usage):
@@ -64,7 +64,7 @@ class Accountant:
         if not (outcome.money and completed.whole):
             return outcome
         # Taken for a repeat, it earns no credit that needs a count.
-        bill = replace(self._bill(completed, outcome.money), repeated=True)
+        bill = replace(self._bill(completed, outcome.money), repeated=True, paused=paused)
         settled = settle(shaped, Sizes([], [], [], 0), coverage, bill, {})
         components = component_runs(completed.prepared, None, settled.shares)
         return replace(outcome, money=replace(settled.money, declaration_rate=None), components=components)

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from bench.simulator.replies import Call
+from proxy.accounting.accountant import Accountant
 from tests.support.agent import bash, long_log
 from tests.support.idle import BUTTON, Idle
 
@@ -107,3 +108,18 @@ def test_an_automatic_mark_is_lengthened_too():
     desk = Idle(strategy="1-hour-always")
     desk.turn(desk.agent(cache_ttl=None, options={"cache_control": {"type": "ephemeral"}}))
     assert desk.requests[0].usage.cache_write_1h == desk.requests[0].usage.prompt
+
+
+@pytest.mark.parametrize("pause", [900, 5000])
+def test_a_backlog_of_accounting_does_not_lose_what_a_warm_cache_saved(pause, monkeypatch):
+    def claimed():
+        desk = Idle(strategy="adaptive")
+        agent = desk.turn(desk.agent())
+        desk.wait(pause)
+        desk.turn(agent)
+        return desk.requests[-1].money.keepalive_saved_usd
+
+    counted = claimed()
+    monkeypatch.setattr(Accountant, "outcome", Accountant.without_recount)
+    assert claimed() == pytest.approx(counted, rel=0.01)
+    assert counted > 0
