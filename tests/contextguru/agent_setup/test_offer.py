@@ -23,6 +23,8 @@ def answering(user, keys):
 
 def test_the_offer_and_insights_give_the_replays_figure_and_it_is_taken_without_a_restart(newcomer, gateway):
     user = newcomer
+    # With no strategy to take off, the whole gain is one finding.
+    user.env["DEFAULT_CACHE_STRATEGY"] = "none"
     write_transcript(user.home / ".claude/projects/shop/one.jsonl", billed(session(0, START, tasks=1)[0]))
     told = user.guru("run", "agent").stderr
     assert "--preset economy" in told
