@@ -19,6 +19,7 @@ from django.conf import settings
 from django.urls import re_path
 
 from contextguru.monitoring.endpoints import Metrics, StatsEndpoint
+from contextguru.server.finishing import finishing_posts
 from contextguru.server.fixed_reply import App, FixedReply
 from contextguru.server.front_proxy import Forwarded
 from contextguru.server.host_check import Guard
@@ -51,7 +52,7 @@ def _http_routes(services: Services) -> dict[str, App]:
     }
     if settings.DASHBOARD.dashboard:
         routes[r"^api/events$"] = lifespan.until_draining(cast(App, Events.as_asgi()))
-    return routes | {"": django_application}
+    return routes | {"": finishing_posts(cast(App, django_application))}
 
 
 def _websocket_routes(services: Services) -> dict[str, App]:

@@ -11,6 +11,11 @@ _dashboard: list[URLPattern | URLResolver] = [
 
 if settings.HOSTED.upstreams:
     _dashboard.insert(0, path("", include("tenants.urls")))
+    if settings.DASHBOARD.dashboard:
+        handler400 = "tenants.pages.dead_ends.bad_request"
+        handler403 = "tenants.pages.dead_ends.forbidden"
+        handler404 = "tenants.pages.dead_ends.not_found"
+        handler500 = "tenants.pages.dead_ends.server_error"
 elif settings.LOCAL_ADMIN:
     from tenants.admin.local import site
 

@@ -18,6 +18,14 @@ BlockedBy = Literal["", "operator", "tenant"]
 _FORWARDING = ("x-forwarded-", "forwarded", "x-real-ip", "via")
 
 
+@dataclass(frozen=True)
+class ManagersStrategy:
+    """A cache strategy that is in force over an account's own."""
+
+    name: str
+    sentence: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Viewer:
     """A hosted service makes its own, of a subclass, through the `DASHBOARD_VIEWER` setting."""
@@ -47,6 +55,9 @@ class Viewer:
     def config(self, tenant: str) -> Config:
         """What is done to a tenant's requests."""
         return server_config()
+
+    def managers_strategy(self) -> ManagersStrategy | None:
+        return None
 
     def holdout(self) -> float:
         """The share of the viewer's own new sessions that go untouched."""

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.template.loader import render_to_string
 
 from dashboard.pages import POLICY
+from tenants.pages.dead_ends import database_down
 
 
 class HostedMiddleware:
@@ -28,7 +28,4 @@ class HostedMiddleware:
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        if not isinstance(error, OperationalError | InterfaceError):
-            return None
-        # Rendered without the request, whose user cannot be read either.
-        return HttpResponse(render_to_string("tenants/database_down.html"), status=503, headers={"Retry-After": "10"})
+        return database_down() if isinstance(error, OperationalError | InterfaceError) else None

@@ -7,10 +7,11 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.db import InterfaceError, OperationalError
+from django.db.models import Count
 from django.http import HttpRequest
 from ninja.errors import HttpError
 
-from dashboard.access import Viewer
+from dashboard.access import ManagersStrategy, Viewer
 from proxy.config import Config
 from tenants.addresses import base_url
 from tenants.api.documents import own_account
@@ -18,6 +19,7 @@ from tenants.credentials import offered_token
 from tenants.models import Service, Tenant, digest
 from tenants.registration import registration
 from tenants.sessions import SessionStore
+from tenants.strategies.plan import managers_strategy, running
 from tenants.traffic.tenancy import config_of
 
 _FIGURES = (
@@ -43,10 +45,19 @@ class HostedViewer(Viewer):
         return Tenant.objects.filter(pk=tenant, capture_content=True).exists()
 
     def account_names(self, tenants: set[str]) -> dict[str, str]:
-        return {each.pk: each.label or each.email for each in Tenant.objects.filter(pk__in=tenants)}
+        """A name that two accounts have gives way to the address."""
+        shared = {
+            "",
+            *Tenant.objects.values("label").annotate(n=Count("pk")).filter(n__gt=1).values_list("label", flat=True),
+        }
+        found = Tenant.objects.filter(pk__in=tenants)
+        return {each.pk: each.email if each.label in shared else each.label for each in found}
 
     def config(self, tenant: str) -> Config:
         return config_of(Tenant.objects.filter(pk=tenant).first() or Tenant(), Service.current().default_config)
+
+    def managers_strategy(self) -> ManagersStrategy | None:
+        return managers_strategy(self.owner, self.config(self.tenant).cache, running())
 
     def holdout(self) -> float:
         return self.owner.holdout or super().holdout()

@@ -9,6 +9,7 @@ from tenants.options import MailOptions
 
 APPS = [
     "tenants",
+    "tenants.once",
     "tenants.strategies",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
@@ -38,6 +39,7 @@ def hosted_settings(local: Mapping[str, Any]) -> dict[str, Any]:
         "DASHBOARD_CHOICES": "tenants.adapt.HostedStore",
         "DASHBOARD_QUOTAS": "tenants.services.quotas.row_quotas",
         "DASHBOARD_ROUTERS": [*local["DASHBOARD_ROUTERS"], *ROUTERS],
+        "CSRF_FAILURE_VIEW": "tenants.pages.dead_ends.stale_form",
         "LOGIN_URL": "sign-in",
         "SECURE_PROXY_SSL_HEADER": ("HTTP_X_FORWARDED_PROTO", "https"),
         "DATA_UPLOAD_MAX_MEMORY_SIZE": 256 << 10,
@@ -59,7 +61,7 @@ def account_settings(local: Mapping[str, Any], *, hosted: bool) -> dict[str, Any
         "INSTALLED_APPS": [*local["INSTALLED_APPS"], *APPS],
         "MIDDLEWARE": [
             *local["MIDDLEWARE"],
-            *(["tenants.middleware.HostedMiddleware"] if hosted else []),
+            *(["tenants.middleware.HostedMiddleware", "tenants.once.middleware.OnceMiddleware"] if hosted else []),
             "django.contrib.sessions.middleware.SessionMiddleware",
             *(["django.middleware.csrf.CsrfViewMiddleware"] if hosted else []),
             "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from ninja.errors import HttpError
 
-from dashboard.access import Viewer
+from dashboard.access import ManagersStrategy, Viewer
 from dashboard.adapt.store import Change, Estimate, Kind, Store, Value
 from dashboard.cache.forecast import forecast
 from dashboard.cache.history import read_history
@@ -43,6 +43,7 @@ class Options(Report):
     can_revert: bool
     basis: str
     """Send it back with the option. It changes with `current` and with what is on offer."""
+    managers_strategy: ManagersStrategy | None = None
 
 
 class Adviser(ABC):
@@ -139,6 +140,13 @@ class Cache(Adviser):
         self.store.choose(strategy=str(value))
         # Pings that were planned under the earlier strategy stop with it.
         hold_registry.release(self.viewer.tenant)
+
+    def report(self) -> Options:
+        report = super().report()
+        if not (theirs := self.viewer.managers_strategy()):
+            return report
+        # The savings are measured against the account's own strategy, which is not what runs.
+        return report.model_copy(update={"managers_strategy": theirs, "recommended": None, "note": theirs.sentence})
 
     def options(self) -> tuple[list[Option], str]:
         summaries = {name: strategy.summary for name, strategy in STRATEGIES.items()}

@@ -58,7 +58,7 @@ def entries(tenant: str | None) -> QuerySet[ArchivedSession]:
 @router.get("/archive", auth=Scope.TENANT, response=ArchiveIndex)
 def list_archive(request: ViewerRequest, tenant: Text = "", limit: Limit = 100, offset: Position = 0) -> ArchiveIndex:
     """What is in cold storage, newest first. It reads the local index, and never the remote."""
-    remote, found = ColdStore().remote, entries(request.auth.tenant_in_view(tenant))
+    remote, found = ColdStore().remote_for(request.auth), entries(request.auth.tenant_in_view(tenant))
     return ArchiveIndex(
         remote=remote,
         reachable=bool(remote) and not is_down(),

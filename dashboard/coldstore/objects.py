@@ -9,16 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from dashboard.archive import ArchiveUnreachable
+from dashboard.archive import ArchiveDamaged
 from proxy.caller import LOCAL_TENANT
 
 Detail = dict[str, Any]
 ROOT = "archive"
 _LONGEST_NAME = 200
-
-
-class Damaged(ArchiveUnreachable):
-    """One object cannot be read. The remote may be well."""
 
 
 def _name(text: str) -> str:
@@ -45,7 +41,7 @@ def unpack(content: bytes) -> list[Detail]:
     try:
         return [json.loads(line) for line in gzip.decompress(content).splitlines()]
     except (OSError, EOFError, ValueError, zlib.error):
-        raise Damaged("Cold storage returned a damaged copy of this session.") from None
+        raise ArchiveDamaged("Cold storage returned a damaged copy of this session.") from None
 
 
 def merged(archived: Iterable[Detail], local: Iterable[Detail]) -> list[Detail]:

@@ -44,7 +44,8 @@ def archive_tab(request: HttpRequest) -> HttpResponse:
     page = Paginator(found, _PAGE).get_page(request.GET.get("page"))
     names = viewer.account_names({each.tenant_id for each in page}) if tenant is None else {}
     context = {
-        "remote": ColdStore().remote,
+        "remote": ColdStore().remote_for(viewer),
+        "is_operator": viewer.manager,
         "down": is_down(),
         "content_after": _in_words(settings.COLD_STORAGE.archive_content_after),
         "session_after": _in_words(settings.COLD_STORAGE.archive_session_after),

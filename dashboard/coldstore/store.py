@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.forms import model_to_dict
 
 from dashboard import health
-from dashboard.archive import Archive, ArchiveUnreachable
+from dashboard.archive import Archive, ArchiveDamaged, ArchiveUnreachable
 from dashboard.coldstore import objects
 from dashboard.coldstore.models import ArchivedSession, Upload
 from dashboard.coldstore.objects import Detail
@@ -39,7 +39,7 @@ def _reporting_outage() -> Iterator[None]:
     try:
         yield
     except ArchiveUnreachable as error:
-        if not isinstance(error, objects.Damaged):
+        if not isinstance(error, ArchiveDamaged):
             health.degraded("archive", _DOWN)
         raise
 

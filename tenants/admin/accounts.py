@@ -70,15 +70,16 @@ class TenantAdmin(Records):
     list_display = ("email", "label", "role", "enabled", "preset", "requests", "spent", "saved", "seen")
     list_filter = ("role", "disabled", ConfigurationFilter, "capture_content", "last_seen_at")
     search_fields = ("email", "label", "=id", "=tokens__prefix")
-    search_help_text = "By address, name, id, or a token's prefix. Requests, spend and savings are month to date."
-    readonly_fields = ("email", "id", "created_at", "seen", "requests", "spent", "saved", "links", *_OWNERS_CHOICES)
+    search_help_text = "By address, name, id, or token. Requests, spend and savings are month to date."
+    readonly_fields: tuple[str, ...] = ("email", "id", "created_at", "seen", "requests", "spent", "saved", "links")
+    readonly_fields += ("bound_keys", *_OWNERS_CHOICES)
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         upstreams = upstream_fields(obj or Tenant()).values()
         return (
             (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
             ("This month", {"fields": ("requests", "spent", "saved", "links")}),
-            ("Traffic", {"fields": (*upstreams, "config_yaml", "holdout", "max_rows", "opened_with")}),
+            ("Traffic", {"fields": (*upstreams, "config_yaml", "holdout", "max_rows", "bound_keys", "opened_with")}),
             ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
         )
 
@@ -128,6 +129,10 @@ class TenantAdmin(Records):
     @admin.display(ordering="last_seen_at", description="last seen")
     def seen(self, account: Tenant) -> str:
         return ago(account.last_seen_at)
+
+    @admin.display(description="bound provider keys")
+    def bound_keys(self, account: Tenant) -> int:
+        return account.agent_keys.count()
 
     @admin.display(description="See its")
     def links(self, account: Tenant) -> str:

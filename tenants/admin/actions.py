@@ -1,4 +1,4 @@
-"""The admin's actions on accounts. Each asks first, and then calls the service that the API calls."""
+"""The admin's actions. Each asks first, and then calls the service that the API calls."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -7,59 +7,69 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
 from django.template.response import TemplateResponse
 
 from proxy.errors import Refused
 from proxy.presets import PRESETS
-from tenants.models import Tenant
+from tenants.credentials import TOKEN_START
+from tenants.models import Tenant, Token
+from tenants.once.middleware import repeatable
 from tenants.pages.actions import signed_in
 from tenants.services import accounts, configs, purge, signin, tokens
 
+_PAGE = "tenants/admin/action.html"
 
-class AccountAction(forms.Form):
+
+class ListAction(forms.Form):
     title: ClassVar[str]
     warning: ClassVar[str]
     done: ClassVar[str]
 
-    def __init__(self, targets: list[Tenant], data: Any) -> None:
-        super().__init__(data)
-        self.targets = targets
+    def __init__(self, request: HttpRequest, targets: QuerySet[Any]) -> None:
+        super().__init__(request.POST if "confirmed" in request.POST else None)
+        self.request, self.targets, self._plural = request, list(targets), targets.model._meta.verbose_name_plural
 
-    def apply(self, actor: Tenant, target: Tenant) -> str | None:
+    def name_of(self, target: Any) -> str:
+        return str(target)
+
+    def apply(self, actor: Tenant, target: Any) -> str | None:
         """May return a secret, to be shown once."""
         raise NotImplementedError
 
     @classmethod
-    def as_action(cls) -> Callable[[Any, HttpRequest, QuerySet[Tenant]], HttpResponse | None]:
+    def as_action(cls) -> Callable[[Any, HttpRequest, QuerySet[Any]], HttpResponse | None]:
         @admin.action(description=cls.title)
-        def action(model_admin: Any, request: HttpRequest, chosen: QuerySet[Tenant]) -> HttpResponse | None:
-            form = cls(list(chosen), request.POST if "confirmed" in request.POST else None)
+        def action(model_admin: Any, request: HttpRequest, chosen: QuerySet[Any]) -> HttpResponse | None:
+            if not chosen:
+                messages.warning(request, "Nothing was changed: what you chose is no longer there.")
+                return None
+            form = cls(request, chosen)
             context = {"form": form, "action": action.__name__, "title": cls.title, "opts": model_admin.opts}
-            if form.is_valid():
-                if not (secrets := form._apply_to_all(request)):
-                    return None
-                context["secrets"] = secrets
-            return TemplateResponse(
-                request, "tenants/admin/action.html", model_admin.admin_site.each_context(request) | context
-            )
+            context = model_admin.admin_site.each_context(request) | context
+            if not form.is_valid():
+                named = [(target.pk, form.name_of(target)) for target in form.targets]
+                return repeatable(TemplateResponse(request, _PAGE, context | {"chosen": named}))
+            secrets = form._apply_to_all(request)
+            return TemplateResponse(request, _PAGE, context | {"secrets": secrets}) if secrets else None
 
-        action.__name__ = cls.__name__.lower()
+        action.__name__ = cls.__name__.removesuffix("Form").lower()
         return action
 
     def _apply_to_all(self, request: HttpRequest) -> dict[str, str]:
         results = {}
         for target in self.targets:
             try:
-                results[target.email] = self.apply(signed_in(request), target)
+                results[self.name_of(target)] = self.apply(signed_in(request), target)
             except Refused as refusal:
-                messages.error(request, f"{target.email}: {refusal}")
+                messages.error(request, f"{self.name_of(target)}: {refusal}")
         if results:
-            which = next(iter(results)) if len(results) == 1 else f"{len(results)} accounts"
+            which = next(iter(results)) if len(results) == 1 else f"{len(results)} {self._plural}"
             messages.success(request, self.done.format(which))
         return {email: secret for email, secret in results.items() if secret}
 
 
-class Disable(AccountAction):
+class Disable(ListAction):
     title, done = "Disable", "Disabled {}."
     warning = "The owners are signed out and their traffic is refused. Their data stays."
     reason = forms.CharField(required=False, max_length=500, help_text="The owners are told this.")
@@ -68,7 +78,7 @@ class Disable(AccountAction):
         accounts.update(actor, target, accounts.Changes(disabled=True, disabled_reason=self.cleaned_data["reason"]))
 
 
-class Enable(AccountAction):
+class Enable(ListAction):
     title, done = "Enable", "Enabled {}."
     warning = "Their tokens work again."
 
@@ -76,7 +86,7 @@ class Enable(AccountAction):
         accounts.update(actor, target, accounts.Changes(disabled=False))
 
 
-class PresetForm(AccountAction):
+class PresetForm(ListAction):
     title, done = "Change preset", "Changed the preset of {}."
     warning = "It applies to new output from the next request. What was already sent stays, and so does the cache."
     preset = forms.ChoiceField(
@@ -88,32 +98,52 @@ class PresetForm(AccountAction):
         accounts.update(actor, target, accounts.Changes(config_yaml=text))
 
 
-class ReissueForm(AccountAction):
+class ReissueForm(ListAction):
     title, done = "Reissue a token", "Reissued the token of {}."
     warning = "Every token of these accounts stops working. Each gets one new token, shown once on the next page."
 
     def apply(self, actor: Tenant, target: Tenant) -> str:
+        if count := target.agent_keys.count():
+            still = f"{target.email} is still known by {count} bound provider key{pluralize(count)}."
+            messages.warning(self.request, f"{still} To end that, use “{Unbind.title}”.")
         return tokens.reissue(actor, target)
 
 
-class ResetForm(AccountAction):
-    title, done = "Mail a password reset", "Mailed a code to {}."
-    warning = "Each owner gets a code with which to choose a new password. The old one works until then."
+class Unbind(ListAction):
+    title, done = "Unbind provider keys", "Unbound the keys of {}."
+    warning = "Agents that are known only by a bound provider key are refused. Tokens keep working."
 
     def apply(self, actor: Tenant, target: Tenant) -> None:
-        signin.send_reset(actor, target)
+        tokens.unbind_keys(actor, target)
 
 
-class Purge(AccountAction):
+class Revoke(ListAction):
+    title, done = "Revoke", "Revoked {}."
+    warning = "Agents that use these tokens are refused from now on. This cannot be undone."
+
+    def name_of(self, target: Token) -> str:
+        return f"{TOKEN_START}{target.prefix}… ({target.label or 'no name'}) of {target.tenant.email}"
+
+    def apply(self, actor: Tenant, target: Token) -> None:
+        tokens.revoke(actor, target.tenant, target.prefix)
+
+
+class ResetForm(ListAction):
+    title, done = "Mail a password reset", "Mailed a code to {}."
+    warning = "Each owner gets a code and a link with which to choose a new password. The old one works until then."
+
+    def apply(self, actor: Tenant, target: Tenant) -> None:
+        signin.send_reset(self.request, actor, target)
+
+
+class Purge(ListAction):
     title, done = "Purge data", "Purged {}."
-    warning = (
-        "Their requests, text, archive, ledger and spend totals are removed for good. The accounts keep working; "
-        "a conversation under way pays for one cache rewrite."
-    )
+    warning = "The accounts keep working. Each loses for good:"
+    removed = tuple(purge.PURGED)
     confirm = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}))
 
-    def __init__(self, targets: list[Tenant], data: Any) -> None:
-        super().__init__(targets, data)
+    def __init__(self, request: HttpRequest, targets: QuerySet[Any]) -> None:
+        super().__init__(request, targets)
         self._phrase = targets[0].email if len(targets) == 1 else f"{len(targets)} accounts"
         self.fields["confirm"].help_text = f"Type “{self._phrase}”."
 
@@ -127,10 +157,11 @@ class Purge(AccountAction):
 
 class Delete(Purge):
     title, done = "Delete", "Deleted {}."
-    warning = "The accounts and all of their data are removed for good. Their audit entries stay."
+    warning = "Only the audit entries stay. Each account loses for good:"
+    removed = (*purge.PURGED, purge.DELETED)
 
     def apply(self, actor: Tenant, target: Tenant) -> None:
         purge.delete(actor, target)
 
 
-ACTIONS = [each.as_action() for each in (Disable, Enable, PresetForm, ReissueForm, ResetForm, Purge, Delete)]
+ACTIONS = [each.as_action() for each in (Disable, Enable, PresetForm, ReissueForm, Unbind, ResetForm, Purge, Delete)]

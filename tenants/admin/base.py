@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -10,6 +11,7 @@ from dashboard import health
 from tenants.models import AuditEntry
 from tenants.pages import gate
 from tenants.pages.access import managers_only
+from tenants.services.tokens import as_prefixes
 
 _SECRET_COLUMNS = {"password", "digest"}
 
@@ -62,6 +64,9 @@ class Records(ReadOnly, admin.ModelAdmin):  # type: ignore[type-arg]
         # A filter such as ?password__startswith= would spell a hash out.
         secret = _SECRET_COLUMNS & set(lookup.split("__"))
         return not secret and request is not None and super().lookup_allowed(lookup, value, request)
+
+    def get_search_results(self, request: HttpRequest, rows: QuerySet[Any], term: str) -> tuple[QuerySet[Any], bool]:
+        return super().get_search_results(request, rows, as_prefixes(term))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
+from tenants.admin.actions import Revoke
 from tenants.admin.base import Records
 from tenants.admin.traffic import RequestAdmin
-from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
-from tenants.pages.actions import signed_in
-from tenants.services import tokens
+from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant
 from tenants.templatetags.figures import usd
 
 
@@ -71,19 +70,14 @@ class TokenAdmin(Records):
     list_display = fields = ("prefix", "tenant", "label", "created_at", "last_used_at", "revoked_at")
     list_filter = (("revoked_at", admin.EmptyFieldListFilter), "last_used_at")
     search_fields = ("prefix", "label", "tenant__email")
-    actions = ("revoke",)
-
-    @admin.action(description="Revoke")
-    def revoke(self, request: HttpRequest, chosen: QuerySet[Token]) -> None:
-        for token in chosen:
-            tokens.revoke(signed_in(request), token.tenant, token.prefix)
-        messages.success(request, f"Revoked {', '.join(token.prefix for token in chosen)}.")
+    search_help_text = "By token, name or account."
+    actions = (Revoke.as_action(),)
 
 
 class AuditAdmin(Records):
     list_display = ("at", "actor_email", "target_email", "field", "was", "became")
     list_filter = ("at", "field")
-    search_fields = ("actor_email", "target_email", "field", "=actor", "=target")
+    search_fields = ("actor_email", "target_email", "field", "=actor", "=target", "=before", "=after")
 
     def was(self, entry: AuditEntry) -> str:
         return Truncator(entry.before).chars(50)

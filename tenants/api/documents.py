@@ -6,9 +6,11 @@ from typing import Annotated, Any
 from django.db.models import Count, QuerySet
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from dashboard.access import ManagersStrategy
 from tenants.models import Service, Tenant
 from tenants.services import configs
 from tenants.services.spend import with_spend
+from tenants.strategies.plan import Running, managers_strategy, running
 
 
 def milliseconds(moment: datetime | int | None) -> int:
@@ -50,6 +52,9 @@ class TenantDocument(Document):
     config_inherited: bool
     preset: str
     cache_strategy: str
+    """Its own."""
+    managers_strategy: ManagersStrategy | None
+    """In force over that now."""
     has_password: bool
     created_at: Instant
     last_seen_at: Instant
@@ -83,18 +88,19 @@ class NewToken(Document):
 
 
 def tenant_documents(tenants: QuerySet[Tenant]) -> list[TenantDocument]:
-    default = Service.current().default_config
+    default, strategies = Service.current().default_config, running()
     rows = with_spend(tenants).annotate(key_count=Count("agent_keys")).order_by("email")
-    return [_document(row, default) for row in rows]
+    return [_document(row, default, strategies) for row in rows]
 
 
-def _document(row: Any, default: str) -> TenantDocument:
+def _document(row: Any, default: str, strategies: list[Running]) -> TenantDocument:
     config = configs.in_force(row.config_yaml, default)
     derived = {
         "effective_config_yaml": configs.effective_yaml(row.config_yaml, default),
         "config_inherited": not row.config_yaml.strip(),
         "preset": configs.preset_name(config),
         "cache_strategy": "none" if row.keepalive_opt_out else config.cache.strategy,
+        "managers_strategy": managers_strategy(row, config.cache, strategies),
         "has_password": row.has_usable_password(),
         "agent_keys": row.key_count,
     }

@@ -69,10 +69,16 @@ def issue_tenant_token(request: AccountRequest, id: str, given: TokenRequest | N
     return Status(201, NewToken(token=token))
 
 
+@router.delete("/tenants/{id}/agent-key", response=Done)
+def unbind_tenant_keys(request: AccountRequest, id: str) -> Done:
+    tokens.unbind_keys(request.auth.owner, accounts.find(id))
+    return Done()
+
+
 @router.post("/tenants/{id}/password-reset", response=Done)
 def send_password_reset(request: AccountRequest, id: str) -> Done:
     """Mails the owner a code."""
-    signin.send_reset(request.auth.owner, accounts.find(id))
+    signin.send_reset(request, request.auth.owner, accounts.find(id))
     return Done()
 
 

@@ -109,7 +109,7 @@ def bind_agent_key(request: AccountRequest) -> OneTenant:
 
 @router.delete("/me/agent-key", response=OneTenant)
 def unbind_agent_keys(request: AccountRequest) -> OneTenant:
-    tokens.unbind_keys(request.auth.owner)
+    tokens.unbind_keys(request.auth.owner, request.auth.owner)
     return OneTenant(tenant=tenant_document(request.auth.owner))
 
 

@@ -25,13 +25,13 @@ def show_refusal(form: forms.BaseForm, refusal: Refused) -> None:
     form.add_error(*(name, rest[:1].upper() + rest[1:]) if name in form.fields else (None, str(refusal)))
 
 
-def password_field(label: str, autocomplete: str, help_text: str = "") -> forms.CharField:
+def password_field(label: str, autocomplete: str, **options: Any) -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": autocomplete})
-    return forms.CharField(label=label, strip=False, widget=widget, help_text=help_text)
+    return forms.CharField(label=label, strip=False, widget=widget, **options)
 
 
 def new_password_field(label: str = "New password") -> forms.CharField:
-    return password_field(label, "new-password", "At least 8 characters.")
+    return password_field(label, "new-password", min_length=8, help_text="At least 8 characters.")
 
 
 class Action(forms.Form):
@@ -75,7 +75,7 @@ class Action(forms.Form):
             return None
         if response is None:
             messages.success(self.request, self.done)
-        return response or redirect(self.request.path)
+        return response or redirect(self.request.get_full_path())
 
 
 class EditAction(EditForm, Action):

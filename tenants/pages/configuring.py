@@ -13,6 +13,7 @@ from tenants.services import accounts, configs
 from tenants.services.fields import checked
 
 _MODES = [("sync", "sync: change requests"), ("observe", "observe: only report")]
+_OWN_STEPS = "custom"
 
 
 class _OfAnAccount(EditAction):
@@ -44,14 +45,14 @@ class ChoicesForm(_OfAnAccount):
     steps = forms.MultipleChoiceField(
         required=False,
         widget=forms.CheckboxSelectMultiple({"class": "toggles"}),
-        help_text="A change here replaces the preset's list. Choosing another preset resets it.",
+        help_text="A change here replaces the preset's list. Choosing a preset, or the default, resets it.",
     )
 
     def prepare(self) -> None:
         own, beneath = self.stored()
         inherited = configs.in_force("", beneath)
         for name, unset, options in (
-            ("preset", inherited.preset, [(name, name) for name in PRESETS]),
+            ("preset", configs.preset_name(inherited), [(name, name) for name in PRESETS]),
             ("strategy", inherited.cache.strategy, [(name, name) for name in STRATEGIES]),
             ("mode", inherited.mode, _MODES),
         ):
@@ -64,6 +65,11 @@ class ChoicesForm(_OfAnAccount):
         except BadOption:
             written = {}
         self.initial = {name: getattr(config, name) for name in ("preset", "mode") if name in written}
+        # A choice of its own, so that going back to the preset that the steps came from is a change.
+        if written.get("pipeline"):
+            self.initial["preset"] = _OWN_STEPS
+        if _OWN_STEPS in (self.initial.get("preset"), self["preset"].data):
+            self.fields["preset"].choices += [(_OWN_STEPS, "custom: the steps ticked below")]  # type: ignore[attr-defined]
         self.initial["steps"] = [step.name for step in config.steps if step.name in optional]
         if "cache" in written and "strategy" in config.cache.model_fields_set:
             self.initial["strategy"] = config.cache.strategy
@@ -71,6 +77,8 @@ class ChoicesForm(_OfAnAccount):
     def act(self) -> None:
         changes = self.changes
         ticked = changes.pop("steps", None)
+        if changes.get("preset") == _OWN_STEPS:
+            del changes["preset"]
         if ticked is not None and "preset" not in changes:
             # Only the boxes that were clicked count, and the steps that stay keep their order.
             shown = self.shown["steps"]

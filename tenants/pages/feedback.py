@@ -11,10 +11,16 @@ from tenants.services.fields import checked
 _NEWEST = 30
 
 
+class _Text(forms.CharField):
+    def to_python(self, value: str | None) -> str | None:
+        """A browser counts a line break as one character, and sends two."""
+        return super().to_python(value and value.replace("\r\n", "\n"))
+
+
 class Submit(Action):
     done = "Thank you. The managers of this service have your feedback."
     agent = forms.ChoiceField(label="Your agent", choices=feedback.AGENTS.items())
-    comment = forms.CharField(
+    comment = _Text(
         label="What works, and what should change?",
         min_length=feedback.SHORTEST_COMMENT,
         max_length=feedback.LONGEST_COMMENT,

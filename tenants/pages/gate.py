@@ -78,8 +78,22 @@ class Verify(Action):
         return setup_page(self.request, token) if token else redirect(_destination(self.request))
 
 
+class SendAgain(Action):
+    done = "If that address was waiting for a code, a new one is on its way. If none comes, start again."
+    email = forms.CharField(widget=forms.HiddenInput)
+
+    def prepare(self) -> None:
+        self.initial["email"] = self.request.GET.get("email", "")
+
+    def act(self) -> None:
+        signin.send_again(self.request, checked(signin.EmailAddress, self.cleaned_data))
+
+
 class AskForReset(Action):
     email = _email_field()
+
+    def prepare(self) -> None:
+        self.initial["email"] = self.request.GET.get("email", "")
 
     def act(self) -> HttpResponse:
         signin.ask_for_reset(self.request, given := checked(signin.EmailAddress, self.cleaned_data))
@@ -95,13 +109,13 @@ class NewPasswordForm(Verify):
         return redirect("sign-in")
 
 
-def _page(request: HttpRequest, name: str, form: type[Action]) -> HttpResponse:
+def _page(request: HttpRequest, name: str, form: type[Action], **others: type[Action]) -> HttpResponse:
     context: dict[str, Any] = {
         "registration": registration(),
         "awaits_manager": bool(awaited_manager()),
         "troubles": health.troubles().values(),
     }
-    return serve(request, None, f"tenants/gate/{name}.html", {"form": form}, context)
+    return serve(request, None, f"tenants/gate/{name}.html", {"form": form, **others}, context)
 
 
 def sign_in(request: HttpRequest) -> HttpResponse:
@@ -115,7 +129,7 @@ def register(request: HttpRequest) -> HttpResponse:
 
 
 def verify(request: HttpRequest) -> HttpResponse:
-    return _page(request, "verify", Verify)
+    return _page(request, "verify", Verify, again=SendAgain)
 
 
 def ask_for_reset(request: HttpRequest) -> HttpResponse:

@@ -6,14 +6,16 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import Q, Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
+from django.urls import reverse
 
 from dashboard.pages import render_tab
-from tenants.api.documents import tenant_documents
-from tenants.models import MonthlySpend, Role, Tenant
+from tenants.api.documents import tenant_document, tenant_documents
+from tenants.models import MonthlySpend, Role, Tenant, Token
 from tenants.pages import configuring
 from tenants.pages.actions import Action, serve
-from tenants.pages.settings import AccountFields, Profile, RevokeToken, about
+from tenants.pages.dead_ends import dead_end
+from tenants.pages.settings import AccountFields, Profile, RevokeToken, UnbindKeys, about
 from tenants.services import purge, signin, spend, tokens
 
 _PER_PAGE = 50
@@ -28,15 +30,15 @@ class Standing(AccountFields):
 
 class Reissue(Action):
     def act(self) -> HttpResponse:
-        context = {"account": self.account, "token": tokens.reissue(self.actor, self.account)}
+        context = {"account": tenant_document(self.account), "token": tokens.reissue(self.actor, self.account)}
         return render_tab(self.request, "tenants", "tenants/reissued.html", context)
 
 
 class SendReset(Action):
-    done = "The owner was mailed a code."
+    done = "The owner was mailed a code, and a link to the page that takes it."
 
     def act(self) -> None:
-        signin.send_reset(self.actor, self.account)
+        signin.send_reset(self.request, self.actor, self.account)
 
 
 class Remove(Action):
@@ -55,7 +57,10 @@ class Remove(Action):
 
 def roster(request: HttpRequest) -> HttpResponse:
     sought = request.GET.get("q", "").replace("\0", "").strip()
-    found = Tenant.objects.filter(Q(email__icontains=sought) | Q(label__icontains=sought) | Q(pk=sought))
+    holders = Token.objects.filter(prefix=tokens.as_prefixes(sought)).values("tenant")
+    found = Tenant.objects.filter(
+        Q(email__icontains=sought) | Q(label__icontains=sought) | Q(pk=sought) | Q(pk__in=holders)
+    )
     by_spend = sorted(tenant_documents(found), key=lambda account: -account.spent_usd)
     totals = MonthlySpend.objects.filter(month=spend.this_month())
     context = {
@@ -70,15 +75,20 @@ def roster(request: HttpRequest) -> HttpResponse:
 
 
 def account(request: HttpRequest, id: str) -> HttpResponse:
-    target = get_object_or_404(Tenant, pk=id)
+    if not (target := Tenant.objects.filter(pk=id).first()):
+        return dead_end(
+            404, "There is no such account", "It may have been deleted.", "All accounts", reverse("tenants")
+        )
     actions = {
         "profile": Profile,
         "standing": Standing,
         "choices": configuring.ChoicesForm,
         "document": configuring.YamlForm,
         "revoke": RevokeToken,
+        "unbind": UnbindKeys,
         "reissue": Reissue,
         "reset": SendReset,
         "remove": Remove,
     }
-    return serve(request, "tenants", "tenants/account.html", actions, about(target), target)
+    context = about(target) | {"purged": purge.PURGED, "deleted": purge.DELETED}
+    return serve(request, "tenants", "tenants/account.html", actions, context, target)

@@ -105,7 +105,7 @@ class UnbindKeys(Action):
     done = "No key is bound now."
 
     def act(self) -> None:
-        tokens.unbind_keys(self.actor)
+        tokens.unbind_keys(self.actor, self.account)
 
 
 class ChangePassword(Action):

@@ -27,6 +27,23 @@ _COUNTED_AS = {
     "proxy.SealedRecord": "ledger_records",
     "tenants.MonthlySpend": "spend_rows",
 }
+PURGED = {
+    "Its requests, their recorded text, and all totals and monthly spend": (
+        "dashboard.models",
+        "dashboard.totals",
+        "tenants.models.MonthlySpend",
+    ),
+    "Its sessions in cold storage": ("dashboard.coldstore",),
+    "Its inventory of tools and skills, and its list of those left out": (
+        "dashboard.inventory",
+        "dashboard.toolfilter",
+    ),
+    "The edits and cut text of its conversations, so one under way pays for a cache rewrite": ("proxy.models",),
+    "Its feedback": ("tenants.models.Feedback",),
+    "Its predictions in strategy campaigns": ("tenants.strategies.models.Cell",),
+}
+"""What every warning lists, and the tables that each line speaks for."""
+DELETED = "The account itself, with its settings, tokens, bound keys, sign-ins and session overrides"
 
 
 def tenant_columns() -> dict[type[models.Model], str]:

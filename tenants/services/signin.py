@@ -1,6 +1,7 @@
 """Registering, signing in and passwords. No answer tells a stranger whether an address has an account."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.contrib import auth
@@ -8,6 +9,7 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
@@ -59,9 +61,12 @@ class PasswordChange(Input):
 def register(request: HttpRequest, given: Registration) -> None:
     """Mails a code. The account exists only once that is verified."""
     _require_open(given.email)
+    # A slip costs no attempt. A guess at the invitation code does.
+    _require_domain(given.email)
+    _require_strong(given.password)
     limits.attempt("registrations", _REGISTRATIONS, client_network(request), given.email)
-    _require_welcome(given)
-    password_hash = _hashed(given.password)
+    _require_invitation(given.code)
+    password_hash = make_password(given.password)
     mail.require_mail()
     if Tenant.objects.filter(email=given.email).exists():
         body = (
@@ -78,22 +83,24 @@ def _require_open(email: str) -> None:
         raise Refused(403, "forbidden", "Registration is closed.")
 
 
-def _require_welcome(given: Registration) -> None:
-    options, domain = settings.HOSTED, given.email.rpartition("@")[2]
+def _require_invitation(code: str) -> None:
+    options = settings.HOSTED
     invitation = options.cg_register_code if options.cg_register == "invite" else None
-    if invitation and not constant_time_compare(given.code.strip(), invitation.get_secret_value()):
+    if invitation and not constant_time_compare(code.strip(), invitation.get_secret_value()):
         raise Refused(403, "forbidden", "Registration needs a valid invitation code.")
-    allowed = options.register_domains
+
+
+def _require_domain(email: str) -> None:
+    allowed, domain = settings.HOSTED.register_domains, email.rpartition("@")[2]
     if allowed and not any(f".{domain}".endswith(f".{each}") for each in allowed):
         raise Refused(403, "forbidden", f"Only addresses at {', '.join(allowed)} may register.")
 
 
-def _hashed(password: str) -> str:
+def _require_strong(password: str) -> None:
     try:
         validate_password(password)
     except ValidationError as error:
         raise Refused(400, "bad_input", " ".join(error.messages)) from None
-    return make_password(password)
 
 
 def begin(request: HttpRequest, given: Login) -> None:
@@ -106,6 +113,20 @@ def begin(request: HttpRequest, given: Login) -> None:
     accounts.require_enabled(tenant)
     mail.require_mail()
     codes.send(tenant.email, Code.Purpose.SIGN_IN, codes.issue(tenant.email, Code.Purpose.SIGN_IN))
+
+
+def send_again(request: HttpRequest, given: EmailAddress) -> None:
+    """Another code for a registration or a sign-in that is waiting for one."""
+    limits.attempt("requests for a code", _REGISTRATIONS, client_network(request), given.email)
+    mail.require_mail()
+
+    def mail_a_code() -> None:
+        has_account = Tenant.objects.filter(email=given.email).exists()
+        purpose = Code.Purpose.SIGN_IN if has_account else Code.Purpose.REGISTER
+        if digits := codes.renew(given.email, purpose):
+            codes.send(given.email, purpose, digits)
+
+    later(mail_a_code)
 
 
 def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | None]:
@@ -160,10 +181,11 @@ def is_current(request: HttpRequest, session: BrowserSession) -> bool:
 
 def change_password(request: HttpRequest, owner: Tenant, given: PasswordChange) -> None:
     """Ends every session but this one."""
+    _require_strong(given.new_password)
     limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request), owner.email)
     if owner.has_usable_password() and not owner.check_password(given.old_password):
         raise Refused(403, "forbidden", "The current password is wrong.")
-    _set_password(owner, _hashed(given.new_password), "changed")
+    _set_password(owner, make_password(given.new_password), "changed")
     auth.update_session_auth_hash(request, owner)
 
 
@@ -175,30 +197,35 @@ def _set_password(owner: Tenant, password_hash: str, how: str) -> None:
         audit.record(owner, owner, "password", after=how)
 
 
+def _mail_reset(request: HttpRequest, email: str) -> None:
+    page = f"{base_url(request)}{reverse('new-password')}?{urlencode({'email': email})}"
+    codes.send(email, Code.Purpose.RESET, codes.issue(email, Code.Purpose.RESET), page=page)
+
+
 def ask_for_reset(request: HttpRequest, given: EmailAddress) -> None:
     limits.attempt("reset requests", _PASSWORD_ATTEMPTS, client_network(request), given.email)
     mail.require_mail()
 
     def mail_a_code() -> None:
         if Tenant.objects.filter(email=given.email, disabled=False).exists():
-            codes.send(given.email, Code.Purpose.RESET, codes.issue(given.email, Code.Purpose.RESET))
+            _mail_reset(request, given.email)
 
     later(mail_a_code)
 
 
-def send_reset(actor: Tenant, target: Tenant) -> None:
+def send_reset(request: HttpRequest, actor: Tenant, target: Tenant) -> None:
     """The owner gets the code: a manager never sees or sets a password."""
     audit.require_manager(actor, "send a password reset")
     accounts.require_enabled(target)
-    codes.send(target.email, Code.Purpose.RESET, codes.issue(target.email, Code.Purpose.RESET))
+    _mail_reset(request, target.email)
     with audit.changing():
         audit.record(actor, target, "password_reset", after="code mailed to the owner")
 
 
 def reset(request: HttpRequest, given: Reset) -> None:
     """Ends every session, and opens none."""
-    limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
     # First, so that a password that is too short does not use the code up.
-    password_hash = _hashed(given.new_password)
+    _require_strong(given.new_password)
+    limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
     codes.redeem(given.email, Code.Purpose.RESET, given.code)
-    _set_password(Tenant.objects.get(email=given.email), password_hash, "reset")
+    _set_password(Tenant.objects.get(email=given.email), make_password(given.new_password), "reset")

@@ -1,6 +1,7 @@
 """What an agent is known by: tokens, and bound provider keys."""
 
 import base64
+import re
 import secrets
 
 from django.utils import timezone
@@ -12,6 +13,12 @@ from tenants.services import audit
 
 MAX_IN_USE = 100
 _SHORTEST_KEY = 20
+_AS_WRITTEN = re.compile(rf"{TOKEN_START}(\w{{1,8}})\w*[….]*")
+
+
+def as_prefixes(sought: str) -> str:
+    """A search, in which each token, whole or as the pages shorten it, has become its stored prefix."""
+    return _AS_WRITTEN.sub(r"\1", sought)
 
 
 def issue(actor: Tenant, target: Tenant, label: str = "") -> str:
@@ -60,7 +67,9 @@ def bind_key(owner: Tenant, key: str) -> None:
             audit.record(owner, owner, "agent_keys", count - 1, count)
 
 
-def unbind_keys(owner: Tenant) -> None:
+def unbind_keys(actor: Tenant, target: Tenant) -> None:
+    if actor != target:
+        audit.require_manager(actor, "unbind another account's keys")
     with audit.changing():
-        if count := owner.agent_keys.all().delete()[0]:
-            audit.record(owner, owner, "agent_keys", count, 0)
+        if count := target.agent_keys.all().delete()[0]:
+            audit.record(actor, target, "agent_keys", count, 0)

@@ -17,7 +17,7 @@ from tenants.strategies.rules import Rule, Target, TimeWindow
 from tenants.strategies.suggestions import ENFORCEABLE, MIN_REQUESTS, Pick, Suggestion, can_run, granting_an_hour
 
 
-def activate(actor: Tenant, name: str, source: str, suggestion: Suggestion) -> Campaign:
+def activate(actor: Tenant, name: str, source: str, suggestion: Suggestion, *, refuse_empty: bool) -> Campaign:
     audit.require_manager(actor, "start a campaign")
     if not suggestion.cells:
         raise Refused(400, "bad_input", "There are no priced requests to base a campaign on.")
@@ -25,9 +25,9 @@ def activate(actor: Tenant, name: str, source: str, suggestion: Suggestion) -> C
         raise Refused(400, "bad_input", "suggest.cells: an account's hour is given twice")
     granting = granting_an_hour()
     with audit.changing():
-        opted_out = dict(Tenant.objects.values_list("pk", "keepalive_opt_out"))
-        taken = Cell.objects.filter(campaign__archived_at=None, strategy__deleted=False)
-        held = set(taken.values_list("tenant_id", "hour_utc"))
+        picks = with_skip_reasons(suggestion, granting).cells
+        if refuse_empty and all(pick.skip_reason for pick in picks):
+            raise Refused(409, "nothing_to_do", "No hour is left to switch on. Another campaign may have taken them.")
         campaign = Campaign.objects.create(
             name=name, source=source, baseline=suggestion.baseline, history_days=suggestion.history_days
         )
@@ -38,14 +38,25 @@ def activate(actor: Tenant, name: str, source: str, suggestion: Suggestion) -> C
                 hour_utc=pick.hour_utc,
                 arm=pick.best_strategy,
                 predicted_usd=pick.saving_usd,
-                skip_reason=_skip_reason(pick, opted_out, held, granting),
+                skip_reason=pick.skip_reason,
             )
-            for pick in suggestion.cells
+            for pick in picks
         ]
         _create_strategies(actor, campaign, [cell for cell in cells if not cell.skip_reason])
         Cell.objects.bulk_create(cells)
         audit.record(actor, None, "keepalive_campaign", after={"id": campaign.pk, "name": name})
     return campaign
+
+
+def with_skip_reasons(suggestion: Suggestion, granting: set[str]) -> Suggestion:
+    opted_out = dict(Tenant.objects.values_list("pk", "keepalive_opt_out"))
+    taken = Cell.objects.filter(campaign__archived_at=None, strategy__deleted=False)
+    held = set(taken.values_list("tenant_id", "hour_utc"))
+    cells = [
+        pick.model_copy(update={"skip_reason": _skip_reason(pick, opted_out, held, granting)})
+        for pick in suggestion.cells
+    ]
+    return suggestion.model_copy(update={"cells": cells})
 
 
 def _skip_reason(pick: Pick, opted_out: dict[str, bool], held: set[tuple[str, int]], granting: set[str]) -> str:

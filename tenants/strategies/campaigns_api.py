@@ -19,7 +19,7 @@ from tenants.services.fields import Input
 from tenants.strategies import campaigns, results
 from tenants.strategies.models import Campaign
 from tenants.strategies.rules import Name
-from tenants.strategies.suggestions import LaterDays, PolicyName, Suggestion, score, suggest
+from tenants.strategies.suggestions import LaterDays, PolicyName, Suggestion, granting_an_hour, score, suggest
 from tenants.viewer import AccountRequest
 
 router = Router(tags=["strategy campaigns"], auth=Scope.MANAGER)
@@ -36,7 +36,8 @@ class Choosing(BaseModel):
         return Selection(tenant=request.auth.tenant_in_view(self.tenant), since=since or None, until=until or None)
 
     def picks(self, selection: Selection) -> Suggestion:
-        return suggest(read_history(selection), self.baseline, clock.now(), enforceable_only=self.enforceable_only)
+        found = suggest(read_history(selection), self.baseline, clock.now(), enforceable_only=self.enforceable_only)
+        return campaigns.with_skip_reasons(found, granting_an_hour())
 
 
 class SuggestQuery(Choosing):
@@ -56,6 +57,8 @@ class NewCampaign(Input, SuggestQuery):
     source: Literal["live", "upload"] = "live"
     suggest: Suggestion | None = None
     """For `upload`: an answer of /kvcache/suggest."""
+    refuse_empty: bool = False
+    """Answer 409, and record nothing, if it would make no strategy."""
 
 
 class CampaignDocument(Document):
@@ -110,7 +113,10 @@ def get_holdout(request: AccountRequest, query: Query[HoldoutQuery]) -> LaterDay
         raise HttpError(400, "the periods must be in order: train_since < train_until <= test_since < test_until")
     training = query.selection(request, query.train_since, query.train_until)
     unseen = read_history(replace(training, since=query.test_since, until=query.test_until or None))
-    return score(query.picks(training), unseen, clock.now())
+    picks = query.picks(training)
+    if query.enforceable_only:
+        picks.cells = [pick for pick in picks.cells if not pick.skip_reason]
+    return score(picks, unseen, clock.now())
 
 
 @router.get("/keepalive/campaigns", response=Campaigns)
@@ -123,7 +129,8 @@ def create_campaign(request: AccountRequest, given: NewCampaign) -> Status[Campa
     if (given.source == "upload") != (given.suggest is not None):
         raise HttpError(400, "source upload needs suggest, and source live takes none")
     suggestion = given.suggest or given.picks(given.selection(request, given.since, given.until))
-    return Status(201, _result(campaigns.activate(request.auth.owner, given.name, given.source, suggestion)))
+    made = campaigns.activate(request.auth.owner, given.name, given.source, suggestion, refuse_empty=given.refuse_empty)
+    return Status(201, _result(made))
 
 
 @router.get("/keepalive/campaigns/{id}", response=CampaignResult)

@@ -1,5 +1,6 @@
 """A manager's strategy: whom it is for, when, and what it does to their cache settings."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -13,7 +14,15 @@ MAX_IDLE_SECONDS = 290
 Name = Annotated[Label, Field(min_length=1)]
 Tokens = Annotated[int, Field(ge=0, le=100_000_000)]
 Pings = Annotated[int, Field(ge=1, le=11)]
-TimeOfDay = Annotated[str, Field(pattern=r"^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")]
+
+
+def _time(text: str) -> str:
+    if not re.fullmatch("([01][0-9]|2[0-3]):[0-5][0-9]|24:00", text):
+        raise ValueError("is not a time of day; write one from 00:00 to 24:00")
+    return text
+
+
+TimeOfDay = Annotated[str, AfterValidator(_time)]
 
 
 def _zone(name: str) -> str:
@@ -34,7 +43,7 @@ class TimeWindow(Input):
     @model_validator(mode="after")
     def _forwards(self) -> Self:
         if self.end <= self.start:
-            raise ValueError("end must be later than start; use two windows to pass midnight")
+            raise ValueError("its end must be later than its start; use two windows to pass midnight")
         return self
 
     def holds(self, moment: float) -> bool:

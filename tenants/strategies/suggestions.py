@@ -54,6 +54,8 @@ class Pick(Report):
     optimal_saving_usd: Dollars = 0
     """With hindsight: a bound."""
     models: list[Label] = []
+    skip_reason: Label = ""
+    """Why a campaign that began now would make no strategy of it."""
 
 
 class Suggestion(Report):

@@ -1,15 +1,20 @@
 """Two servers of one hosted service, on real PostgreSQL, Redis and rclone. Each has a port, so a test chooses which."""
 
 import json
+import re
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from types import SimpleNamespace
+from urllib.parse import urlencode
 
 import psycopg
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.agent import Agent, bash, long_log
-from tests.support.hosted import MANAGER, PROVIDER_KEY, Hosted
+from tests.support.hosted import MANAGER, PASSWORD, PROVIDER_KEY, Hosted
 from tests.support.product import wait_until
 from tests.support.provider import BOUND_MODEL
 from tests.support.servers import Redis, require
@@ -75,6 +80,36 @@ def test_a_bound_thread_alternates_between_workers_and_survives_a_kill(cluster, 
     cached = [usage.cache_read + usage.cache_write for usage in usages]
     assert [usage.cache_read for usage in usages[1:]] == cached[:-1]
     assert cached[0] > 0
+
+
+def test_a_form_that_reaches_both_workers_is_acted_on_once_though_its_first_sender_left(cluster):
+    http, email, page = cluster.one.browser(), "twice@example.com", "/dashboard/verify/"
+    http.post("/api/register", json={"email": email, "password": PASSWORD}).raise_for_status()
+    drawn = re.search(r'csrfmiddlewaretoken" value="(\w+)', http.get(page).text)[1]
+    body = urlencode({"csrfmiddlewaretoken": drawn, "email": email, "code": cluster.one.code_for(email)})
+    headers = {"cookie": f"csrftoken={http.cookies['csrftoken']}", "content-type": "application/x-www-form-urlencoded"}
+
+    def send(server, **more):
+        return server.http.post(page, content=body, headers=headers | more)
+
+    with psycopg.connect(cluster.one.env["DATABASE_URL"]) as database:
+        # The lock holds the first click inside its view until the browser has left.
+        database.execute("lock table tenants_code")
+        with closing(HTTPConnection(cluster.one.url.removeprefix("http://"))) as first:
+            first.request("POST", page, body, headers)
+            wait_until(lambda: database.execute("select 1 from pg_locks where not granted").fetchone())
+        cluster.one.http.get("/healthz")
+    with ThreadPoolExecutor() as clicks:
+        answers = list(clicks.map(send, (cluster.two, cluster.one)))
+    [token] = {re.search(r"cg_live_\w+", answer.text)[0] for answer in answers}
+    [cookie] = {answer.cookies["cg_dash"] for answer in answers}
+    signed_in = {"cookie": f"cg_dash={cookie}"}
+    assert [each["prefix"] for each in http.get("/api/me", headers=signed_in).json()["tokens"]] == [token[8:16]]
+    assert send(cluster.two, cookie=f"csrftoken={'a' * 32}").status_code == 409
+    http.post("/api/logout", headers=signed_in).raise_for_status()
+    assert send(cluster.two).status_code == 409
+    for server in (cluster.one, cluster.two):
+        server.http.cookies.clear()
 
 
 CUT_OFF_WRITES = """

@@ -94,6 +94,27 @@ def test_a_purge_removes_what_a_stopped_worker_left_unwritten(service, manager, 
     assert user.get("requests")["total"] == 0
 
 
+def test_the_warning_before_a_purge_speaks_for_every_table_that_it_empties(service):
+    unlisted = (
+        "from tenants.services.purge import PURGED, tenant_columns\n"
+        "names = [f'{model.__module__}.{model.__name__}' for model in tenant_columns()]\n"
+        "print([name for name in names if not name.startswith(sum(PURGED.values(), ()))])"
+    )
+    assert service.run("context-guru", "shell", "--no-imports", "--command", unlisted).stdout.strip() == "[]"
+
+
+def test_a_form_is_not_acted_on_again_when_its_answer_has_been_forgotten(service, user):
+    drawn = re.search(r'csrfmiddlewaretoken" value="(\w+)', user.http.get("/dashboard/setup/").text)[1]
+    form = {"csrfmiddlewaretoken": drawn, "action": "new_token"}
+    token = re.search(r"cg_live_\w+", user.http.post("/dashboard/setup/", data=form).text)[0]
+    with closing(sqlite3.connect(service.data_dir / "accounts.db", timeout=30)) as database, database:
+        answers = [answer for (answer,) in database.execute("SELECT answer FROM once_sentform") if answer]
+        assert {token.encode() in answer for answer in answers} == {False}
+        database.execute("UPDATE once_sentform SET answered_at = '2020-01-01 00:00:00'")
+    again = user.http.post("/dashboard/setup/", data=form)
+    assert (again.status_code, "already sent" in again.text, len(user.get("me")["tokens"])) == (409, True, 2)
+
+
 def test_a_manager_cannot_delete_their_own_account(manager):
     assert manager.http.request("DELETE", f"/api/tenants/{manager.id}", json={"confirm": manager.id}).status_code == 400
 

@@ -64,12 +64,13 @@ def test_password_attempts_are_limited_by_email_whichever_door_they_come_through
 
 
 def test_one_ipv6_network_may_register_three_times_a_minute(service):
-    def register(number):
+    def register(number, password=PASSWORD):
         headers = {"x-forwarded-for": f"192.0.2.{number}, 2001:db8::{number}"}
-        given = {"email": f"many{number}@example.com", "password": "short"}
+        given = {"email": f"many{number}@example.com", "password": password}
         return service.http.post("/api/register", json=given, headers=headers).status_code
 
-    assert [register(number) for number in range(4)] == [400, 400, 400, 429]
+    assert [register(number, "short") for number in range(4)] == [400] * 4
+    assert [register(number) for number in range(4)] == [201, 201, 201, 429]
 
 
 def test_a_changed_password_ends_the_other_sessions(service, user):

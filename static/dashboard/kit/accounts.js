@@ -8,12 +8,24 @@ import { linkHere } from "./route.js";
 
 /** Accounts by id. */
 export const roster = new Map();
+const names = new Map();
 
 export async function loadRoster() {
-  if (isManager()) for (const tenant of (await get("tenants")).tenants) roster.set(String(tenant.id), tenant);
+  if (!isManager()) return;
+  const { tenants } = await get("tenants");
+  const counts = new Map();
+  for (const { label } of tenants) counts.set(label, (counts.get(label) ?? 0) + 1);
+  for (const tenant of tenants) {
+    roster.set(String(tenant.id), tenant);
+    names.set(String(tenant.id), (counts.get(tenant.label) === 1 && tenant.label) || tenant.email);
+  }
 }
 
-export const accountName = (id) => roster.get(id)?.label || roster.get(id)?.email || id;
+/** Its name, or its address if it has none or shares it. */
+export const accountName = (id) => names.get(id) ?? id;
+
+/** For a list to choose from. */
+export const nameAndAddress = ({ label, email }) => (label ? `${label} (${email})` : email);
 
 /** A table's Account column, or false where the scope is one account and it would only repeat the filter bar. */
 export function accountColumn(view) {

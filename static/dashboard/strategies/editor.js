@@ -1,10 +1,11 @@
-import { roster } from "../kit/accounts.js";
-import { accountName, checkbox, fill, h, panel, select, send } from "../kit/index.js";
+import { nameAndAddress, roster } from "../kit/accounts.js";
+import { checkbox, fill, h, note, panel, select } from "../kit/index.js";
 import { button, fields, form, group, input } from "./forms.js";
+import { LABELS, NAME, submit } from "./wording.js";
 
 export const DAYS = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
 const allDay = () => ({ days: [], start: "00:00", end: "24:00", tz: "UTC" });
-const TIME = { pattern: "[0-2][0-9]:[0-5][0-9]", title: "HH:MM", size: 5 };
+const TIME = { pattern: "[0-2][0-9]:[0-5][0-9]", title: "A time such as 09:00", size: 5 };
 const NEW = {
   name: "", idle_seconds: 280, max_pings: 2, min_prefix_tokens: 20000, max_usd_per_ping: 0, predictor_id: "",
   head_ttl_1h: false, head_ttl_min_tokens: 50000, one_hour_always: false, windows: [allDay()], target: { mode: "all", tenant_ids: [] },
@@ -19,7 +20,7 @@ function windows(rule) {
     fill(element, changed.map(row), h(".row", button("Add a window", () => redraw([...changed, allDay()]))));
   }
   const row = (each) => h(".row",
-    input("From", each, "start", TIME), input("to", each, "end", TIME), input("Zone", each, "tz", { size: 16 }),
+    input(LABELS.start, each, "start", TIME), input(LABELS.end, each, "end", TIME), input(LABELS.tz, each, "tz", { size: 16 }),
     DAYS.map((name, day) => checkbox(name, each.days.includes(day), (on) => (each.days = toggled(each.days, day, on).sort()))),
     rule.windows.length > 1 && button("Remove", () => redraw(toggled(rule.windows, each, false)), "quiet"));
   redraw(rule.windows);
@@ -27,12 +28,22 @@ function windows(rule) {
 }
 
 function accounts({ target }) {
-  const choice = (id) => checkbox(accountName(id), target.tenant_ids.includes(id), (on) => (target.tenant_ids = toggled(target.tenant_ids, id, on)));
-  const list = h(".stack");
+  const [list, found] = [h(".stack.tight"), h(".account-choices")];
+  const isChosen = ({ id }) => target.tenant_ids.includes(id);
+  const choice = (account) => checkbox(nameAndAddress(account), isChosen(account), (on) => (target.tenant_ids = toggled(target.tenant_ids, account.id, on)));
+  // Those that are chosen stay in sight, whatever is sought.
+  function find(sought) {
+    const matching = [...roster.values()].filter((account) => nameAndAddress(account).toLowerCase().includes(sought.trim().toLowerCase()));
+    const shown = new Set([...[...roster.values()].filter(isChosen), ...matching]);
+    return fill(found, [...shown].map(choice), !matching.length && note("No account matches."));
+  }
+  const search = () => h("label.field", h("span", "Find an account"), h("input", {
+    type: "search", placeholder: "Name or address", oninput: (event) => find(event.target.value), onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
+  }));
   function choose(mode) {
     target.mode = mode;
     if (mode === "all") target.tenant_ids = [];
-    fill(list, mode === "list" && h(".row", [...roster.keys()].map(choice)));
+    fill(list, mode === "list" && [fields(search()), find("")]);
   }
   choose(target.mode);
   return [fields(select("Accounts", [["all", "Every account"], ["list", "Those that I choose"]], target.mode, choose)), list];
@@ -41,22 +52,22 @@ function accounts({ target }) {
 /** The form for a new strategy, or for `existing`. */
 export function editor(existing, close) {
   const rule = structuredClone(Object.fromEntries(Object.keys(NEW).map((key) => [key, (existing ?? NEW)[key]])));
-  const number = (label, key, limits) => input(label, rule, key, { type: "number", min: 0, ...limits });
+  const number = (key, limits) => input(LABELS[key], rule, key, { type: "number", min: 0, ...limits });
   async function save() {
     // Someone else may have changed the rest since this form was opened.
     const edited = ([key, value]) => JSON.stringify(value) !== JSON.stringify(existing[key]);
-    if (existing) await send("PATCH", `keepalive/strategies/${existing.id}`, Object.fromEntries(Object.entries(rule).filter(edited)));
-    else await send("POST", "keepalive/strategies", rule);
+    if (existing) await submit("PATCH", `keepalive/strategies/${existing.id}`, Object.fromEntries(Object.entries(rule).filter(edited)));
+    else await submit("POST", "keepalive/strategies", rule);
     close();
   }
   const gate = (on) => Object.assign(rule, { predictor_id: on ? "stop-reason-gated" : "" });
   return panel({ title: existing ? "Edit the strategy" : "New strategy", summary: "Pings count in each account's spend." }, form(save,
     fields(
-      input("Name", rule, "name", { maxlength: 100 }),
-      number("Ping after idle seconds", "idle_seconds", { min: 60, max: 3590 }),
-      number("Pings in a pause", "max_pings", { min: 1, max: 11 }),
-      number("Smallest prefix, tokens", "min_prefix_tokens"),
-      number("Ceiling a ping, $ (0: no change)", "max_usd_per_ping", { step: "any" })),
+      input(LABELS.name, rule, "name", NAME),
+      number("idle_seconds", { min: 60, max: 3590 }),
+      number("max_pings", { min: 1, max: 11 }),
+      number("min_prefix_tokens"),
+      number("max_usd_per_ping", { step: "any" })),
     h(".row",
       checkbox("Ping only once a turn has ended", Boolean(rule.predictor_id), gate),
       checkbox("Cache large tools and system prompts for an hour", rule.head_ttl_1h, (on) => (rule.head_ttl_1h = on)),

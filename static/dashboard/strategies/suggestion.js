@@ -1,5 +1,6 @@
-import { accountName, clipped, empty, fmt, get, h, note, notice, saving, send, table, tile, tiles, toneOf } from "../kit/index.js";
+import { accountName, clipped, empty, fmt, get, h, note, notice, saving, table, tile, tiles, toneOf } from "../kit/index.js";
 import { form, input } from "./forms.js";
+import { NAME, submit } from "./wording.js";
 
 export const DAY_MS = 86_400_000;
 export const hourOf = (row) => `${String(row.hour_utc).padStart(2, "0")}:00`;
@@ -18,8 +19,10 @@ export async function suggestion(days, started) {
     get("kvcache/suggest/holdout", { train_since: since, train_until: middle, test_since: middle, enforceable_only: true }),
   ]);
   if (!suggest.cells.length) return empty("No requests in this period", "Suggestions need priced requests to learn from.");
-  const picks = suggest.cells.filter((cell) => !cell.insufficient_data && cell.saving_usd > 0).sort((a, b) => b.saving_usd - a.saving_usd);
-  if (!picks.length) return empty("Nothing to switch on", `Pings beat a plain 5-minute cache in no hour that has ${suggest.min_requests} requests or more.`);
+  const picks = suggest.cells.filter((cell) => !cell.skip_reason).sort((a, b) => b.saving_usd - a.saving_usd);
+  const held = suggest.cells.filter((cell) => cell.skip_reason === "held_by_campaign").length;
+  const leftOut = held > 0 && `Left out: ${fmt.plural(held, "hour")} that a running campaign holds. Archive it to plan them anew.`;
+  if (!picks.length) return empty("Nothing to switch on", leftOut || `Pings beat a plain 5-minute cache in no hour that has ${suggest.min_requests} requests or more.`);
   const predicted = picks.reduce((sum, cell) => sum + cell.saving_usd, 0);
   const unseen = holdout.cells.some((cell) => cell.test_requests) ? holdout.test_saving_usd / (days / 2) : null;
   const columns = [
@@ -31,7 +34,7 @@ export async function suggestion(days, started) {
     { label: "Predicted saving", key: "saving_usd", format: saving },
     { label: "With hindsight", key: "optimal_saving_usd", format: fmt.usd, hint: "The most that any policy could have saved." },
   ];
-  const campaign = { name: "", source: "live", since, enforceable_only: true };
+  const campaign = { name: "", source: "live", since, enforceable_only: true, refuse_empty: true };
   return h(".stack.part",
     tiles(
       tile("Saving a day on unseen days", fmt.usd(unseen), "Picked on the first half, scored on the second", toneOf(unseen)),
@@ -41,5 +44,6 @@ export async function suggestion(days, started) {
     suggest.truncated && notice("warning", "Only the newest requests of this period were read."),
     table({ label: "Suggestions", columns, rows: picks.slice(0, SHOWN) }),
     picks.length > SHOWN && note(`The ${SHOWN} largest of ${fmt.count(picks.length)}.`),
-    form(() => send("POST", "keepalive/campaigns", campaign).then(started), h(".row", input("Campaign name", campaign, "name", { maxlength: 100 }), h("button.primary", "Activate"))));
+    leftOut && note(leftOut),
+    form(() => submit("POST", "keepalive/campaigns", campaign).then(started), h(".row", input("Campaign name", campaign, "name", NAME), h("button.primary", "Activate"))));
 }

@@ -37,8 +37,16 @@ async function result(id) {
 export default function campaigns(view) {
   const { element, attempt } = refusals();
   const suggested = h(".stack");
-  const suggest = (days) => fill(suggested, load(view, () => suggestion(Number(days), started)));
-  const archive = ({ id, name }) => confirm(`Archive ${name}? Its strategies keep running until you pause them.`) && attempt(() => send("DELETE", `keepalive/campaigns/${id}`).then(() => view.refresh()));
+  let history;
+  function suggest(days = history) {
+    history = Number(days);
+    fill(suggested, load(view, () => suggestion(history, started)));
+  }
+  function archived() {
+    suggest();
+    return view.refresh();
+  }
+  const archive = ({ id, name }) => confirm(`Archive ${name}? Its strategies keep running until you pause them.`) && attempt(() => send("DELETE", `keepalive/campaigns/${id}`).then(archived));
   function started({ name }) {
     fill(suggested, empty(`${name} is activated`, "Its strategies are on the ", h("a", { href: "#strategies" }, "Cache strategies"), " tab."));
     view.refresh();

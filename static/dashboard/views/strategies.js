@@ -1,7 +1,8 @@
-import { roster } from "../kit/accounts.js";
-import { accountName, badge, clipped, empty, fill, fmt, get, h, live, note, panel, saving, select, send, sessionName, table } from "../kit/index.js";
+import { nameAndAddress, roster } from "../kit/accounts.js";
+import { accountName, badge, clipped, empty, fill, fmt, get, h, live, note, panel, saving, select, sessionName, table } from "../kit/index.js";
 import { DAYS, editor } from "../strategies/editor.js";
 import { button, fields, form, input, refusals } from "../strategies/forms.js";
+import { LABELS, submit } from "../strategies/wording.js";
 
 const OVERRIDES = "me/keepalive/sessions";
 const when = ({ days, start, end, tz }) => h("div", `${days.map((day) => DAYS[day]).join(" ") || "Daily"} ${start}–${end} ${tz}`);
@@ -26,7 +27,7 @@ async function ledger({ id, name }) {
 function overrides(view) {
   const given = { session: "", tenant_id: roster.keys().next().value, idle_seconds: 280, max_pings: 2, min_prefix_tokens: 20000 };
   const { element, attempt } = refusals();
-  const end = (row) => attempt(() => send("DELETE", `${OVERRIDES}/${encodeURIComponent(row.session)}?tenant=${row.tenant_id}`).then(() => view.refresh()));
+  const end = (row) => attempt(() => submit("DELETE", `${OVERRIDES}/${encodeURIComponent(row.session)}?tenant=${row.tenant_id}`).then(() => view.refresh()));
   const columns = [
     { label: "Session", cell: (row) => sessionName(row.session) },
     { label: "Account", cell: (row) => clipped(accountName(row.tenant_id)) },
@@ -40,12 +41,12 @@ function overrides(view) {
       return sessions.length ? table({ label: "Overrides", columns, rows: sessions }) : note("No session has an override.");
     }),
     element,
-    form(() => send("POST", OVERRIDES, given).then(() => view.refresh()),
+    form(() => submit("POST", OVERRIDES, given).then(() => view.refresh()),
       fields(
-        select("Owner", [...roster.keys()].map((id) => [id, accountName(id)]), given.tenant_id, (id) => (given.tenant_id = id)),
-        input("Session id", given, "session"),
-        input("Idle seconds", given, "idle_seconds", { type: "number", min: 60, max: 290 }),
-        input("Pings", given, "max_pings", { type: "number", min: 1, max: 11 })),
+        select("Owner", [...roster].map(([id, account]) => [id, nameAndAddress(account)]), given.tenant_id, (id) => (given.tenant_id = id)),
+        input(LABELS.session, given, "session", { pattern: "[A-Za-z0-9._:\\-]{1,128}", title: "A session's whole id: letters, digits and . _ : -" }),
+        input(LABELS.idle_seconds, given, "idle_seconds", { type: "number", min: 60, max: 290 }),
+        input(LABELS.max_pings, given, "max_pings", { type: "number", min: 1, max: 11 })),
       h(".row", h("button", "Override for an hour"))),
   ];
 }
@@ -61,12 +62,12 @@ export default function strategies(view) {
     fill(detail);
     view.refresh();
   }
-  const write = (method, row, body) => attempt(() => send(method, `keepalive/strategies/${row.id}`, body).then(close));
+  const write = (method, row, body) => attempt(() => submit(method, `keepalive/strategies/${row.id}`, body).then(close));
   const actions = (row) => h(".row.actions",
     button("Results", () => attempt(async () => show(await ledger(row)))),
     button("Edit", () => show(editor(row, close))),
     button(row.active ? "Pause" : "Resume", () => write("PATCH", row, { active: !row.active })),
-    button("Delete", () => confirm(`Delete ${row.name}?`) && write("DELETE", row), "danger"));
+    button("Delete", () => confirm(`Delete ${row.name}? Its pings stop, and its results can no longer be opened. To keep them, pause it instead.`) && write("DELETE", row), "danger"));
   const columns = [
     { label: "Name", cell: (row) => clipped(row.name) },
     { label: "Status", cell: status },

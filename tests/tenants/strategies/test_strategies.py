@@ -76,7 +76,7 @@ def test_windows_limit_only_waits_for_a_person_and_a_pause_ends_the_strategy(man
         ({"max_pings": 12}, "max_pings"),
         ({"head_ttl_1h": True, "max_pings": 4}, "max_pings"),
         ({"windows": []}, "windows"),
-        ({"windows": [{"start": "10:00", "end": "09:00"}]}, "later than start"),
+        ({"windows": [{"start": "10:00", "end": "09:00"}]}, "later than its start"),
         ({"windows": [ALWAYS[0] | {"tz": "Mars/Base"}]}, "time zone"),
         ({"predictor_id": "a guess"}, "predictor_id"),
         ({"target": {"mode": "list", "tenant_ids": ["nobody"]}}, "nobody"),
