@@ -94,7 +94,7 @@ def test_a_form_that_reaches_both_workers_is_acted_on_once_though_its_first_send
 
     with psycopg.connect(cluster.one.env["DATABASE_URL"]) as database:
         # The lock holds the first click inside its view until the browser has left.
-        database.execute("lock table tenants_code")
+        database.execute("lock table cg_accounts.tenants_code")
         with closing(HTTPConnection(cluster.one.url.removeprefix("http://"))) as first:
             first.request("POST", page, body, headers)
             wait_until(lambda: database.execute("select 1 from pg_locks where not granted").fetchone())

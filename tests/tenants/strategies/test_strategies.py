@@ -32,7 +32,9 @@ def is_held(person, provider, session, reply=None):
 
 
 @pytest.fixture
-def user(user):
+def user(user, manager):
+    """With no pings of its own, so that each one is a strategy's."""
+    manager.http.patch(f"/api/tenants/{user.id}", json={"config": {"cache": {"strategy": "none"}}}).raise_for_status()
     yield user
     user.http.delete("/api/me/keepalive")
     wait_until(lambda: not held(user.service))
