@@ -16,12 +16,21 @@ class WindowChoice(Report):
     """The caller's preset has the agent compact earlier."""
     tokens: int | None
     """For Claude Code. Null if its threads open so large that no window would pay."""
+    last_told: int | None
+    """The window that Claude Code's latest request named: 0 for none, and null if there is no recent request."""
     holdout: float
     """The share of new sessions that go untouched."""
 
 
 def window_choice(tenant: str, config: Config, *, holdout: float = 0.0, project: str = "") -> WindowChoice:
-    return WindowChoice(in_preset=config.compacts_earlier, tokens=_from_history(tenant, project), holdout=holdout)
+    tokens, told = _from_history(tenant, project), _last_told(tenant)
+    return WindowChoice(in_preset=config.compacts_earlier, tokens=tokens, last_told=told, holdout=holdout)
+
+
+def _last_told(tenant: str) -> int | None:
+    newest = Request.objects.filter(tenant_id=tenant).order_by("-ts")[:_RECENT_REQUESTS]
+    rows = newest.values_list("kind", "agent", "imported", "compact_window")
+    return next((window or 0 for *source, window in rows if source == ["request", "claude-cli", False]), None)
 
 
 def _from_history(tenant: str, project: str) -> int | None:

@@ -6,6 +6,7 @@ from functools import reduce
 from dashboard.cache.costs import Assumptions, Pricer
 from dashboard.cache.history import CacheHistory
 from dashboard.reports.totals import Report, percent
+from proxy.cachemodel.config import STRATEGIES
 from proxy.cachemodel.policies import OPTIMAL, POLICIES
 from proxy.cachemodel.simulation import SimulatedBill, SimulatedTurn, simulate
 
@@ -22,6 +23,8 @@ class Arm(Report):
     description: str
     hindsight: bool
     """It reads the future, so it is a bound and cannot be a baseline."""
+    can_be_chosen: bool
+    """It is the cache strategy of that name. The others are only for comparison."""
 
 
 class PolicyResult(Report):
@@ -69,7 +72,10 @@ def compare(
     results = {name: _result(name, turns, assumptions, now, priced=priced) for name in chosen}
     return PolicyComparison(
         baseline=baseline,
-        arms=[Arm(name=each.name, description=each.summary, hindsight=each is OPTIMAL) for each in POLICIES.values()],
+        arms=[
+            Arm(name=name, description=each.summary, hindsight=each is OPTIMAL, can_be_chosen=name in STRATEGIES)
+            for name, each in POLICIES.items()
+        ],
         unknown=[name for name in names if name not in POLICIES],
         requests=len(turns),
         unpriced_requests=len(history.rows) - len(turns),

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import InterfaceError, InternalError, OperationalError, connections
 
 from dashboard.capture.overflow import Overflow, figures
+from dashboard.capture.recent import keeps_recent_edits
 from dashboard.capture.rows import stable_key, trimmed
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.database import metrics_connection
@@ -70,7 +71,8 @@ class Recorder:
             return replace(self._counters, queued=len(self._queue) + len(self._batch))
 
     def record(self, outcome: Outcome) -> None:
-        outcome = trimmed(outcome, settings.DASHBOARD.dashboard_content_cap, text=self._queued_text < MAX_QUEUED_TEXT)
+        cap, has_room = settings.DASHBOARD.dashboard_content_cap, self._queued_text < MAX_QUEUED_TEXT
+        outcome = trimmed(outcome, cap, text=has_room, for_memory=keeps_recent_edits())
         with self._changed:
             self._counters.captured += 1
             self._queue.append(outcome)

@@ -12,7 +12,7 @@ from django.db import models
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
 from proxy.cachemodel.waits import wait_after
-from proxy.outcome import ComponentRun, Money, Outcome
+from proxy.outcome import ComponentRun, Money, Outcome, TextChange
 from proxy.usage import Rates, Usage
 
 MAX_CHANGES = 24
@@ -30,19 +30,17 @@ def stable_key(*parts: object) -> int:
     return int.from_bytes(digest, signed=True)
 
 
-def trimmed(outcome: Outcome, cap: int, *, text: bool) -> Outcome:
-    """The outcome without the text that will not be stored, so that a queue of them stays small."""
+def trimmed(outcome: Outcome, cap: int, *, text: bool, for_memory: bool = False) -> Outcome:
+    """The outcome without the text that will not be kept, so that a queue of them stays small."""
     if not outcome.changes and not outcome.model_calls:
         return outcome
-    text = text and outcome.capture_content
-    size = cap + LOOKAHEAD + 1 if text else 0
+    changes = outcome.changes[:MAX_CHANGES] if text and (outcome.capture_content or for_memory) else ()
+    text, most = text and outcome.capture_content, cap + LOOKAHEAD + 1
+    size = most if text else 0
     return replace(
         outcome,
         capture_content=text,
-        changes=tuple(
-            replace(change, before=change.before[:size], after=change.after[:size])
-            for change in outcome.changes[: MAX_CHANGES if text else 0]
-        ),
+        changes=tuple(replace(change, before=change.before[:most], after=change.after[:most]) for change in changes),
         model_calls=tuple(
             replace(call, summary=call.summary[:size], before=call.before[:size], after=call.after[:size])
             for call in outcome.model_calls
@@ -121,17 +119,7 @@ def side_rows(outcome: Outcome, request_id: int, *, cap: int) -> Iterator[models
             err=run.err,
         )
     for change in outcome.changes[: MAX_CHANGES if outcome.capture_content else 0]:
-        (before, before_cut), (after, after_cut) = capped(change.before, cap), capped(change.after, cap)
-        yield RequestContent(
-            request_id=request_id,
-            path=change.path,
-            components=[short(name) for name in change.components],
-            before_tokens=change.before_tokens,
-            after_tokens=change.after_tokens,
-            truncated=before_cut or after_cut,
-            before=before,
-            after=after,
-        )
+        yield content_row(change, request_id, cap=cap)
     for call in outcome.model_calls:
         texts = ("summary", "before", "after") if outcome.capture_content else ()
         yield RequestModelCall(
@@ -151,6 +139,20 @@ def side_rows(outcome: Outcome, request_id: int, *, cap: int) -> Iterator[models
             has_text=any(getattr(call, name) for name in texts),
             **{name: capped(getattr(call, name), cap)[0] for name in texts},
         )
+
+
+def content_row(change: TextChange, request_id: int, *, cap: int) -> RequestContent:
+    (before, before_cut), (after, after_cut) = capped(change.before, cap), capped(change.after, cap)
+    return RequestContent(
+        request_id=request_id,
+        path=change.path,
+        components=[short(name) for name in change.components],
+        before_tokens=change.before_tokens,
+        after_tokens=change.after_tokens,
+        truncated=before_cut or after_cut,
+        before=before,
+        after=after,
+    )
 
 
 def _pattern(run: ComponentRun, tenant_id: str, observed: bool) -> RunPattern:

@@ -9,6 +9,7 @@ from django.db import models, transaction
 
 from dashboard.capture.history import RecentThreads
 from dashboard.capture.inserts import table
+from dashboard.capture.recent import keeps_recent_edits, recent_edits
 from dashboard.capture.rows import request_row, side_rows
 from dashboard.database import lock_totals, metrics_connection
 from dashboard.models import USUAL, Request, RunPattern, SubscriptionUsage
@@ -43,6 +44,8 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
             history.annotate(row)
             row.eventful = bool(outcome.model_calls) or any(getattr(row, name) != USUAL[name] for name in USUAL)
             table(Request).insert(cursor, row)
+            if outcome.changes and not outcome.capture_content and keeps_recent_edits():
+                recent_edits.keep(row, outcome.changes)
             for other in side_rows(outcome, row.id, cap=settings.DASHBOARD.dashboard_content_cap):
                 others[type(other)].append(other)
         # In one order everywhere, so that two workers cannot deadlock on a new pair of patterns.

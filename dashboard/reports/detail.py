@@ -10,6 +10,8 @@ from ninja.errors import HttpError
 from dashboard.access import BlockedBy, Viewer
 from dashboard.archive import archive
 from dashboard.cache.explanation import CacheExplanation, explain_cache
+from dashboard.capture.recent import recent_edits
+from dashboard.capture.rows import MAX_CHANGES, content_row
 from dashboard.filters import Selection
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall
 from dashboard.reports.requests import RequestRow
@@ -71,6 +73,8 @@ class RequestDetail(RequestRow):
     components: list[StepDetail] = []
     potential_components: list[StepDetail] = []
     content: list[Content] = []
+    content_in_memory: bool = False
+    """`content` is not stored: it is among the proxy's latest edits."""
     extractions: list[Extraction] = []
 
 
@@ -81,6 +85,8 @@ class ContentGate(Report):
     """New text of this tenant's is being stored."""
     capture_blocked_by: BlockedBy
     content_cap_bytes: int
+    content_max_changes: int = MAX_CHANGES
+    """A request's later changes are left out."""
 
     @classmethod
     def of(cls, viewer: Viewer, tenant: str | None, **fields: object) -> Self:
@@ -106,12 +112,23 @@ def request_view(viewer: Viewer, selection: Selection, request_id: int) -> Reque
     row = Request.objects.filter(selection.of_tenant, id=request_id).first()
     if row is None:
         raise HttpError(404, f"no request {request_id}")
-    [detail] = details([row], text=viewer.reads_content)
+    [detail] = shown_to(viewer, [row])
     archived = not detail.content and archive().entry(row.tenant_id, row.session_id) is not None
     without = None if row.spent_usd is None else row.spent_usd + (row.total_saved_usd or 0.0)
     return RequestView.of(
         viewer, row.tenant_id, request=detail, without_usd=without, cache=explain_cache(row), content_archived=archived
     )
+
+
+def shown_to(viewer: Viewer, rows: Iterable[Request]) -> list[RequestDetail]:
+    """With the text that is only in memory, so never to be stored."""
+    rows, cap = list(rows), settings.DASHBOARD.dashboard_content_cap
+    found = details(rows, text=viewer.reads_content)
+    for row, detail in zip(rows, found, strict=True):
+        if viewer.reads_content and (changes := recent_edits.of(row)):
+            detail.content = [Content.model_validate(vars(content_row(each, row.id, cap=cap))) for each in changes]
+            detail.content_in_memory = True
+    return found
 
 
 def details(rows: Iterable[Request], *, text: bool) -> list[RequestDetail]:

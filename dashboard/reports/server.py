@@ -17,6 +17,9 @@ from dashboard.live import Events
 from dashboard.models import SubscriptionUsage
 from dashboard.redaction import redact
 from dashboard.reports.totals import Report
+from dashboard.toolfilter.store import listed
+from proxy.caller import LOCAL_TENANT
+from proxy.levers.toolfilter import Toolfilter
 
 queues: dict[str, Callable[[], Mapping[str, int]]] = {}
 """Counters that the request path lends to /api/capture. It reads `accounting` and `observe`."""
@@ -110,6 +113,8 @@ def configuration() -> Configuration:
         "proxy": settings.PROXY.model_dump(mode="json", exclude={"preset", "mode", "store"}),
         "dashboard": settings.DASHBOARD.model_dump(mode="json"),
     }
+    if toolfilter := resolved["components"].get(Toolfilter.name):
+        toolfilter["remove"] = list(dict.fromkeys([*toolfilter["remove"], *listed(LOCAL_TENANT)]))
     return Configuration(config=_without_secrets(resolved))
 
 

@@ -6,9 +6,11 @@ from django.db.models import Q, QuerySet
 
 from dashboard.access import Viewer
 from dashboard.archive import ArchiveUnreachable, archive
+from dashboard.capture.recent import recent_edits
+from dashboard.capture.rows import stable_key
 from dashboard.filters import Selection
 from dashboard.models import Request
-from dashboard.reports.detail import ContentGate, RequestDetail, details
+from dashboard.reports.detail import ContentGate, RequestDetail, shown_to
 
 State = Literal[
     "hot",
@@ -52,14 +54,15 @@ def transcript(viewer: Viewer, selection: Selection, session: str, *, fetch: boo
 
     def answer(state: State, **fields: object) -> SessionTranscript:
         if "requests" not in fields:
-            fields |= {"requests": details(rows[page], text=viewer.reads_content), "total": rows.count()}
+            fields |= {"requests": shown_to(viewer, rows[page]), "total": rows.count()}
         return SessionTranscript.of(
             viewer, owner, session=session, state=state, archive=entry, remote=cold.remote, **fields
         )
 
     if not viewer.reads_content:
         return answer("not_permitted")
-    has_text = rows.filter(Q(contents__isnull=False) | Q(model_calls__has_text=True)).exists()
+    stored = rows.filter(Q(contents__isnull=False) | Q(model_calls__has_text=True))
+    has_text = recent_edits.has_any(owner, stable_key(owner, session)) or stored.exists()
     if not fetch or (has_text and entry is None):
         return answer("hot" if has_text else "cold" if entry else _why_no_text(rows))
     try:

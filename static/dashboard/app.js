@@ -7,6 +7,7 @@ import { DRAWER_KEYS, formatHash } from "./kit/hash.js";
 import { isDrawnByServer, viewer } from "./kit/layout.js";
 import { currentRoute, omit } from "./kit/route.js";
 import { empty, load } from "./kit/states.js";
+import { inForce } from "./parts/in_force.js";
 import { drawBanners } from "./shell/banners.js";
 import { syncDrawer } from "./shell/drawer.js";
 import { filterBar } from "./shell/filters.js";
@@ -25,7 +26,7 @@ function drawView(route) {
   document.title = `${tab.title} · context-guru`;
   fill(document.getElementById("title"), tab.title);
   fill(document.getElementById("summary"), tab.summary);
-  fill(outlet, load(view, async () => (await import(`./views/${tab.id}.js`)).default(view)));
+  fill(outlet, tab.in_force.length > 0 && inForce(view), load(view, async () => (await import(`./views/${tab.id}.js`)).default(view)));
   const timer = setInterval(() => view.isLive && view.refresh({ routine: true }), REFRESH_MS);
   view.onEnd(() => clearInterval(timer));
   return view;

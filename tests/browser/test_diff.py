@@ -128,11 +128,10 @@ def test_a_long_diff_draws_its_rest_when_asked(dashboard, request_row):
 
 
 def test_a_removed_escape_code_can_be_seen_and_is_marked(dashboard, request_row):
-    change = CHANGE | {"before": "\x1b[1m\tpassed", "after": "\tpassed", "truncated": True}
+    change = CHANGE | {"before": "\x1b[1m\tpassed", "after": "\tpassed"}
     dashboard.amend("requests/2", request=request_row | {"content": [change]})
     page = dashboard.open("#config?req=2")
     expect(page.locator("mark")).to_have_text("\N{SYMBOL FOR ESCAPE}[1m")
-    expect(page.locator(".diff")).to_contain_text("Only the first 16 KiB")
 
 
 def test_a_long_session_is_drawn_a_few_turns_at_a_time(dashboard):

@@ -21,7 +21,7 @@ function difference({ absolute_usd: saved, percent_usd: share, percent_known: is
 function policyTable({ arms, baseline, results, savings, unpriced_requests: unpriced }) {
   const about = (list, key, name) => list.find((each) => each[key] === name);
   const rows = results.map((result) => ({ ...result, arm: about(arms, "name", result.strategy), saving: about(savings, "strategy", result.strategy) }));
-  const name = ({ arm }) => h(".wrap", h(".row", arm.name, arm.hindsight && badge("Hindsight", "info"), arm.name === baseline && badge("Baseline")), h("small", arm.description));
+  const name = ({ arm }) => h(".wrap", h(".row", arm.name, arm.can_be_chosen && badge("Can be chosen", "good"), arm.hindsight && badge("Hindsight", "info"), arm.name === baseline && badge("Baseline")), h("small", arm.description));
   return [
     unpriced > 0 && h("p.note", `Left out: ${fmt.plural(unpriced, "request")} with no price. Give the model an input and an output rate above.`),
     table({
@@ -105,6 +105,6 @@ export function pricesAndPolicies(view, narrowed, { pricing, assumptions }) {
   const median = pricing.prefix_tokens ? ` Beneath each is its multiple of the input rate, and its price for your median cached prefix of ${fmt.count(pricing.prefix_tokens)} tokens.` : "";
   return [
     panel({ title: "Prices", summary: `Dollars per million tokens. Type over any of them to simulate again.${median}`, actions: h("button.small", { type: "button", onclick: reset }, "Reset") }, form),
-    panel({ title: "Strategies", summary: "The same requests, billed again under each policy. The cheapest is first.", actions: chooser }, policies.element),
+    panel({ title: "Policies", summary: "The same requests, billed again under each policy, the cheapest first. Those that can be chosen are cache strategies, which you change at the top of this tab. The others are only for comparison.", actions: chooser }, policies.element),
   ];
 }

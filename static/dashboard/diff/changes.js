@@ -1,11 +1,19 @@
 // All that context-guru did to one request, and why there may be no text to show.
 
-import { badge, empty, exactSaving, fmt, h, linkTo, note, table } from "../kit/index.js";
+import { badge, empty, exactSaving, fmt, h, linkTo, note, notice, table, viewer } from "../kit/index.js";
 import { diffView } from "./view.js";
 
 export const hasText = (item) => Boolean(item.before || item.after);
 
-export const diffs = (request, gate) => (request.content ?? []).filter(hasText).map((change) => diffView(change, gate.content_cap_bytes));
+function leftOut({ content, saved_unique: removed }, { content_max_changes: most }) {
+  const rest = content.reduce((tokens, change) => tokens - (change.before_tokens - change.after_tokens), removed);
+  return content.length >= most && rest > 0 && notice("info", `Only a request's first ${most} changes are shown. The others removed about ${fmt.plural(rest, "more token")}, and are in its figures.`);
+}
+
+export function diffs(request, gate) {
+  const views = (request.content ?? []).filter(hasText).map((change) => diffView(change, gate.content_cap_bytes));
+  return views.length ? [leftOut(request, gate), views, request.content_in_memory && note("Shown from the proxy's memory, with credentials taken out. None of it is stored, and it is gone after a restart.")] : [];
+}
 
 function outcome(call) {
   return h(".row",
@@ -36,6 +44,7 @@ export function modelCalls({ extractions: calls }, gate) {
 function notCaptured({ capture_blocked_by: blocker }) {
   const title = "The text was not recorded";
   const flag = h("code", "--dashboard-content");
+  if (blocker === "operator" && !viewer.hosted) return empty("No edit is in memory", "There was no new edit here, or it is gone: the latest are shown from memory, until newer ones take their place or the proxy restarts. To store them, start it with ", flag, ".");
   if (blocker === "operator") return empty(title, "Recording is off for the whole proxy. Whoever runs it can start it with ", flag, "; later requests then show their diff here.");
   if (blocker !== "tenant") return empty(title, "Recording was off at the time, or the text has since been removed to save space. The figures are complete.");
   const settings = linkTo("settings");

@@ -63,6 +63,15 @@ export function diffLines(beforeText, afterText) {
   return lines;
 }
 
+/**
+ * Where one text was cut, the other's lines after the last shared one may well have been in its lost end.
+ * This marks them `isUnsure`.
+ */
+export function markUnsureEnd(lines, { isBeforeCut, isAfterCut }) {
+  const end = lines.slice(lines.findLastIndex((line) => line.kind === "same") + 1);
+  for (const line of end) line.isUnsure = line.kind === "added" ? isBeforeCut : isAfterCut;
+}
+
 /** Neighbouring items for which `test` gives the same answer, as `[answer, items]`. */
 export function runsOf(items, test) {
   const runs = [];

@@ -1,7 +1,7 @@
 // One rewritten text, in four modes. The request drawer and the session view both draw this.
 
 import { badge, fill, fmt, h, note, segmented } from "../kit/index.js";
-import { diffLines, hunkHeader, runsOf, sections, sharedEnds } from "./lines.js";
+import { diffLines, hunkHeader, markUnsureEnd, runsOf, sections, sharedEnds } from "./lines.js";
 
 const MODES = { before: "Before", after: "After", inline: "Inline diff", split: "Side by side" };
 // A longer run of changed lines shows only its ends, so that what replaced it is in sight.
@@ -9,7 +9,8 @@ const LONG_RUN = 16;
 const RUN_END = 4;
 // Laying rows out takes far longer than comparing them, and a session shows many diffs at once.
 const FIRST_ROWS = 60;
-const TAGS = { same: "span", removed: "del", added: "ins" };
+const TAGS = { same: "span", removed: "del", added: "ins", uncompared: "span" };
+const kindOfLine = (line) => (line.isUnsure ? "uncompared" : line.kind);
 
 /** Rows of `[before, after]`: each removed line beside the line that took its place. */
 function pairUp(lines) {
@@ -23,7 +24,7 @@ function pairUp(lines) {
 /** Notes where a line differs from its replacement, if most of it stayed. */
 function markEdits(lines) {
   for (const pair of pairUp(lines)) {
-    if (!pair[0] || !pair[1] || pair[0] === pair[1]) continue;
+    if (!pair[0] || !pair[1] || pair[0] === pair[1] || pair.some((line) => line.isUnsure)) continue;
     const letters = pair.map((line) => [...line.text]);
     const [start, end] = sharedEnds(...letters);
     if (2 * (start + end) < Math.min(letters[0].length, letters[1].length)) continue;
@@ -41,17 +42,17 @@ function row(line, ...sides) {
   if (!line) return h(".blank");
   const [start, edit, end] = (line.parts ?? [line.text]).map(visible);
   const text = [start, edit && h("mark", edit), end];
-  return h(`.diff-line.${line.kind}`, sides.map((side) => h("span.number", line[side])), h(`${TAGS[line.kind]}.text`, text));
+  return h(`.diff-line.${kindOfLine(line)}`, sides.map((side) => h("span.number", line[side])), h(`${TAGS[kindOfLine(line)]}.text`, text));
 }
 
-const oneSide = (side) => ({ items: (lines) => lines.filter((line) => line[side]), kind: (line) => line.kind, draw: (line) => row(line, side) });
+const oneSide = (side) => ({ items: (lines) => lines.filter((line) => line[side]), kind: kindOfLine, draw: (line) => row(line, side) });
 const LAYOUTS = {
   before: oneSide("before"),
   after: oneSide("after"),
-  inline: { items: (lines) => lines, kind: (line) => line.kind, draw: (line) => row(line, "before", "after"), hasHunks: true },
+  inline: { items: (lines) => lines, kind: kindOfLine, draw: (line) => row(line, "before", "after"), hasHunks: true },
   split: {
     items: pairUp,
-    kind: ([before, after]) => (before && after && before !== after ? "changed" : (before ?? after).kind),
+    kind: ([before, after]) => (before && after && before !== after ? "changed" : kindOfLine(before ?? after)),
     draw: ([before, after]) => h(".diff-pair", row(before, "before"), row(after, "after")),
     hasHunks: true,
   },
@@ -84,9 +85,23 @@ function drawRows(parts, layout) {
   return rows.map((draw) => draw());
 }
 
-/** `capBytes` is the most that is stored of a text. */
+/** Which sides of a truncated change lost their end: the longer, and any that reaches the cap. */
+function cutSides(before, after, capBytes) {
+  const sizes = [before, after].map((text) => new Blob([text]).size);
+  const [isBeforeCut, isAfterCut] = sizes.map((size) => size === Math.max(...sizes) || size > capBytes - 4);
+  return { isBeforeCut, isAfterCut };
+}
+
+function cutNote({ isBeforeCut, isAfterCut }, capBytes) {
+  const which = isBeforeCut && isAfterCut ? "each text" : isBeforeCut ? "the original" : "the text that was sent";
+  return note(`Only the first ${fmt.bytes(capBytes)} of ${which} is kept, and the rest is not shown. Lines marked ? may be from that rest, so they are not called added or removed. The token counts are of the whole texts.`);
+}
+
+/** `capBytes` is the most that is kept of a text. */
 export function diffView({ path, before, after, before_tokens, after_tokens, components = [], truncated }, capBytes) {
   const lines = diffLines(before, after);
+  const cut = truncated && cutSides(before, after, capBytes);
+  if (cut) markUnsureEnd(lines, cut);
   markEdits(lines);
   const parts = sections(lines);
   const body = h(".diff-lines", { role: "group", "aria-label": `Text of ${path}`, tabindex: 0 });
@@ -97,6 +112,6 @@ export function diffView({ path, before, after, before_tokens, after_tokens, com
       h(".row", h("code", path), components.map((name) => badge(name)),
         before_tokens !== undefined && h("span.muted", `${fmt.count(before_tokens)} → ${fmt.plural(after_tokens, "token")}`)),
       segmented(`How to show ${path}`, MODES, "inline", draw)),
-    body,
-    truncated && note(`Only the first ${fmt.bytes(capBytes)} of a text is stored, so the end of this diff may show changes that were never made.`));
+    cut && cutNote(cut, capBytes),
+    body);
 }

@@ -1,6 +1,6 @@
 // What to do next: the option of each kind that would have saved the most, to apply or to take back.
 
-import { ApiError, badge, fill, fmt, h, isManager, live, note, notice, panel, prose, saving, send } from "../kit/index.js";
+import { ApiError, badge, fill, fmt, h, isManager, live, note, notice, once, panel, prose, saving, send } from "../kit/index.js";
 
 const KINDS = { compaction: "Preset", cache: "Cache strategy", tools: "Tools and skills" };
 // The reports simulate the whole history, which is too much to do every ten seconds.
@@ -19,7 +19,7 @@ function step(view, report, failure) {
   const best = recommended(report);
 
   function button(label, option) {
-    async function onclick() {
+    const onclick = once(async () => {
       try {
         await send("POST", `adapt/${kind}/apply`, { option, basis });
         fill(failure);
@@ -27,8 +27,8 @@ function step(view, report, failure) {
         if (!(error instanceof ApiError)) throw error;
         fill(failure, h("div", { role: "alert" }, notice("bad", `Nothing was changed: ${error.message}`)));
       }
-      view.refresh();
-    }
+      await view.refresh();
+    });
     return h("button.small", { type: "button", class: option === report.recommended && "primary", "aria-label": `${label}: ${KINDS[kind]}`, onclick }, label);
   }
 

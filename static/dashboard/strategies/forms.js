@@ -1,6 +1,6 @@
 // What the two tabs' forms share.
 
-import { ApiError, fill, h, notice } from "../kit/index.js";
+import { ApiError, fill, h, notice, once } from "../kit/index.js";
 
 /** A labelled input that keeps `values[key]` up to date. */
 export function input(label, values, key, attributes = {}) {
@@ -15,20 +15,15 @@ export const button = (label, onclick, kind = "") => h("button.small", { type: "
 /** A place for the server's refusal, and `attempt(write)`, which runs one write at a time and reports there. */
 export function refusals() {
   const element = h(".stack", { role: "alert" });
-  let isBusy = false;
-  async function attempt(write) {
-    if (isBusy) return;
-    isBusy = true;
+  const attempt = once(async (write) => {
     fill(element);
     try {
       await write();
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       fill(element, notice("bad", error.message));
-    } finally {
-      isBusy = false;
     }
-  }
+  });
   return { element, attempt };
 }
 

@@ -1,4 +1,4 @@
-import { facts, fmt, h, live, load, panel, tile, tiles } from "../kit/index.js";
+import { facts, fmt, h, live, panel, tile, tiles } from "../kit/index.js";
 
 const isSection = (value) => value?.constructor === Object && Object.keys(value).length > 0;
 
@@ -37,5 +37,5 @@ function settings({ config, description }) {
 }
 
 export default function config(view) {
-  return [live(view, async () => health(await view.get("capture"))), load(view, async () => settings(await view.get("config")))];
+  return [live(view, async () => health(await view.get("capture"))), live(view, async () => settings(await view.get("config")), { routinely: false })];
 }
