@@ -19,7 +19,7 @@ def firefox(tmp_path):
 
 def test_a_diff_back_and_every_tab_work_in_firefox(firefox, busy):
     firefox.resize(DESKTOP)
-    firefox.open(f"{busy.url}/dashboard/#requests?session=long&reason=compacted")
+    firefox.open(f"{busy.url}/dashboard/#requests?session=marked:up")
     firefox.wait_for(LOADED)
     firefox.click("tbody a")
     firefox.wait_for("document.querySelector('dialog[open] del')?.innerText")
