@@ -249,7 +249,7 @@ class Outcome:
 
     components: tuple[ComponentRun, ...] = ()
     changes: tuple[TextChange, ...] = ()
-    """Empty without the caller's consent to content capture."""
+    """Never stored without `capture_content`."""
     capture_content: bool = False
     model_calls: tuple[ModelCall, ...] = ()
     potential: Potential | None = None

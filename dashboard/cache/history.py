@@ -14,7 +14,14 @@ from proxy.usage import Rates
 
 MAX_ROWS = 200_000
 Bucket = Literal["night", "morning", "afternoon", "evening"]
-Tier = Literal["ephemeral_5m", "ephemeral_1h", "none", "unrecorded"]
+Tier = Literal["ephemeral_5m", "automatic_30m", "ephemeral_1h", "automatic_12h", "none", "unrecorded"]
+_TIERS: dict[int, Tier] = {
+    0: "none",
+    FIVE_MINUTES: "ephemeral_5m",
+    HOUR // 2: "automatic_30m",
+    HOUR: "ephemeral_1h",
+    12 * HOUR: "automatic_12h",
+}
 BUCKETS: tuple[Bucket, ...] = ("night", "morning", "afternoon", "evening")
 _RATE_COLUMNS = ("input_rate", "output_rate", "cache_read_rate", "cache_write_rate", "cache_write_1h_rate")
 
@@ -88,9 +95,7 @@ class CacheRow:
 
     @property
     def tier(self) -> Tier:
-        if (lifetime := self.lifetime) is None:
-            return "unrecorded"
-        return "none" if not lifetime else "ephemeral_1h" if lifetime >= HOUR else "ephemeral_5m"
+        return "unrecorded" if (lifetime := self.lifetime) is None else _TIERS[lifetime]
 
     @property
     def bucket(self) -> Bucket:

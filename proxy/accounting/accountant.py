@@ -101,7 +101,7 @@ class Accountant:
             filtered_decl_tokens=sizes.left_out if completed.whole else 0,
             inventory=self._inventories.inventory(shaped, outcome.agent, replies),
             components=components,
-            changes=changes(shaped) if outcome.capture_content else (),
+            changes=changes(shaped),
         )
 
     def _bill(self, completed: Completed, billed: Money) -> Bill:

@@ -56,3 +56,12 @@ def test_the_badge_reads_measured_only_when_the_holdout_says_so(visit, measuring
     page.reload()
     expect(page.locator(".headline .badge").first).to_have_text("Measured")
     dashboard.check_screen()
+
+
+def test_the_chosen_run_stays_on_its_tab(visit, measuring):
+    dashboard = visit(measuring)
+    page = dashboard.open("#benchmarks?benchmark=replayed")
+    page.get_by_role("combobox", name="Run").select_option("scored")
+    expect(page.get_by_role("heading", name="scored")).to_be_visible()
+    page.get_by_role("tab", name="Overview").click()
+    assert dashboard.hash == "#/overview"

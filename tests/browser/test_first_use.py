@@ -26,7 +26,7 @@ def orders(count, batch):
 
 def edited_request(upstream, product, outputs):
     agent = Agent(upstream, product.url)
-    agent.turn(*(bash(f"orders {n}") for n in range(len(outputs))))
+    agent.turn([bash(f"orders {n}") for n in range(len(outputs))])
     agent.answer(*outputs)
     agent.turn("Done.")
     found = product.wait_for("/api/requests", lambda page: page["total"] == 2, session=agent.session)

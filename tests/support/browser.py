@@ -11,9 +11,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 # Rows beyond the first few repeat them, and axe's time grows with each.
 RUN_AXE = """axe.run({exclude: [":is(tbody, .diff-lines) > :nth-child(n + 13)"]}, {resultTypes: ["violations"]})"""
-SCROLLING_SIDEWAYS = (
-    "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
-)
+SCROLLING_SIDEWAYS = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
 
 
 def new_page(browser, **context):

@@ -6,8 +6,8 @@ import { diffView } from "./view.js";
 export const hasText = (item) => Boolean(item.before || item.after);
 
 function leftOut({ content, saved_unique: removed }, { content_max_changes: most }) {
-  const rest = content.reduce((tokens, change) => tokens - (change.before_tokens - change.after_tokens), removed);
-  return content.length >= most && rest > 0 && notice("info", `Only a request's first ${most} changes are shown. The others removed about ${fmt.plural(rest, "more token")}, and are in its figures.`);
+  const shown = content.reduce((tokens, change) => tokens + change.before_tokens - change.after_tokens, 0);
+  return content.length >= most && shown < removed && notice("info", `Only a request's first ${most} changes are shown. They make up ${fmt.count(shown)} of the ${fmt.plural(removed, "token")} that it newly removed.`);
 }
 
 export function diffs(request, gate) {

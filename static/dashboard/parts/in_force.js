@@ -8,7 +8,7 @@ const CHOICES = {
 };
 
 const setting = (label, value, actions, ...more) =>
-  h(".stack.tight", { role: "group", "aria-label": `${label} in force` }, h(".row", h("p", `${label}: `, h("strong", value)), actions), more);
+  h(".stack.tight", { role: "group", "aria-label": `${label} in force` }, h(".row", h("p", `${label}: `, h("strong", value)), h(".row", actions)), more);
 
 const button = (text, label, onclick) => h("button.small", { type: "button", "aria-label": `${text}: ${label}`, onclick }, text);
 
@@ -65,7 +65,7 @@ async function compactionWindow(view) {
     viewer.hosted ? h("a", { href: linkTo("setup") }, "See Setup") : ["run --compact-window 250000 -- claude", "install --compact-window 250000"].map((command) => copyable(`context-guru ${command}`)));
   const planned = isOn ? tokens : null;
   return setting("Compaction window", size(planned),
-    [button("How to change", "Compaction window", () => (how.hidden = !how.hidden)), told !== null && told !== (planned ?? 0) && h("span.note", `Claude Code's last request ran with ${size(told)}.`)], how);
+    [button("How to change", "Compaction window", () => (how.hidden = !how.hidden)), told !== null && told !== (planned ?? 0) && h("span.note", `Claude Code's last request had ${told ? size(told) : "no window of ours"}.`)], how);
 }
 
 async function tools(view) {

@@ -37,3 +37,11 @@ def test_a_sessions_context_is_that_of_its_main_thread_beside_the_baselines():
     sizes = [(step["tokens"], step["without_tokens"]) for step in found["steps"]]
     assert sizes == [(160_000, 160_000), (40_000, 165_000), (50_000, 175_000)]
     assert found["compact_window"] == 200_000
+
+
+def test_the_window_that_claude_code_last_named_is_reported():
+    start, told = now_ms(), [get("compact-window")["last_told"]]
+    for at, tokens in enumerate((None, 250_000)):
+        write([opening(20_000, ts=start + at, compact_window=tokens), opening(20_000, ts=start + 9, agent="codex")])
+        told.append(get("compact-window")["last_told"])
+    assert told == [None, 0, 250_000]

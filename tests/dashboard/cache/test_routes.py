@@ -194,3 +194,13 @@ def test_one_shot_runs_are_kept_apart_from_a_persons_habits():
         Pause(False, "own_tool"): [20, math.inf],
         Pause(True, "own_tool"): [500, math.inf],
     }
+
+
+def test_a_lifetime_of_thirty_minutes_is_named_so():
+    write([*conversation("a", [0], provider="openai", model="gpt-5.6"), *conversation("b", [0])])
+    assert {group["key"] for group in get("kvcache")["by_ttl"]} == {"automatic_30m", "ephemeral_5m"}
+    assert [row["session_id"] for row in get("kvcache/rows", ttl="automatic_30m")["rows"]] == ["a"]
+
+
+def test_the_policies_that_are_strategies_can_be_chosen():
+    assert {arm["name"] for arm in get("kvcache/simulate")["arms"] if arm["can_be_chosen"]} == {"auto", "adaptive"}
