@@ -6,6 +6,7 @@ from typing import Any
 from proxy.accounting.reasons import ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, UNCHANGED
 from proxy.cachemodel.waits import WAITS
 from proxy.components.gates import COMMON_GATES
+from proxy.keepalive.state import WHY_NOT_HELD
 from proxy.levers.registry import components, levers
 
 
@@ -23,4 +24,5 @@ def vocabulary() -> dict[str, Any]:
         "prompt_changes": PROMPT_CHANGES,
         "accounting": ACCOUNTING,
         "waits": WAITS,
+        "why_not_held": WHY_NOT_HELD,
     }

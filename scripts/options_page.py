@@ -14,6 +14,7 @@ from proxy.cachemodel.config import STRATEGIES
 from proxy.components.base import Component
 from proxy.components.gates import COMMON_GATES
 from proxy.config import Config
+from proxy.keepalive.state import WHY_NOT_HELD
 from proxy.levers.registry import components
 from proxy.options import Options
 from proxy.presets import PRESETS
@@ -127,6 +128,8 @@ def reasons_page() -> str:
         "## Why the cache missed",
         states("`cache_miss_reason`", CACHE_OUTCOMES),
         sentences("`cache_miss_detail` | Means", PROMPT_CHANGES.items()),
+        "## Why a thread cannot be pinged",
+        sentences("`ping_reason` | Means", WHY_NOT_HELD.items()),
         "## Whether the cost is known",
         states("`token_accounting`", ACCOUNTING),
         "## Why a step left something alone",

@@ -2,6 +2,8 @@
 
 import math
 
+from django.db.models import F
+
 from dashboard.cache.history import lifetime_of
 from dashboard.cache.ledger import LIFETIME_PREMIUM
 from dashboard.models import Request
@@ -36,10 +38,8 @@ class CacheExplanation(Report):
 
 
 def explain_cache(row: Request) -> CacheExplanation:
-    premium = Request.objects.values_list(LIFETIME_PREMIUM, flat=True).get(id=row.id)
-    return CacheExplanation(
-        avoided_usd=(row.keepalive_saved_usd or 0.0) + premium, premium_usd=premium, pause=_pause_cost(row)
-    )
+    saved, premium = Request.objects.values_list(F("keepalive_saved_usd"), LIFETIME_PREMIUM).get(id=row.id)
+    return CacheExplanation(avoided_usd=(saved or 0.0) + premium, premium_usd=premium, pause=_pause_cost(row))
 
 
 def _pause_cost(row: Request) -> PauseCost | None:

@@ -208,8 +208,10 @@ class Keeper:
         try:
             ping.superseded = not self._store.claim_ping(
                 hold.row_id,
-                sent_at=hold.state.sent_at,
-                after=ping.after,
+                # A press is sent to the thread's holder, and so is never stale. The ledger may think it is, since
+                # two sessions with the same messages share one record.
+                sent_at=ping.at if ping.manual else hold.state.sent_at,
+                after=ping.at if ping.manual else ping.after,
                 at=ping.at,
                 warm_until=ping.at + CacheLifetime(hold.lifetime, hold.lifetime, explicit=True).cold_after(),
             )
@@ -229,7 +231,9 @@ class Keeper:
         if self.holds.get(hold.state.key) is not hold:
             return
         if ping.superseded:
-            self.forget(hold.state.key)
+            # Otherwise the thread would stay on show as held. A later state of another worker's outranks this one.
+            self._release(hold, "stopped")
+            self._states.pop(hold.state.key, None)
         else:
             hold.update_state()
             self._publish(hold.state)

@@ -20,6 +20,18 @@ PingReason = Literal[
     "no entry",
 ]
 """Why a thread is not held; empty while it is."""
+WHY_NOT_HELD: dict[PingReason, str] = {
+    "not opted in": "No cache strategy holds it",
+    "below limits": "Not worth a ping",
+    "over budget": "A ping costs more than the ceiling",
+    "too large": "Too large to hold",
+    "unsupported": "Cannot be pinged cheaply",
+    "unavailable": "The provider refuses its pings",
+    "pings used": "Its pings are used up",
+    "stopped": "Stopped",
+    "expired": "No longer held",
+    "no entry": "Not held",
+}
 
 
 class ThreadKey(NamedTuple):

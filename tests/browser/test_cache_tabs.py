@@ -74,3 +74,22 @@ def test_an_edited_price_is_simulated_again_and_hindsight_is_no_baseline(dashboa
     assert "optimal" not in page.get_by_label("Baseline").inner_text()
     page.get_by_role("group", name="Requests in the analysis").get_by_role("link").first.click()
     expect(page.get_by_role("dialog")).to_be_visible()
+
+
+def test_pingable_and_a_press_agree_when_two_sessions_send_the_same_messages(upstream, pinging):
+    first = Agent(upstream, pinging.url, headers={"x-context-guru-ping": "1"})
+    first.turn()
+    first.answer("ok")
+    twins = [first, first.fork(session=f"twin-of-{first.session}")]
+    for agent in twins:
+        agent.turn()
+    # One planned ping serves both, and the ledger refuses the other.
+    for agent in twins:
+        pinging.wait_for(
+            "/api/cachestate", lambda state: "none" not in state and "pings_left" not in state, session=agent.session
+        )
+
+    for agent in twins:
+        pingable = pinging.get("/api/cachestate", session=agent.session)["pingable"]
+        pressed = pinging.http.post("/api/me/cache/ping", json={"session": agent.session})
+        assert pressed.status_code == (200 if pingable else 409)

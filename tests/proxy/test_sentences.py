@@ -13,6 +13,7 @@ from proxy.accounting import reasons
 from proxy.cachemodel.waits import WAITS, Wait
 from proxy.components.gates import COMMON_GATES
 from proxy.components.llm.asking import AsksModel
+from proxy.keepalive.state import WHY_NOT_HELD, PingReason
 from proxy.levers.registry import components, levers
 
 PROXY = Path(proxy.__file__).parent
@@ -74,6 +75,7 @@ def test_every_step_says_what_it_does():
         (outcome.CacheMissDetail, reasons.PROMPT_CHANGES),
         (outcome.Accounting, reasons.ACCOUNTING),
         (Wait, WAITS),
+        (PingReason, WHY_NOT_HELD),
     ],
 )
 def test_every_state_has_its_words(states, words):

@@ -1,21 +1,9 @@
 // The threads whose cache is warm now, each with its countdown and its Ping button.
 
 import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, sessionName, table, viewer } from "../kit/index.js";
-import { WAITS } from "../kit/vocabulary.js";
+import { WAITS, WHY_NOT_HELD } from "../kit/vocabulary.js";
 
-const WHY_NOT = {
-  "not opted in": "No cache strategy holds it",
-  "below limits": "Not worth a ping",
-  "over budget": "A ping costs more than the ceiling",
-  "too large": "Too large to hold",
-  unsupported: "Cannot be pinged cheaply",
-  unavailable: "The provider refuses its pings",
-  "pings used": "Its pings are used up",
-  stopped: "Stopped",
-  expired: "No longer held",
-  "no entry": "Not held",
-};
-const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
+const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT_HELD["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
 
 // A ping is answered a moment before its row is written.
 const RECORDED_WITHIN_MS = 1000;
@@ -33,7 +21,7 @@ function origin({ project, thread }) {
 }
 
 function plan(row) {
-  if (!row.pingable) return h("span.muted", WHY_NOT[row.ping_reason]);
+  if (!row.pingable) return h("span.muted", WHY_NOT_HELD[row.ping_reason]);
   return row.pings_left ? `${fmt.plural(row.pings_left, "ping")}, to ${fmt.clock(row.held_until_ms)}` : h("span.muted", "Held for the button");
 }
 

@@ -5,7 +5,7 @@ import { layout } from "./layout.js";
 
 /** These three give `[label, meaning]`. */
 export const { reasons: REASONS, cache_outcomes: CACHE_OUTCOMES, accounting: ACCOUNTING } = layout.vocabulary;
-export const { prompt_changes: PROMPT_CHANGES, waits: WAITS } = layout.vocabulary;
+export const { prompt_changes: PROMPT_CHANGES, waits: WAITS, why_not_held: WHY_NOT_HELD } = layout.vocabulary;
 
 const lookUp = (table, key) => (Object.hasOwn(table, key) ? table[key] : undefined);
 

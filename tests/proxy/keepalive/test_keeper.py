@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -312,3 +313,16 @@ def test_two_workers_that_hold_one_request_ping_it_once():
     first.wait(241)
     second.wait(1)
     assert (len(first.pings), len(second.pings)) == (1, 0)
+
+
+@pytest.mark.django_db(databases=["ledger"], transaction=True)
+def test_two_sessions_with_the_same_messages_can_both_be_pressed():
+    desk = Idle(store=DatabaseStore())
+    # Only an opening has a record for each session.
+    first = desk.turn(desk.agent(headers=BUTTON))
+    twins = [first, copy.deepcopy(first)]
+    twins[1].session = "twin"
+    for agent in twins:
+        desk.turn(agent)
+        desk.wait(5)
+    assert all(desk.press(agent).cache_read for agent in twins)
