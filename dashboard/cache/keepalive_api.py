@@ -12,6 +12,7 @@ from ninja.errors import HttpError
 from pydantic import BaseModel, Field
 
 from dashboard.access import Scope, ViewerRequest
+from dashboard.cache.fallback import keeps_losing
 from dashboard.cache.forecast import Forecast, forecast
 from dashboard.cache.history import read_history
 from dashboard.cache.ledger import PingedSessions, Summary, session_balances, summary
@@ -32,7 +33,10 @@ def _now_ms() -> int:
 @router.get("/keepalive", auth=Scope.TENANT, response=Summary)
 def get_keepalive(request: ViewerRequest, filters: Query[Filters]) -> Summary:
     """What the cache strategy spent and saved."""
-    return summary(filters.select(request.auth))
+    selection = filters.select(request.auth)
+    tenant = selection.tenant or request.auth.tenant
+    adaptive = request.auth.config(tenant).cache.policy == "adaptive"
+    return summary(selection, fallen_back=adaptive and keeps_losing(tenant, clock.now()))
 
 
 class PingedSessionsQuery(Filters):

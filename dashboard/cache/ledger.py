@@ -67,6 +67,8 @@ class Summary(Balance):
     won_usd: float
     lost_usd: float
     worst_session: SessionBalance | None
+    fallen_back: bool
+    """`adaptive` is doing nothing for this account, because it kept losing. This ignores the filters."""
 
 
 class PingedSessions(Report):
@@ -85,7 +87,7 @@ def session_balances(selection: Selection) -> list[SessionBalance]:
     return sorted(sessions, key=lambda session: (-session.net_usd, session.session_id))
 
 
-def summary(selection: Selection) -> Summary:
+def summary(selection: Selection, *, fallen_back: bool) -> Summary:
     sessions = session_balances(selection)
     won, lost = [s.net_usd for s in sessions if s.net_usd > 0], [s.net_usd for s in sessions if s.net_usd < 0]
     totals: dict[str, Any] = {name: sum(getattr(each, name) for each in sessions) for name in Balance.model_fields}
@@ -97,4 +99,5 @@ def summary(selection: Selection) -> Summary:
         won_usd=sum(won),
         lost_usd=-sum(lost),
         worst_session=sessions[-1] if sessions else None,
+        fallen_back=fallen_back,
     )

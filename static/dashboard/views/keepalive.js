@@ -20,6 +20,7 @@ function balance(ledger) {
       tile("Spent on pings", fmt.usd(ledger.ping_usd), [fmt.plural(ledger.pings, "ping"), ledger.manual_pings > 0 && `, ${fmt.count(ledger.manual_pings)} by the Ping button`]),
       ledger.premium_usd > 0 && tile("Spent on the 1-hour lifetime", fmt.usd(ledger.premium_usd), "Writes cost more where we asked for it"),
       tile("Sessions ahead", `${fmt.count(ledger.winners)} of ${fmt.count(ledger.sessions_touched)}`, `${fmt.count(ledger.losers)} lost ${fmt.usd(ledger.lost_usd)} in all`)),
+    ledger.fallen_back && notice("warning", "Keeping the cache warm has kept losing money on this account, so adaptive has stopped. It tries again once those sessions are 30 days old."),
     troubles.length > 0 && notice("warning", `${fmt.list(troubles)}.`));
 }
 
