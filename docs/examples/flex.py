@@ -18,7 +18,7 @@ class Flex(Lever):
     @classmethod
     def apply(cls, decision: Decision, outgoing: Outgoing) -> Effect | None:
         outgoing.draft.set_field("service_tier", "flex")
-        outgoing.draft.headers["x-timeout"] = str(decision)
+        outgoing.draft.set_header("X-Timeout", str(decision))
         return Effect(event="sent_as_flex")
 
     @classmethod

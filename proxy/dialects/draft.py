@@ -22,24 +22,29 @@ class Draft:
         """What stands in each changed message's place: nothing, one message or several."""
         self.appended: list[bytes] = []
         self._without_lead: set[int] = set()
+        self._texts: dict[int, Mapping[int, bytes]] = {}
 
     def copy(self) -> "Draft":
         twin = Draft(self.conversation)
         twin.tools, twin.system, twin.appended = self.tools, self.system, list(self.appended)
         twin.replaced, twin._without_lead = dict(self.replaced), set(self._without_lead)
-        twin.fields, twin.headers = dict(self.fields), dict(self.headers)
+        twin.fields, twin.headers, twin._texts = dict(self.fields), dict(self.headers), dict(self._texts)
         twin.marked, twin.spare_marks = set(self.marked), self.spare_marks
         return twin
 
     def set_field(self, name: str, value: object) -> None:
         self.fields[name] = dumps(value)
 
+    def set_header(self, name: str, value: str) -> None:
+        self.headers[name.lower()] = value
+
     def message(self, index: int) -> list[bytes]:
         return self.replaced[index] if index in self.replaced else [self.conversation.raw(index)]
 
     def set_texts(self, index: int, encoded: Mapping[int, bytes]) -> None:
-        """Replaces slots of a message that is still the client's own with JSON strings."""
+        """Replaces slots of one of the client's messages with JSON strings. Slots that were set before stay so."""
         message = self.conversation.messages[index]
+        encoded = self._texts[index] = {**self._texts.get(index, {}), **encoded}
         if not (edited := message.edited) or edited[0] != encoded:
             raw = self.conversation.raw(index)
             patches = [(*message.span_of(slot, raw), text) for slot, text in encoded.items()]

@@ -1,7 +1,7 @@
 """Finds the lists of skills and of deferred tools that agents write into their prompts.
 
 Running threads have skills cut by these patterns on every request. A pattern that has matched can never match
-differently; a new format needs a new field in `Head`, so that it applies to new threads only.
+differently; a new format needs a new field in `ThreadSettings`, so that it applies to new threads only.
 """
 
 import re

@@ -46,7 +46,6 @@ class CompactWindow(Lever):
         at, slot, sentence = decision["message"], decision["slot"], decision["add"]
         if at in outgoing.history.folded():
             return None
-        texts = {place.slot: edit.encoded for place, edit in outgoing.history.edits.items() if place.message == at}
         asked = outgoing.conversation.messages[at].slots[slot].text
-        outgoing.draft.set_texts(at, texts | {slot: dumps(asked + sentence)})
+        outgoing.draft.set_texts(at, {slot: dumps(asked + sentence)})
         return Effect(fewer_tokens=lambda: [(at, -count_recurring(sentence))])

@@ -17,7 +17,8 @@ def test_the_guides_lever_is_one_file(product_with, provider, tmp_path):
     assert "service_tier" not in main.turn().body
 
     provider.override(granted)
-    Agent(provider, product.url, "responses", session=main.session, subagent="worker", stream=False).post()
+    own = {"x-timeout": "5"}
+    Agent(provider, product.url, "responses", session=main.session, subagent="worker", stream=False, headers=own).post()
 
     assert (provider.last.body["service_tier"], provider.last.headers["x-timeout"]) == ("flex", "60")
     (row,) = [
