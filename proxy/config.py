@@ -76,9 +76,7 @@ class Config(Options):
         known = known_components()
         if name not in known:
             raise ValueError(f"unknown component {name!r}; choose from {', '.join(sorted(known))}")
-        block = dict(self.components.get(name, PRESETS[self.preset].settings.get(name)) or {})
-        if block.get("marker_mode") is False:
-            block["marker_mode"] = "off"
+        block = self.components.get(name, PRESETS[self.preset].settings.get(name)) or {}
         try:
             return known[name].model_validate(block)
         except ValidationError as error:

@@ -16,10 +16,8 @@ def marker_id(original: str) -> str:
     return hashlib.sha256(original.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def marker(identifier: str, mode: str = "full", *, brief: bool = False) -> str:
+def marker(identifier: str, *, brief: bool = False) -> str:
     """`brief` leaves the hint to the note around the marker, or to the tool's description."""
-    if mode != "full":
-        return "⟪cg⟫" if mode == "summary" else ""
     return f"<<cg:{identifier}>>" + ("" if brief else f" [full output: call {EXPAND_TOOL}]")
 
 

@@ -83,6 +83,7 @@ store: {ttl_seconds: 5}
 cache: {strategy: 5-min-ping, head_ttl_min_bytes: 4000}
 components:
   extract_llm: {strategy: deterministic, fire_on: size}
+  dedup: {marker_mode: off}
   extract: {trigger: {min_output_tokens: 900}}
   summarize: {keep_first: 2, trigger: {min_request_tokens: 9000, min_messages: 3}}
 """

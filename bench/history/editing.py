@@ -55,7 +55,6 @@ class GrowingThread(Thread):
             book=lambda call: None,
             conversation=cast(Conversation, self._messages),
             history=ThreadHistory(self.edits),
-            opened=True,
             new_from=0,
             redeemable=redeemable,
             exempt_tools=exempt_tools,

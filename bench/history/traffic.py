@@ -13,7 +13,7 @@ from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR, CacheLifetime, automa
 from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.base import Arrival, IdleThread, idle_seconds
 from proxy.cachemodel.simulation import SimulatedTurn
-from proxy.components.base import Reducer, Reviser, marker_mode
+from proxy.components.base import Reducer, Reviser
 from proxy.config import Config
 from proxy.dialects.registry import DIALECTS
 from proxy.pricing import Prices
@@ -83,7 +83,7 @@ class ReplayedAgent:
         has_tools = conversation.tools or any(
             each.message.calls for step in self._recording.steps for each in step.reply
         )
-        self._recovers = bool(has_tools) and any(step.loses and marker_mode(step) == "full" for step in config.steps)
+        self._recovers = bool(has_tools) and any(step.loses for step in config.steps)
         definition = DIALECTS[conversation.dialect].expand_tool.decode()
         self._our_tool = self._scaled(count_recurring(definition)) if self._recovers else 0
         self._head = self._recording.head + self._our_tool

@@ -1,10 +1,10 @@
 import re
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.outputs import ToolOutput
 
 
-class Rulers(Reducer, Offload):
+class Rulers(Reducer):
     """Shortens the lines of `=` and `-` that tools draw across the screen."""
 
     name = "rulers"

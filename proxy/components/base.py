@@ -173,14 +173,3 @@ class Reviser(Component):
 
     @abstractmethod
     def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined: ...
-
-
-class Offload(Component):
-    """Mixed into a component that loses text."""
-
-    marker_mode: Literal["full", "summary", "off"] = "full"
-    """`full` leaves a marker that can be redeemed, `summary` only a sign of the cut, `off` neither."""
-
-
-def marker_mode(component: Component) -> str:
-    return component.marker_mode if isinstance(component, Offload) else "full"

@@ -1,6 +1,6 @@
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.searchfold import fold, unfold
 from proxy.components.text.cutting import Cut
 from proxy.components.text.framing import unframe
@@ -15,7 +15,7 @@ _MOST_LINES = 100_000
 _LARGEST_SHARE_KEPT = 0.9
 
 
-class Collapse(Reducer, Offload):
+class Collapse(Reducer):
     """Keeps both ends of an oversized output, the name of each file and failing test, and why it failed."""
 
     name = "collapse"

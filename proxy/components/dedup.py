@@ -1,6 +1,6 @@
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.searchfold import unfold
 from proxy.components.text.framing import unframe
 from proxy.components.text.pointers import earlier_call, is_same_result, part_of_output
@@ -11,7 +11,7 @@ from proxy.tokens import estimate_tokens
 _LARGEST_FRAME = 5000
 
 
-class Dedup(Reducer, Offload):
+class Dedup(Reducer):
     """Replaces a repeated output with a pointer to the call that first gave it."""
 
     name = "dedup"
@@ -31,7 +31,7 @@ class Dedup(Reducer, Offload):
             if _holds(earlier.text, framed.body) or (_holds(earlier.original, framed.body) and _sent_whole(earlier)):
                 kind, outputs = "error output" if output.is_error else "output", thread.outputs
                 source = part_of_output(earlier, outputs) + earlier_call(earlier, output.call, outputs)
-                pointer = f"[Same {kind} as {source}] {output.marker}".rstrip()
+                pointer = f"[Same {kind} as {source}] {output.marker}"
                 return Rewrite(framed.around(pointer)) if len(pointer) < len(framed.body) else Declined("marker_no_win")
         return Declined("no_earlier_identical_output")
 

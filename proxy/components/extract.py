@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import MOST_LINES, has_too_many_lines, holds_diff, way_back
@@ -16,7 +16,7 @@ _LEAST_GAIN = 60
 """Characters that a note must save to be worth reading."""
 
 
-class Extract(Reducer, Offload):
+class Extract(Reducer):
     """Keeps the last drawing of a progress meter, and counts a block of lines that is repeated back to back."""
 
     name = "extract"

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from pydantic import PositiveInt
 
 from proxy.calls import Source
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
+from proxy.components.base import Declined, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable
 from proxy.components.text.framing import unframe
 from proxy.outputs import ToolOutput
@@ -35,7 +35,7 @@ _FAILURE = re.compile(
 )
 
 
-class FailedRun(Reviser, Offload):
+class FailedRun(Reviser):
     """Replaces a failed test or build run with a pointer once the same command has run again."""
 
     name = "failed_run"
@@ -99,4 +99,4 @@ def _classify(thread: str, command: str, ends: str) -> bool | None:
 
 def _pointer(output: ToolOutput, marker: str) -> Rewrite:
     run = f"run of {output.call.label}" if output.call.label else "run"
-    return Rewrite(f"[This {run} failed. Its output is removed, as a later run follows] {marker}".rstrip())
+    return Rewrite(f"[This {run} failed. Its output is removed, as a later run follows] {marker}")

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from pydantic import NonNegativeInt
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.json_text import is_json_shaped
 from proxy.components.text.lines import has_too_many_lines, holds_diff, is_alarming, way_back
@@ -26,7 +26,7 @@ _TAG_CHARACTERS = 24
 _LEAST_GAIN = 60
 
 
-class LineCap(Reducer, Offload):
+class LineCap(Reducer):
     """Counts a line that is repeated back to back, and cuts the middle from long lines that name no path."""
 
     name = "linecap"

@@ -3,13 +3,13 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
+from proxy.components.base import Declined, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
 from proxy.outputs import ToolOutput
 from proxy.tokens import CHARACTERS_PER_TOKEN
 
 
-class Mask(Reviser, Offload):
+class Mask(Reviser):
     """Replaces all but the newest outputs with a one-line preview."""
 
     name = "mask"
@@ -35,4 +35,4 @@ class Mask(Reviser, Offload):
     def _preview(self, output: ToolOutput, marker: str) -> Rewrite:
         head = " ".join((output.original or output.text)[: self.keep_head_chars].split())
         began = f"; it began: {head}…" if head else ""
-        return Rewrite(f"[Old {subject(output)} removed{began}] {marker}".rstrip())
+        return Rewrite(f"[Old {subject(output)} removed{began}] {marker}")

@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from proxy.calls import Call, Source
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.text.framing import unframe
 from proxy.components.text.lines import has_too_many_lines, is_alarming, span
 from proxy.components.text.numbering import file_lines
@@ -21,7 +21,7 @@ _MOST_LINES_SKIPPED = 10
 _WRITING_ARGUMENTS = frozenset({"content", "file_text", "new_string", "newString", "new_str", "edits"})
 
 
-class Reread(Reducer, Offload):
+class Reread(Reducer):
     """Replaces a long run of lines with a pointer to where the thread already shows them."""
 
     name = "reread"

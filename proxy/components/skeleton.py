@@ -27,7 +27,6 @@ class Skeleton(Reviser):
         "not_a_code_dump": "No earlier output was source code that it can parse",
         "newest_read_of_path": "It was the newest read of that file",
         "dump_not_reducible": "Leaving out the function bodies saved too little",
-        "no_stash": "The original could not have been got back",
     }
 
     min_tokens: PositiveInt = 80
@@ -59,9 +58,7 @@ class Skeleton(Reviser):
         return proposals or Declined(gate)
 
 
-def _written(text: str, marker: str) -> Rewrite | Declined:
-    if not marker:
-        return Declined("no_stash")
+def _written(text: str, marker: str) -> Rewrite:
     framed = unframe(text)
     return Rewrite(framed.around(f"{framed.body}\n[Function bodies left out; {way_back(marker)}]"))
 

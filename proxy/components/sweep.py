@@ -3,7 +3,7 @@ from functools import partial
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from proxy.components.base import Declined, Offload, Proposal, Reviser, Rewrite, ThreadView
+from proxy.components.base import Declined, Proposal, Reviser, Rewrite, ThreadView
 from proxy.components.selection.aging import NOTE_TOKENS, older_than, removable, subject
 from proxy.outputs import ToolOutput
 
@@ -12,7 +12,7 @@ _FILE_WRITERS = frozenset(
 )
 
 
-class Sweep(Reviser, Offload):
+class Sweep(Reviser):
     """Puts old outputs, and the text of old writes and edits, behind markers once carrying them costs more."""
 
     name = "sweep"
@@ -44,9 +44,9 @@ def _written_before(message: int, thread: ThreadView) -> list[ToolOutput]:
 
 
 def _output_note(output: ToolOutput, marker: str) -> Rewrite:
-    return Rewrite(f"[Old {subject(output)} removed] {marker}".rstrip())
+    return Rewrite(f"[Old {subject(output)} removed] {marker}")
 
 
 def _input_note(marker: str) -> Rewrite:
     # Says who removed it, or the model may learn to write such notes into files.
-    return Rewrite(f"[You sent the full text; the proxy removed it later] {marker}".rstrip(), event="input_swept")
+    return Rewrite(f"[You sent the full text; the proxy removed it later] {marker}", event="input_swept")

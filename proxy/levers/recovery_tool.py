@@ -1,4 +1,3 @@
-from proxy.components.base import marker_mode
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import FRAMING_TOKENS
 from proxy.levers.base import PREAMBLE, Decision, Effect, Lever, Offer, Outgoing, Situation
@@ -17,7 +16,7 @@ class RecoveryTool(Lever):
 
     def decide(self, situation: Situation) -> Decision | None:
         conversation = situation.conversation
-        needed = any(step.loses and marker_mode(step) == "full" for step in situation.steps)
+        needed = any(step.loses for step in situation.steps)
         wanted = situation.recovery == "always" or (situation.recovery == "auto" and needed)
         callable_ = conversation.dialect.tool_choice(conversation) in ("", "auto")
         return True if wanted and callable_ and not situation.detached and _fits(conversation) else None

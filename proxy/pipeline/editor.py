@@ -69,7 +69,6 @@ class Editor:
             book=book,
             conversation=conversation,
             history=history,
-            opened=bare.settings.opened,
             new_from=bare.new_from,
             redeemable=config.store.enabled and (not conversation.continues if request.detached else offer.recovers),
             exempt_tools=config.exempt_tools,

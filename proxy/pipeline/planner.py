@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from proxy.components.base import Declined, Proposal, Reviser, marker_mode
+from proxy.components.base import Declined, Proposal, Reviser
 from proxy.dialects.spans import dumps
 from proxy.ledger.records import Edit, Fold
 from proxy.markers import marker, marker_id
@@ -49,7 +49,7 @@ class Planner:
     def plan(self, revisers: Sequence[Reviser], traces: dict[str, StepTrace]) -> Work[None]:
         for reviser in revisers:
             trace = traces[reviser.name]
-            if gate := self.refusal or ("" if self.thread.may_lose(reviser) else "no_recovery_tool"):
+            if gate := self.refusal or ("" if self.thread.redeemable else "no_recovery_tool"):
                 trace.decline(gate)
                 continue
             answer = yield from attempt(reviser, trace, partial(reviser.propose, self.thread))
@@ -121,7 +121,7 @@ class Planner:
         message = conversation.messages[target.place.message]
         slot = message.slots[target.place.slot]
         message.span_of(target.place.slot, conversation.raw(target.place.message))
-        sign = marker(slot.marker_id, marker_mode(reviser), brief=True)
+        sign = marker(slot.marker_id, brief=True)
         answer = yield from attempt(reviser, trace, partial(proposal.write, sign))
         if (text := accept(reviser, trace, answer, target.text, sign)) is None:
             return []
@@ -135,7 +135,7 @@ class Planner:
 
     def _fold(self, reviser: Reviser, trace: StepTrace, proposal: Proposal, span: range) -> Work[list[Fold]]:
         original = transcript(self.thread.conversation.messages[span.start : span.stop])
-        sign = marker(marker_id(original), marker_mode(reviser))
+        sign = marker(marker_id(original))
         answer = yield from attempt(reviser, trace, partial(proposal.write, sign))
         text = accept(reviser, trace, answer, original, sign)
         return [] if text is None else [Fold(dumps(text), {reviser.name: 1}, sign, span.start, span.stop)]

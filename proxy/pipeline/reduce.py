@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from proxy.calls import UNKNOWN_CALL, Source
-from proxy.components.base import Component, Declined, Reducer, Rewrite, marker_mode
+from proxy.components.base import Component, Declined, Reducer, Rewrite
 from proxy.components.text.embedded import embedded_output
 from proxy.dialects.messages import Slot
 from proxy.dialects.spans import dumps
@@ -82,7 +82,7 @@ def _reduce(
         if gate := protection or _gate(thread, reducer, slot, output):
             trace.decline(gate)
             continue
-        sign = (used_sign or marker(slot.marker_id, marker_mode(reducer), brief=True)) if reducer.loses else ""
+        sign = (used_sign or marker(slot.marker_id, brief=True)) if reducer.loses else ""
         if sign and sign != output.marker:
             output = replace(output, marker=sign)
         answer = yield from attempt(reducer, trace, partial(reducer.reduce, output, thread))
@@ -107,6 +107,6 @@ def _gate(thread: Thread, reducer: Reducer, slot: Slot, output: ToolOutput) -> s
         return ""
     if slot.kind == "words":
         return "user_message"
-    if not thread.may_lose(reducer):
+    if not thread.redeemable:
         return "no_recovery_tool"
     return "already_marked" if "<<cg:" in slot.text and MARKER.search(slot.text) else ""

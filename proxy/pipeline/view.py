@@ -8,7 +8,7 @@ from typing import Literal, cast
 from django.utils.functional import cached_property
 
 from proxy.calls import UNKNOWN_CALL, Call, Source
-from proxy.components.base import Component, Model, Turn, marker_mode
+from proxy.components.base import Model, Turn
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.messages import Slot
 from proxy.ledger.history import ThreadHistory
@@ -31,8 +31,6 @@ class Thread:
 
     conversation: Conversation
     history: ThreadHistory
-    opened: bool
-    """We saw the thread's first request."""
     new_from: int
     redeemable: bool
     """A marker given now could be redeemed."""
@@ -42,9 +40,6 @@ class Thread:
 
     def model(self, source: Literal["incoming", "config"], name: str | None = None) -> Model | None:
         return self.pick_model(source, name)
-
-    def may_lose(self, component: Component) -> bool:
-        return self.redeemable if marker_mode(component) == "full" else self.opened
 
     @cached_property
     def calls(self) -> list[dict[str, Call]]:

@@ -22,7 +22,6 @@ _REMOVED = {
     "trigger fire_on allow_on_caching_backend llm_every_n_requests",
     "components.linecap": "collapse_duplicate_lines",
     "components.reread": "within_file",
-    "components.skeleton": "marker_mode",
     "components.summarize": "summary_level keep_first include_tool_calls start_from_message",
     "components.summarize.trigger": "min_messages min_output_tokens min_output_frac huge_output_frac",
 }
@@ -53,6 +52,8 @@ def _upgraded(text: str) -> str:
     for path, keys in _REMOVED.items():
         for key in keys.split():
             _block(document, path).pop(key, None)
+    for name in _block(document, "components"):
+        _block(document["components"], name).pop("marker_mode", None)
     if document == before:
         return text
     earlier = "".join(f"# {line}\n" for line in text.splitlines())

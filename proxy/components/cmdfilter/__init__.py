@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import NonNegativeInt, ValidationInfo, field_validator, model_validator
 
-from proxy.components.base import Declined, Offload, Reducer, Rewrite, ThreadView
+from proxy.components.base import Declined, Reducer, Rewrite, ThreadView
 from proxy.components.cmdfilter.builtin import AGENT_FILTERS, BUILTINS, OutputParser
 from proxy.components.cmdfilter.filters import Filter, FilterDocument, encoded, matcher
 from proxy.components.text.framing import unframe
@@ -33,7 +33,7 @@ class _Library(NamedTuple):
     hits: Callable[[bytes], list[int] | None]
 
 
-class CmdFilter(Reducer, Offload):
+class CmdFilter(Reducer):
     """Removes the routine lines of pytest, go test, cargo and pip. You can add filters."""
 
     name = "cmdfilter"

@@ -10,7 +10,7 @@ NO_USABLE_REPLY = Declined("no_usable_reply")
 _TERM = re.compile(r"[\w./-]+")
 _CODE_LIKE = re.compile(r"\d|\w[./_]\w\w|[a-z][A-Z]")
 _WORD = re.compile(r"[^\W\d_]{4,}")
-_MARKER = re.compile(r"<<cg:[\w-]{0,64}>>|⟪cg⟫")
+_MARKER = re.compile(r"<<cg:[\w-]{0,64}>>")
 
 
 def rejected(reason: str) -> Declined:

@@ -8,7 +8,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 from cachetools import LRUCache
 from pydantic import Field, PositiveInt
 
-from proxy.components.base import Declined, Model, Offload, Rewrite, ThreadView
+from proxy.components.base import Component, Declined, Model, Rewrite, ThreadView
 from proxy.options import Duration, Options
 from proxy.tokens import CHARACTERS_PER_TOKEN, estimate_tokens
 
@@ -52,7 +52,7 @@ class ModelChoice(Options):
     """Another model on that source."""
 
 
-class AsksModel(Offload):
+class AsksModel(Component):
     """Mixed into a component that pays a model to shorten text."""
 
     gates = {

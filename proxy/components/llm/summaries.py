@@ -70,7 +70,7 @@ def message(summary: str, span: range, thread: ThreadView, marker: str) -> str:
         results[output.place.message].append(output)
     kept = [text for index in span for text in _verbatim(thread.turns[index], results[index])]
     summary = summary.replace(_KEPT.strip(), "")
-    return f"{_OPENING} {marker}".rstrip() + f"\n{summary}" + (_KEPT + "\n\n".join(kept) if kept else "")
+    return f"{_OPENING} {marker}\n{summary}" + (_KEPT + "\n\n".join(kept) if kept else "")
 
 
 def _verbatim(turn: Turn, results: Sequence[ToolOutput]) -> list[str]:

@@ -53,6 +53,4 @@ def span(unit: str, first: int, last: int) -> str:
 
 def way_back(marker: str) -> str:
     """Tells the model that nothing is wrong, and how to get what is missing."""
-    if marker.startswith("<<cg:"):
-        return f"the source is intact, {EXPAND_TOOL} returns it all: {marker}"
-    return f"the source is intact, run the call again for it all {marker}".rstrip()
+    return f"the source is intact, {EXPAND_TOOL} returns it all: {marker}"

@@ -57,9 +57,9 @@ def through_a_transcript(folder, conversation):
     return found
 
 
-def edits_a_line_from_a_long_output(kind, model):
+def edits_a_line_from_a_long_output(kind, model, log=None):
     writer = kind(Codebase("storefront"), random.Random(0), model, START)
-    log = long_log(600)
+    log = log or long_log(600)
     quoted = log.splitlines()[300]
     writer.ask("Change step 300.")
     writer.run("", "./describe-steps", log)
@@ -184,8 +184,9 @@ def test_an_edit_of_lines_that_were_cut_pays_for_their_recovery_and_shows_as_a_l
 
 
 def test_an_edit_of_lines_that_cannot_be_got_back_is_counted_as_blind():
-    configs = {"cut": Config(pipeline=("collapse",), components={"collapse": {"marker_mode": "off"}})}
-    bill = replay(edits_a_line_from_a_long_output(ClaudeCodeWriter, "claude-sonnet-5"), configs).proxied["cut"]
+    indented = json.dumps({f"step {number}": "is waiting its turn" for number in range(400)}, indent=4)
+    conversation = edits_a_line_from_a_long_output(ClaudeCodeWriter, "claude-sonnet-5", indented)
+    bill = replay(conversation, {"cut": Config(pipeline=("format",))}).proxied["cut"]
     assert (bill.recoveries, bill.blind_edits) == (0, 1)
 
 

@@ -17,10 +17,6 @@ def test_the_gap_gives_its_range_and_the_way_back():
     )
 
 
-def test_without_a_marker_the_gap_says_to_run_the_call_again():
-    assert "left out; the source is intact, run the call again for it all]" in reduced(Collapse(), log(400), marker="")
-
-
 @pytest.mark.parametrize("failure", ["/usr/bin/ld: cannot find -lpng", "FATAL: out of licences", "Killed"])
 @pytest.mark.parametrize("word", ["step", "step" * 100])
 def test_a_failure_in_the_middle_and_the_exit_status_survive(failure, word):

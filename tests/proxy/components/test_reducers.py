@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.components.base import Offload, Rewrite
+from proxy.components.base import Rewrite
 from proxy.levers.registry import components
 from tests.support.history import MARKER, History, log
 from tests.support.reducing import CODEX_HEADER, REMINDER, answer, bash, read
@@ -31,7 +31,7 @@ def test_no_edit_grows_an_output_or_touches_its_frame(reducer, body, shape, open
     if isinstance(result := answer(reducer, text, call, History().step(text)), Rewrite):
         assert len(result.text) < len(text)
         assert result.text.startswith(opening) and result.text.endswith(REMINDER.lstrip("\n"))
-        assert (MARKER in result.text) == bool(reducer.loses) == isinstance(reducer, Offload)
+        assert (MARKER in result.text) == bool(reducer.loses)
 
 
 @pytest.mark.parametrize(
