@@ -46,8 +46,6 @@ class CarefulModel:
 
     def __init__(self, client: Client, reply: list[Json]) -> None:
         self.recoveries = 0
-        self.blind = False
-        """It had to edit lines that it could neither see nor get back."""
         self._client, self._reply = client, reply
         self._quoted = quoted_lines([call.input for call in client.calls(reply)])
 
@@ -59,7 +57,6 @@ class CarefulModel:
                 self.recoveries += 1
                 thought = [Thinking("I need those lines again.")] if card(self._client.model).bound else []
                 return [*thought, *(Call(EXPAND_TOOL, {"id": marker}) for marker in markers)]
-        self.blind = bool(holders)
         if self._client.dialect == "anthropic":
             content = [message["content"] for message in self._reply]
             return [Native(block) for blocks in content for block in listed(blocks)]

@@ -1,7 +1,6 @@
 """Plays a recorded conversation: the agent's part and the model's, with anything at all in between."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import httpx
 import msgspec
@@ -30,15 +29,6 @@ def over_http(http: httpx.Client) -> Send:
     return send
 
 
-@dataclass(frozen=True)
-class Played:
-    turn: Turn
-    charges: list[SimulatedCharge]
-    """One for each call that reached the provider: hidden rounds first, the visible reply last."""
-    recoveries: int
-    blind_edit: bool
-
-
 class Player:
     """Iterating gives each turn as it falls due. The caller sets the time, and then calls `play`."""
 
@@ -64,17 +54,16 @@ class Player:
             self.client.messages += added
             yield turn
 
-    def play(self, turn: Turn) -> Played:
-        """Raises `BrokenReply` if the agent could not have gone on."""
+    def play(self, turn: Turn) -> list[SimulatedCharge]:
+        """Returns the charges, hidden rounds first. Raises `BrokenReply` if the agent could not have gone on."""
         client, charged = self.client, len(self.provider.charges)
-        model = self.provider.script = CarefulModel(client, self._reply)
+        self.provider.script = CarefulModel(client, self._reply)
         answer = self.send(Request(client.path, self._body(), client.headers()))
         if answer.status != 200:
             raise BrokenReply(f"status {answer.status}: {answer.content[:200].decode(errors='replace')}")
         kept = client.keep(answer.content, streamed=answer.streamed)
         require(client.calls(kept) == client.calls(self._reply), f"calls were changed, or {EXPAND_TOOL} got through")
-        charges = [charge for charge in self.provider.charges[charged:] if not charge.ping]
-        return Played(turn, charges, model.recoveries, model.blind)
+        return [charge for charge in self.provider.charges[charged:] if not charge.ping]
 
     def _body(self) -> bytes:
         """Each message of the history is encoded once, and not again on every turn."""

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from contextguru.options import GROUPS, flag_of, variable_of
 from proxy.errors import BadOption
-from proxy.options import Duration, Options
+from proxy.options import Duration
 
 _DURATION_MARK = get_args(Duration)[1]
 
@@ -26,14 +26,9 @@ class Parser(argparse.ArgumentParser):
         return flags
 
 
-def add_flags(
-    parser: argparse.ArgumentParser,
-    groups: Mapping[str, type[Options]] = GROUPS,
-    *,
-    helps: Mapping[str, str] | None = None,
-) -> None:
+def add_flags(parser: argparse.ArgumentParser, *, helps: Mapping[str, str] | None = None) -> None:
     """With `helps`, --help lists only the flags of those variables, in those words."""
-    for title, model in groups.items():
+    for title, model in GROUPS.items():
         group = parser if helps else parser.add_argument_group(title)
         for name, field in model.model_fields.items():
             if flag := flag_of(model, name):

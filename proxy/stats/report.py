@@ -86,7 +86,7 @@ def _model_calls(totals: RunningTotals, models: CheapModelOptions) -> Document:
     calls, runs = totals.calls["extract_llm"], totals.components.get("extract_llm", ComponentTotals())
     document["extract"] = {
         "calls": calls["calls"],
-        "calls_avoided": runs.gates["reapplied_same_session"] + runs.gates["reapplied_cross_session"],
+        "calls_avoided": runs.gates["reapplied_same_session"],
         "calls_suppressed": runs.gates["economic_gate"],
         "gross_saved_tokens": runs.sums["saved_tokens"],
         "avg_latency_ms": _over(calls["latency_ms"], calls["calls"]),

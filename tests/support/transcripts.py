@@ -89,7 +89,7 @@ def billed(conversation, *, token_scale=1.0, cache_ttl="5m"):
     player, turns = Player(conversation, provider, provider.answer, cache_ttl=cache_ttl), []
     for turn in player:
         clock.set(turn.at)
-        turns.append(replace(turn, billed=Billed(usage=player.play(turn).charges[0].usage)))
+        turns.append(replace(turn, billed=Billed(usage=player.play(turn)[0].usage)))
     return replace(conversation, turns=turns)
 
 
