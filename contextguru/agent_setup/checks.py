@@ -9,8 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from contextguru.agent_setup.claude_settings import BASE_URL, SHELL, TOOL_SEARCH, Layers, settings_files, user_file
+from contextguru.agent_setup.agents.codex import CodexSetup
+from contextguru.agent_setup.aws import aws_digest
+from contextguru.agent_setup.claude_settings import SHELL, TOOL_SEARCH, Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient, ProxyRefused
+from contextguru.agent_setup.clouds import ANTHROPIC, Destination, destinations
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import Installation, installations
 from contextguru.agent_setup.locate import leads_to
@@ -21,6 +24,7 @@ from contextguru.agent_setup.service import service_for
 from contextguru.json_files import Json
 from contextguru.remembered import remembered
 from proxy.errors import GuruError
+from proxy.routes.registry import ROUTES
 
 WEEK_MS = 7 * 86_400_000
 _START = "`context-guru run -- claude` for one session, or `context-guru install` for good"
@@ -51,6 +55,7 @@ class Examination:
     def __init__(self, client: ProxyClient | None, data_dir: Path) -> None:
         self.client, self._data_dir = client, data_dir
         self._layers, self._installed = Layers(settings_files()), installations()
+        self._destinations = destinations(self._layers.environ())
         self.in_force: Json = {}
         self.week: Json = {}
         self._models: list[Json] = []
@@ -88,36 +93,54 @@ class Examination:
             if each.hook and not Path(program := shlex.split(each.hook)[0]).exists():
                 yield Finding("settings", "problem", f"The hook runs {program}, which is gone.", _again(each))
             elif each.has_service and not service_for(each.settings).file.exists():
-                message = "The service that keeps the proxy running for `claude --bare` is gone."
+                message = "The service that keeps the proxy running for `claude --bare` and Codex is gone."
                 yield Finding("settings", "warning", message, _again(each))
 
     def _routing(self) -> Iterator[Finding]:
-        setting, exported = self._layers.variable(BASE_URL), os.environ.get(BASE_URL, "")
+        if codex := next((each for each in self._installed if each.is_codex), None):
+            yield _codex_routing(codex)
+        if self._installed == [codex] and "CLAUDECODE" not in os.environ:
+            return
+        if obstacle := self._layers.obstacle():
+            yield Finding("routing", "problem", f"Claude Code goes round the proxy: {obstacle}.", "See docs/clouds.md")
+            return
+        for destination in self._destinations:
+            yield from self._claude_routing(destination)
+
+    def _claude_routing(self, destination: Destination) -> Iterator[Finding]:
+        variable, installed = destination.variable, [each for each in self._installed if not each.is_codex]
+        agent = "Claude Code" if destination is ANTHROPIC else f"Claude Code on {destination.route.title()}"
+        setting, exported = self._layers.variable(variable), os.environ.get(variable, "")
         url = self.client.url if self.client else "no proxy"
         under_run = leads_to(exported, url) and "x-context-guru-run" in os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "")
-        if switch := self._layers.other_cloud():
-            yield Finding("routing", "problem", f"{switch} sends Claude Code round the proxy.", f"Unset {switch}")
-        elif leads_to(setting.value, url) or (under_run and "CLAUDECODE" in os.environ):
+        if leads_to(setting.value, url) or (under_run and "CLAUDECODE" in os.environ):
             source = "`context-guru run`" if under_run else setting.source
-            yield Finding("routing", "ok", f"Claude Code is routed here by {source}.")
-            if not self._layers.variable(TOOL_SEARCH).value:
+            yield Finding("routing", "ok", f"{agent} is routed here by {source}.")
+            yield from self._aws()
+            if destination is ANTHROPIC and not self._layers.variable(TOOL_SEARCH).value:
                 message = "Behind a custom base URL, Claude Code may send every tool's schema with every request."
                 yield Finding("tool_search", "warning", message, f"Set {TOOL_SEARCH}=true, if your upstream allows it")
         elif any(each.is_suspended for each in self._installed):
             message = "Claude Code goes round the proxy, which could not be started."
             yield Finding("routing", "problem", message, "`context-guru dashboard` says why, or starts it")
-        elif setting.source != SHELL and (leads_to(exported, url) or self._installed) and setting.source:
+        elif setting.source != SHELL and (leads_to(exported, url) or installed) and setting.source:
             beaten = "the exported URL" if leads_to(exported, url) else "the installation"
-            message = f"Claude Code is not routed here: {BASE_URL} in {setting.source} overrides {beaten}."
+            message = f"{agent} is not routed here: {variable} in {setting.source} overrides {beaten}."
             yield Finding("routing", "problem", message, f"Remove it there, or keep it as the upstream with {_START}")
         else:
-            where = f"{setting.source} sends it elsewhere" if setting.value else f"nothing sets {BASE_URL}"
+            where = f"{setting.source} sends it elsewhere" if setting.value else f"nothing sets {variable}"
             message = f"A plain `claude` in this folder is not routed here: {where}."
             yield Finding("routing", "warning" if self.week.get("requests") else "problem", message, _START)
 
+    def _aws(self) -> Iterator[Finding]:
+        entry, own = self.client and Registry(self._data_dir).at(self.client.url), aws_digest(self._layers.environ())
+        if entry and entry.on_demand and own and entry.aws != own:
+            message = "The proxy was started with another AWS region or credentials than Claude Code has here."
+            yield Finding("aws", "problem", message, f"`context-guru stop`, or {_START}")
+
     def _company_proxy(self) -> Iterator[Finding]:
         environ = self._layers.environ()
-        url, variable = environ.get(BASE_URL, ""), company_proxy(environ)
+        url, variable = environ.get(self._destinations[0].variable, ""), company_proxy(environ)
         if not (variable and self.client and leads_to(url, self.client.url) and (host := loopback_host(url))):
             return
         files = sorted({self._layers.variable(name).source for name in NO_PROXY} - {"", SHELL})
@@ -155,9 +178,10 @@ class Examination:
         """Through the proxy, so that its own network, certificates and HTTPS_PROXY are what is tried."""
         assert self.client
         groups = self.client.get("breakdown", dim="provider", since=self._since)["groups"]
-        used = {each["key"] for each in groups} & {"anthropic", "openai"}
-        for provider in sorted(used | {"anthropic"} if self._installed or not used else used):
-            name = self.in_force["upstreams"].get(provider, f"of /{provider}")
+        used = {each["key"] for each in groups} & ROUTES.keys()
+        used |= {route for each in self._installed for route in each.upstreams}
+        for provider in sorted(used or [each.route for each in self._destinations]):
+            name = self.in_force["upstreams"].get(provider) or f"of /{provider}"
             fix = f"Check the network and any HTTPS_PROXY or NODE_EXTRA_CA_CERTS, or give --{provider}-upstream"
             try:
                 status, body = self.client.send("GET", f"/{provider}/v1/models", None, {"x-api-key": "none"})
@@ -165,6 +189,8 @@ class Examination:
                 status, body = 504, b""
             if b"PROXY_TOKEN" in body:
                 yield Finding("upstream", "problem", "The proxy needs its token.", "Export it as CONTEXT_GURU_TOKEN")
+            elif b"leads nowhere" in body:
+                yield Finding("upstream", "problem", f"/{provider} leads nowhere.", f"Give --{provider}-upstream")
             elif status in (502, 503, 504):
                 yield Finding("upstream", "problem", f"The upstream {name} does not answer ({status}).", fix)
             else:
@@ -199,12 +225,24 @@ class Examination:
 
 
 def _again(installation: Installation, command: str = "install") -> str:
-    return f"`context-guru {command}{' --global' * (installation.settings == user_file())}`"
+    return f"`context-guru {command}{installation.arguments}`"
+
+
+def _codex_routing(installation: Installation) -> Finding:
+    try:
+        gateways = CodexSetup([]).gateways()
+    except GuruError as error:
+        return Finding("settings", "problem", f"{error}.", "Mend that file: Codex cannot use it either")
+    if any(leads_to(url, installation.url) for url in gateways.values()):
+        return Finding("routing", "ok", f"Codex is routed to {installation.url} by its config.toml.")
+    message = "Codex goes round the proxy: its provider has changed, or the proxy could not be started."
+    return Finding("routing", "problem", message, _again(installation))
 
 
 def _staleness(installation: Installation, running: str) -> str:
     try:
-        changed = Daemon(installation.variables).fingerprint != running
+        environ = CodexSetup([]).variables() if installation.is_codex else None
+        changed = Daemon(installation.variables, environ).fingerprint != running
     except GuruError as error:
         return f"The proxy could not be started again: {error}."
     return "The proxy runs with old options: they, or a file that they name, have changed since." * changed

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from contextguru.agent_setup import aws, clouds
 from contextguru.agent_setup.network import NO_PROXY, is_intercepted
 from contextguru.json_files import Json, parse_object, read_bytes
 from proxy.cachemodel.compaction import WINDOW_HEADER
@@ -20,7 +21,6 @@ SIDE_EFFECTS = (
     "Behind any custom base URL, Claude Code has no Remote Control, and may need [1m] after the model's name "
     "for the 1M window."
 )
-_OTHER_CLOUDS = tuple(f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY"))
 _COMPACTION_VARIABLES = ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE")
 _MANAGED_FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 MANAGED_FOLDER = Path(_MANAGED_FOLDERS.get(sys.platform, "/etc/claude-code"))
@@ -130,17 +130,35 @@ class Layers:
 
     def goes_to_anthropic(self) -> bool:
         gateway = self.variable(BASE_URL).value
-        return not gateway or f"{gateway}/".startswith("https://api.anthropic.com/")
+        return not self.uses_a_cloud() and (not gateway or f"{gateway}/".startswith("https://api.anthropic.com/"))
 
     def may_use_a_subscription(self) -> bool:
         """Judged by what is not set: the login itself is never read."""
         has_key = any(self.variable(name).value for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
         has_helper = any("apiKeyHelper" in settings for settings in self.documents.values())
-        return not (has_key or has_helper or self.other_cloud())
+        return not (has_key or has_helper or self.uses_a_cloud())
 
-    def other_cloud(self) -> str:
-        """The switch, if any, that makes Claude Code ignore the base URL."""
-        return next((name for name in _OTHER_CLOUDS if self.variable(name).value.lower() in ("1", "true", "yes")), "")
+    def uses_a_cloud(self) -> bool:
+        return bool(clouds.clouds_in(self.environ()) or clouds.unserved_switch(self.environ()))
+
+    def obstacle(self) -> str:
+        """Why Claude Code cannot be sent to a proxy, if that is so."""
+        environ = self.environ()
+        if switch := clouds.unserved_switch(environ):
+            return f"{switch} chooses a service that the proxy has no route for"
+        exporter = next((name for name, settings in self.documents.items() if settings.get("awsCredentialExport")), "")
+        if exporter and aws.signs(environ):
+            return (
+                f"awsCredentialExport in {exporter} gives credentials that the proxy cannot sign with "
+                "(a credential_process in your AWS profile would do)"
+            )
+        return ""
+
+    def managed_address(self) -> str:
+        """Says which managed file keeps Claude Code from any proxy, if one does."""
+        changed = clouds.pointed_at("", self.environ())
+        name = next((name for name in changed if self.is_managed(name)), "")
+        return f"{self.variable(name).source} sets {name}" if name else ""
 
     def has_our_window(self) -> bool:
         """One that we set is named in the headers too."""
@@ -163,6 +181,8 @@ class Layers:
 
 
 def side_effects(layers: Layers) -> list[str]:
+    if layers.uses_a_cloud():
+        return []
     notes = [SIDE_EFFECTS]
     if not layers.loses_tool_search() and not layers.variable(TOOL_SEARCH).value:
         notes.append(

@@ -47,7 +47,17 @@ def proxy_url(text: str) -> str:
     if not usable:
         raise BadOption("--url: write http://HOST:PORT or https://HOST, with no user or password")
     path = parts.path.rstrip("/")
-    for ending in ("/v1", "/anthropic", "/openai", "/dashboard"):
+    for ending in (
+        "/v1",
+        "/anthropic",
+        "/openai",
+        "/bedrock",
+        "/mantle",
+        "/vertex",
+        "/foundry",
+        "/azure",
+        "/dashboard",
+    ):
         path = path.removesuffix(ending)
     return f"{parts.scheme}://{parts.netloc}{path}"
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from contextguru.agent_setup import retirement
+from contextguru.agent_setup.aws import AWS_VARIABLES, SWITCHES, aws_of, has_aws_secret
 from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
@@ -48,9 +49,12 @@ class Daemon:
 
     def __init__(self, variables: Mapping[str, str], agent_environ: Mapping[str, str] | None = None) -> None:
         """It reaches the provider as an agent with that environment would: by default, Claude Code in this folder."""
-        self.network = network_of(Layers(settings_files()).environ() if agent_environ is None else agent_environ)
+        agent_environ = Layers(settings_files()).environ() if agent_environ is None else agent_environ
+        aws = aws_of(agent_environ)
+        self.network = network_of(agent_environ) | aws
         self.variables = {name: value for name, value in variables.items() if name not in SECRET_VARIABLES}
-        withheld = (OPTION_VARIABLES - SECRET_VARIABLES) | SERVICE_VARIABLES | {*NETWORK_VARIABLES}
+        withheld = (OPTION_VARIABLES - SECRET_VARIABLES) | SERVICE_VARIABLES | {*NETWORK_VARIABLES, *SWITCHES}
+        withheld |= {*AWS_VARIABLES} if aws else set()
         self._environ = {name: value for name, value in os.environ.items() if name not in withheld}
         self._environ |= self.network | self.variables
         self.options = from_environment(ProxyOptions, self._environ)
@@ -99,7 +103,8 @@ class Daemon:
     def needs_a_secret(self) -> bool:
         """Whether only a process that was started from the user's shell can start it."""
         unused = set() if self.server.server_keys else set(KEY_VARIABLES)
-        return has_password(self.network) or any(map(self._environ.get, SECRET_VARIABLES - unused))
+        in_the_way_out = has_password(self.network) or has_aws_secret(self.network)
+        return in_the_way_out or any(map(self._environ.get, SECRET_VARIABLES - unused))
 
     def log_of(self, url: str) -> Path:
         return self.registry.folder / f"{url.rpartition(':')[2]}.log"

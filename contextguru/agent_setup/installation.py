@@ -1,10 +1,11 @@
-"""A lasting set-up in one of Claude Code's settings files, and all that is needed to undo it.
+"""A lasting set-up in one of Claude Code's settings files or in Codex's hooks, and all that is needed to undo it.
 
 Its record and a backup lie beside the file, so that undoing needs neither a proxy nor the data directory.
 """
 
 import copy
 import hashlib
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from contextguru.agent_setup.claude_settings import (
     user_file,
     window_line,
 )
+from contextguru.agent_setup.clouds import DESTINATIONS, FOUNDRY_RESOURCE
 from contextguru.agent_setup.network import loopback_exemption
 from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
 from contextguru.stored_names import current_variables
@@ -27,6 +29,7 @@ from proxy.errors import BadOption, GuruError
 
 HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "SessionEnd")
 """The second brings back a proxy that crashed, or left for idleness, under an open session. The third ends pings."""
+_CODEX_HOOKS = "hooks.json"
 _OUR_COMMAND = " -m contextguru "
 
 
@@ -39,7 +42,11 @@ def record_of(settings: Path) -> Path:
 
 
 def backup_of(settings: Path) -> Path:
-    return _folder(settings) / f"{settings.stem}.backup.json"
+    return _folder(settings) / f"{settings.stem}.backup{settings.suffix}"
+
+
+def codex_hooks_file() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser().absolute() / _CODEX_HOOKS
 
 
 def _digest(content: bytes | None) -> str:
@@ -52,6 +59,10 @@ class Installation:
     url: str
     upstream: str = ""
     """Where the agent went before, if that was not the provider."""
+    gateways: dict[str, str] = field(default_factory=dict)
+    """The same by route, for one that is not on Anthropic's."""
+    fallbacks: dict[str, str] = field(default_factory=dict)
+    """By cloud, Claude Code's base URL while the proxy cannot start."""
     variables: dict[str, str] = field(default_factory=dict)
     """The proxy's options. Empty if it is hosted."""
     env: dict[str, str] = field(default_factory=dict)
@@ -66,7 +77,7 @@ class Installation:
     service_folders: list[str] = field(default_factory=list)
     """Those that were made for the service's file."""
     network: dict[str, str] = field(default_factory=dict)
-    """The company proxy and certificates of the latest session, which the service has no shell to learn from."""
+    """The latest session's company proxy, certificates and AWS profile, which the service has no shell to ask for."""
 
     def __post_init__(self) -> None:
         self.variables = current_variables(self.variables)
@@ -80,12 +91,33 @@ class Installation:
             raise BadOption(f"{record_of(settings)} is damaged; delete it, and run `context-guru uninstall`") from None
 
     @property
-    def base_url(self) -> str:
-        return f"{self.url}/anthropic"
+    def is_codex(self) -> bool:
+        return self.settings.name == _CODEX_HOOKS
+
+    @property
+    def arguments(self) -> str:
+        """Those with which `install` and `uninstall` mean this one."""
+        return " codex" if self.is_codex else " --global" * (self.settings == user_file())
+
+    @property
+    def upstreams(self) -> dict[str, str]:
+        return self.gateways or {"anthropic": self.upstream}
+
+    @property
+    def routed(self) -> dict[str, str]:
+        """The variables that send Claude Code to the proxy."""
+        return {
+            DESTINATIONS[name].variable: DESTINATIONS[name].at(self.url) for name in self.fallbacks or ["anthropic"]
+        }
+
+    @property
+    def direct(self) -> dict[str, str]:
+        """Those that send it round the proxy."""
+        return {DESTINATIONS[name].variable: url for name, url in self.fallbacks.items()} or {BASE_URL: self.upstream}
 
     @property
     def is_suspended(self) -> bool:
-        return self.env.get(BASE_URL) != self.base_url
+        return not (self.is_codex or self.routed.items() <= self.env.items())
 
     def set_window(self, tokens: int) -> None:
         """In place of the one that it has. 0 takes that out."""
@@ -100,7 +132,7 @@ class Installation:
         original = without_us(self.settings)
         content = encoded(self._added_to(checked(parse_object(original, self.settings), self.settings)))
         self.written = _digest(content)
-        self.made_folder = earlier.made_folder if earlier else not self.settings.parent.exists()
+        self.made_folder = earlier.made_folder if earlier else self.made_folder or not self.settings.parent.exists()
         # The backup may hold the user's own keys.
         replace_file(_folder(self.settings) / ".gitignore", b"*\n")
         if original is None:
@@ -120,11 +152,12 @@ class Installation:
         replace_file(record_of(self.settings), encoded(record))
 
     def _added_to(self, settings: Json) -> Json:
-        own_headers = settings.setdefault("env", {}).get(HEADERS)
-        settings["env"] |= self.env
+        own_headers = settings.get("env", {}).get(HEADERS)
+        if self.env:
+            settings["env"] = settings.get("env", {}) | self.env
         if HEADERS in self.env and own_headers:
             settings["env"][HEADERS] = f"{own_headers}\n{self.env[HEADERS]}"
-        for event in HOOK_EVENTS if self.hook else ():
+        for event in (HOOK_EVENTS[:2] if self.is_codex else HOOK_EVENTS) if self.hook else ():
             groups = settings.setdefault("hooks", {}).setdefault(event, [])
             if not isinstance(groups, list):
                 raise BadOption(f'{self.settings}: "hooks.{event}" should be a list')
@@ -135,8 +168,8 @@ class Installation:
 
 
 def installations() -> list[Installation]:
-    """Those that apply here, the strongest first."""
-    return [found for path in (*local_files(), user_file()) if (found := Installation.load(path))]
+    """Those that apply here, the strongest first and Codex's last."""
+    return [found for path in (*local_files(), user_file(), codex_hooks_file()) if (found := Installation.load(path))]
 
 
 def file_to_change(*, everywhere: bool) -> Path:
@@ -202,7 +235,8 @@ def _restore_env(env: Json, original: Json, ours: dict[str, str] | None) -> None
     if ours is None:
         # The record was deleted, but a dead URL must still go.
         url = env.get("CONTEXT_GURU_URL")
-        ours = {"CONTEXT_GURU_URL": url, BASE_URL: f"{url}/anthropic", HEADERS: PING_HEADER} if url else {}
+        ours = {"CONTEXT_GURU_URL": url, FOUNDRY_RESOURCE: "", HEADERS: PING_HEADER} if url else {}
+        ours |= {each.variable: each.at(url) for each in DESTINATIONS.values() if url}
         ours |= loopback_exemption({name: str(value) for name, value in original.items()}, str(url))
         if url and (line := window_line(env.get(WINDOW))) in str(env.get(HEADERS)).split("\n"):
             ours |= {WINDOW: env[WINDOW], HEADERS: f"{PING_HEADER}\n{line}"}

@@ -154,10 +154,10 @@ def _absolute_paths(variables: Mapping[str, str]) -> dict[str, str]:
 def _behind_us(gateway: str, provider: str, data_dir: Path) -> str:
     """One of our own proxies is nobody's gateway: what counts is where it leads."""
     for installation in installations():
-        if provider == "anthropic" and leads_to(gateway, installation.url):
-            return installation.upstream
+        if leads_to(gateway, installation.url) and provider in installation.upstreams:
+            return installation.upstreams[provider]
     ours = (entry for entry in Registry(data_dir).entries() if leads_to(gateway, entry.url))
-    return next((entry.upstreams[provider] for entry in ours), ROUTES[provider].upstream_for(gateway))
+    return next((entry.upstreams.get(provider, "") for entry in ours), ROUTES[provider].upstream_for(gateway))
 
 
 def _usable(name: str, url: str) -> str:

@@ -4,8 +4,9 @@ import argparse
 import os
 from pathlib import Path
 
-from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, Layers, settings_files
+from contextguru.agent_setup.claude_settings import HEADERS, Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient, Unreachable, proxy_url, token_in
+from contextguru.agent_setup.clouds import DESTINATIONS, destinations
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.registry import Registry
 from contextguru.cli.flags import Parser
@@ -34,7 +35,8 @@ def data_dir(flags: argparse.Namespace) -> Path:
 
 def find_proxy(flags: argparse.Namespace) -> ProxyClient | None:
     layers, registry = Layers(settings_files()), Registry(data_dir(flags))
-    routed = (os.environ.get(BASE_URL, ""), layers.variable(BASE_URL).value)
+    variable = destinations(layers.environ())[0].variable
+    routed = (os.environ.get(variable, ""), layers.variable(variable).value)
     urls = (
         flags.url,
         os.environ.get("CONTEXT_GURU_URL"),
@@ -54,4 +56,4 @@ def require_proxy(flags: argparse.Namespace) -> ProxyClient:
 
 def leads_to(base_url: str, proxy: str) -> bool:
     one, other = (url.replace("//localhost:", "//127.0.0.1:") for url in (base_url, proxy))
-    return one.startswith((f"{other}/anthropic", f"{other}/openai"))
+    return one.startswith(tuple(f"{other}/{route}" for route in (*DESTINATIONS, "openai", "azure")))

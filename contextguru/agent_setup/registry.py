@@ -14,6 +14,7 @@ import psutil
 from filelock import FileLock
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from contextguru.agent_setup.aws import aws_digest
 from contextguru.agent_setup.network import way_out
 from contextguru.json_files import encoded, read_bytes, replace_file
 from contextguru.options import GROUPS, LogOptions, ServerOptions, from_environment, variable_of
@@ -34,8 +35,8 @@ _NOT_IN_FINGERPRINT |= {"starting_preset", "starting_cache_strategy", "default_c
 
 
 def fingerprint(environ: Mapping[str, str]) -> str:
-    """Differs between proxies whose version, options, option files or company proxy do."""
-    digest = hashlib.sha256(repr((version("context-guru"), way_out(environ))).encode())
+    """Differs between proxies whose version, options, option files, company proxy or AWS credentials do."""
+    digest = hashlib.sha256(repr((version("context-guru"), way_out(environ), aws_digest(environ))).encode())
     for model in GROUPS.values():
         if model is LogOptions:
             continue
@@ -55,6 +56,8 @@ class RunningProxy(BaseModel):
     fingerprint: str
     on_demand: bool
     upstreams: dict[str, str]
+    aws: str = ""
+    """A digest of the region and credentials that it was given for Bedrock."""
 
     @classmethod
     def of_this_process(cls) -> Self:
@@ -66,6 +69,7 @@ class RunningProxy(BaseModel):
             fingerprint=fingerprint(os.environ),
             on_demand=bool(server.idle_exit),
             upstreams=server.base_urls,
+            aws=aws_digest(os.environ),
         )
 
     def process(self) -> psutil.Process | None:

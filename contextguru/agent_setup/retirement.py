@@ -59,18 +59,19 @@ def stop_replaced(registry: Registry) -> None:
 
 
 def hand_over(registry: Registry, url: str) -> None:
-    """An installation has left this proxy. Any Claude Code that is open may still use it, and shows no sign of that."""
+    """An installation has left this proxy. Any agent that is open may still use it, and shows no sign of that."""
     with registry.lock():
         if (entry := registry.at(url)) and _read(registry, entry):
-            note_users(registry, entry, filter(_is_claude_code, psutil.process_iter(["cmdline"])))
+            note_users(registry, entry, filter(_is_an_agent, psutil.process_iter(["cmdline"])))
             _file(registry, entry, "replaced").touch()
             stop_replaced(registry)
 
 
-def _is_claude_code(process: psutil.Process) -> bool:
+def _is_an_agent(process: psutil.Process) -> bool:
     """Its own program, or a script that Node runs."""
     words = (process.info["cmdline"] or ())[:2]
-    return any("claude" in part.lower() for word in words for part in Path(word).parts[-3:] if part != ".claude")
+    parts = [part.lower() for word in words for part in Path(word).parts[-3:] if not part.startswith(".")]
+    return any(name in part for part in parts for name in ("claude", "codex"))
 
 
 def _is_in_use(entry: RunningProxy, use: _Use) -> bool:

@@ -91,7 +91,7 @@ class SystemdUnit(UserService):
         words = " ".join(json.dumps(word, ensure_ascii=False) for word in self._command)
         lines = (
             "[Unit]",
-            "Description=Keeps context-guru running for Claude Code",
+            "Description=Keeps context-guru running for a coding agent",
             "[Service]",
             f"ExecStart={words.replace('%', '%%').replace('$', '$$')}",
             "Restart=on-failure",

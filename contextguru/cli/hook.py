@@ -1,4 +1,4 @@
-"""`context-guru hook`: Claude Code runs this before each session and prompt, to be sure that its proxy answers.
+"""`context-guru hook`: an agent runs this before each session and prompt, to be sure that its proxy answers.
 It also runs after each session, whose cache need then be kept warm no longer.
 
 With --watch the user's service manager runs it all the time, since `claude --bare` runs no hook.
@@ -13,8 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from contextguru.agent_setup import claude_settings
-from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS, WINDOW, Layers
+from contextguru.agent_setup.aws import aws_digest, aws_of, has_aws_secret
+from contextguru.agent_setup.claude_settings import HEADERS, WINDOW, Layers
 from contextguru.agent_setup.client import ProxyClient
+from contextguru.agent_setup.clouds import BEDROCK, MANTLE, is_on
+from contextguru.agent_setup.codex_installation import CodexConfigChange
 from contextguru.agent_setup.installation import Installation, is_ours
 from contextguru.agent_setup.network import (
     NO_PROXY,
@@ -68,14 +71,39 @@ def _before_a_prompt(installation: Installation) -> Json:
         # `run`, or a project's own installation, has sent this session to another proxy.
         return {}
     network = network_of(os.environ)
-    if installation.has_service and way_out(network) != way_out(installation.network) and not has_password(network):
+    if installation.fallbacks.keys() & {BEDROCK.route, MANTLE.route}:
+        network |= aws_of(os.environ) or aws_of(installation.network)
+    is_new = way_out(network) != way_out(installation.network) or aws_of(network) != aws_of(installation.network)
+    if installation.has_service and is_new and not (has_password(network) or has_aws_secret(network)):
         installation.network = network
         installation.write_record()
     message = _see_to(installation, network) or _see_to_the_window(installation)
     _stop_replaced(installation)
-    if is_intercepted(os.environ, installation.url) and os.environ.get(BASE_URL) == installation.base_url:
-        return {"continue": False, "stopReason": f"context-guru: {_exempt_loopback(installation)}"}
+    if all(os.environ.get(name) == url for name, url in installation.routed.items()) and not installation.is_codex:
+        if is_intercepted(os.environ, installation.url):
+            return {"continue": False, "stopReason": f"context-guru: {_exempt_loopback(installation)}"}
+        if reason := _other_credentials(installation, network):
+            return {"continue": False, "stopReason": f"context-guru: {reason}"}
     return {"systemMessage": f"context-guru: {message}"} if message else {}
+
+
+def _other_credentials(installation: Installation, network: Mapping[str, str]) -> str:
+    """The proxy signs for every session, and another may be open, so its account is never changed unasked."""
+    # With that switch, Claude Code hides its keys from a hook.
+    if not aws_of(network) or is_on(os.environ, "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB"):
+        return ""
+    # Slow to import.
+    from contextguru.agent_setup.registry import Registry
+
+    entry = Registry(Path(installation.variables["DATA_DIR"])).at(installation.url)
+    if not entry or entry.aws == aws_digest(network):
+        return ""
+    is_kept = installation.has_service and has_aws_secret(network)
+    return (
+        "the proxy was started with another AWS region or credentials than this session has. To change to this "
+        f"session's, run `context-guru {f'install{installation.arguments}' if is_kept else 'stop'}`; "
+        "to have both, `context-guru run -- claude`."
+    )
 
 
 def _see_to_the_window(installation: Installation) -> str:
@@ -109,19 +137,31 @@ def _watch(settings: Path) -> None:
     while installation := Installation.load(settings):
         if message := _see_to(installation, installation.network):
             print(message, flush=True)
-        time.sleep(_RETRY_SECONDS if installation.is_suspended else _WATCH_SECONDS)
+        time.sleep(_RETRY_SECONDS if _is_suspended(installation) else _WATCH_SECONDS)
 
 
 def _see_to(installation: Installation, network: Mapping[str, str]) -> str:
     try:
         _have_running(installation, network)
     except GuruError as error:
-        _point(installation, installation.upstream)
-        return f"{error}. Until it does, Claude Code goes straight to {installation.upstream}."
-    if installation.is_suspended:
-        _point(installation, installation.base_url)
-        return "the proxy is back."
-    return ""
+        if installation.is_codex:
+            CodexConfigChange.load(installation.settings.parent).suspend()
+            return f"{error}. Until it does, new Codex sessions go straight to their provider."
+        _point(installation, installation.direct)
+        return f"{error}. Until it does, Claude Code goes straight to {' and '.join(installation.direct.values())}."
+    if not _is_suspended(installation):
+        return ""
+    if installation.is_codex:
+        CodexConfigChange.load(installation.settings.parent).resume()
+    else:
+        _point(installation, installation.routed)
+    return "the proxy is back."
+
+
+def _is_suspended(installation: Installation) -> bool:
+    if installation.is_codex:
+        return CodexConfigChange.load(installation.settings.parent).is_suspended
+    return installation.is_suspended
 
 
 def _stop_replaced(installation: Installation) -> None:
@@ -145,9 +185,10 @@ def _have_running(installation: Installation, network: Mapping[str, str]) -> Non
     Daemon(installation.variables, network).keep_at(installation.url)
 
 
-def _point(installation: Installation, base_url: str) -> None:
-    if _settings(installation).get("env", {}).get(BASE_URL) == installation.env[BASE_URL] != base_url:
-        installation.env[BASE_URL] = base_url
+def _point(installation: Installation, base_urls: dict[str, str]) -> None:
+    now, ours = _settings(installation).get("env", {}), installation.env
+    if changed := {name: url for name, url in base_urls.items() if now.get(name) == ours[name] != url}:
+        installation.env |= changed
         _rewrite(installation)
 
 

@@ -1,11 +1,14 @@
-"""`context-guru install`: Claude Code goes through the proxy from now on."""
+"""`context-guru install`: Claude Code or Codex goes through the proxy from now on."""
 
+import argparse
 import os
 from pathlib import Path
 
-from contextguru.agent_setup import claude_settings, retirement
+from contextguru.agent_setup import claude_settings, clouds, retirement
+from contextguru.agent_setup.agents.base import Route
+from contextguru.agent_setup.agents.codex import UNCOUNTED_WINDOW, CodexSetup
+from contextguru.agent_setup.aws import region_of
 from contextguru.agent_setup.claude_settings import (
-    BASE_URL,
     HEADERS,
     PING_HEADER,
     TOOL_SEARCH,
@@ -14,16 +17,22 @@ from contextguru.agent_setup.claude_settings import (
     window_line,
 )
 from contextguru.agent_setup.client import TOKEN_HEADER, header_lines
+from contextguru.agent_setup.codex_installation import CodexConfigChange
 from contextguru.agent_setup.command_lines import hook_command, shell_command
 from contextguru.agent_setup.daemon import Daemon
-from contextguru.agent_setup.installation import Installation, backup_of, file_to_change, without_us
+from contextguru.agent_setup.installation import Installation, backup_of, codex_hooks_file, file_to_change, without_us
 from contextguru.agent_setup.launch import Launched, add_launch_flags, launch
+from contextguru.agent_setup.locate import leads_to
 from contextguru.agent_setup.network import is_intercepted, loopback_exemption
 from contextguru.agent_setup.server_settings import ask_before_switching_off
 from contextguru.agent_setup.service import service_for
-from contextguru.agent_setup.window import Window, add_window_flag, choose_window
+from contextguru.agent_setup.window import Window, add_window_flag, check_window, choose_window
 from contextguru.cli.flags import Parser
-from proxy.errors import BadOption
+from contextguru.json_files import read_bytes
+from proxy.errors import BadOption, GuruError
+from proxy.routes.aws import Bedrock, Mantle
+from proxy.routes.registry import ROUTES
+from proxy.routes.vertex import host_of
 
 _IDLE_EXIT = "30d"
 """Where there is no service, a session without hooks depends on the proxy's being there still."""
@@ -32,77 +41,141 @@ _IDLE_EXIT = "30d"
 def main(arguments: list[str]) -> None:
     parser = Parser(
         prog="context-guru install",
-        usage="%(prog)s [--global] [options]",
-        description="Points Claude Code at the proxy for this project, with a hook and a service that keep it running. "
+        usage="%(prog)s [claude|codex] [--global] [options]",
+        description="Points Claude Code at the proxy for this project, or Codex for every project, with a hook and a "
+        "service that keep it running. "
         "It backs the settings up, and writes no key. `context-guru uninstall` undoes it.",
         allow_abbrev=False,
     )
+    parser.add_argument("agent", nargs="?", choices=("claude", "codex"), default="claude", help="default: claude")
     parser.add_argument("--global", dest="everywhere", action="store_true", help="for every project")
     parser.add_argument("--no-status-line", action="store_true", help="add none; one of your own is always kept")
     add_launch_flags(parser)
     add_window_flag(parser)
     flags = parser.parse_flags(arguments)
-    path = file_to_change(everywhere=flags.everywhere)
-    layers, earlier = _users_own_settings(everywhere=flags.everywhere), Installation.load(path)
-    if not flags.without_server_settings:
-        ask_before_switching_off(layers)
+    check_window(flags.compact_window, flags.agent)
     if not flags.url and not os.environ.get("IDLE_EXIT"):
         vars(flags).setdefault("IDLE_EXIT", _IDLE_EXIT)
+    (_install_codex if flags.agent == "codex" else _install_claude_code)(flags)
 
-    gateways = {"anthropic": layers.variable(BASE_URL).value}
+
+def _install_claude_code(flags: argparse.Namespace) -> None:
+    path = file_to_change(everywhere=flags.everywhere)
+    layers = _users_own_settings(everywhere=flags.everywhere)
+    if not flags.without_server_settings:
+        ask_before_switching_off(layers)
+
+    gateways = clouds.gateways(layers.environ())
     launched = launch(flags, gateways, layers.environ(), subscription=layers.may_use_a_subscription())
-    url, daemon = launched.client.url, launched.daemon
     window = choose_window(flags.compact_window, launched.client, "claude", layers.own_compaction())
-    installation = Installation(settings=path, url=url, env=_variables(launched, layers, path, window.tokens))
-    installation.upstream, installation.compact_window = layers.variable(BASE_URL).value, flags.compact_window or ""
-    if daemon:
-        # Each start takes the choices that are remembered by then.
-        installation.variables = {name: value for name, value in daemon.variables.items() if "STARTING_" not in name}
-        installation.upstream, installation.hook = daemon.server.base_urls["anthropic"], hook_command(path)
+    installation = _installation(path, launched, gateways)
+    installation.env = _variables(launched, layers, path, window.tokens)
+    installation.compact_window = flags.compact_window or ""
+    for name, gateway in installation.gateways.items():
+        installation.fallbacks[name] = gateway.removesuffix("/.") or _public_url(name, layers.environ())
     has_own_line = any("statusLine" in settings for settings in layers.documents.values())
     if not flags.no_status_line and not has_own_line:
         installation.status_line = shell_command("statusline")
-    installation.service_folders = earlier.service_folders if earlier else []
-    installation.write()
-    if daemon:
-        daemon.registry.reserve(path, url, daemon.fingerprint)
-        if earlier and earlier.url != url:
-            retirement.hand_over(daemon.registry, earlier.url)
-    service = _see_to_the_service(installation, daemon)
-
-    print(f"Claude Code now goes through {url} ({launched.description}).")
-    print(f"  Changed    {path}")
-    print(f"  Backup     {backup_of(path) if backup_of(path).exists() else 'none needed: the file is new'}")
-    print(f"  Service    {service}")
-    print(f"  Dashboard  {url}/dashboard/")
-    print(f"  Undo       context-guru uninstall{' --global' * flags.everywhere}")
+    _write(installation, launched, "Claude Code", path)
     notes = [*launched.notices, *_window_notes(window, installation, layers), *claude_settings.side_effects(layers)]
     print("It takes effect in the next session.", *notes, sep="\n")
     now = Layers(claude_settings.settings_files())
-    if (in_force := now.variable(BASE_URL)).value != installation.base_url:
-        print(f"Warning: {in_force.source} sets its own {BASE_URL}, which wins in this project.")
-    elif is_intercepted(now.environ(), url):
+    if beaten := [name for name, url in installation.routed.items() if now.variable(name).value != url]:
+        print(f"Warning: {now.variable(beaten[0]).source} sets its own {beaten[0]}, which wins in this project.")
+    elif is_intercepted(now.environ(), installation.url):
         print("Warning: this project sets its own NO_PROXY, without 127.0.0.1. Add that, or prompts will be stopped.")
+
+
+def _install_codex(flags: argparse.Namespace) -> None:
+    hooks = codex_hooks_file()
+    change = CodexConfigChange.load(hooks.parent)
+    codex = CodexSetup([], change.without_us())
+    if codex.obstacle:
+        raise BadOption(f"{codex.obstacle}, so Codex would go round the proxy. Nothing was changed")
+    without_us(hooks)  # Raises if it cannot be parsed.
+
+    launched = launch(flags, codex.gateways(), codex.variables(), subscription=False)
+    client = launched.client
+    window = choose_window(flags.compact_window, client, codex.name, codex.own_compaction())
+    values = codex.settings_for(Route(client.url, {TOKEN_HEADER: client.token} if client.token else {}, window.tokens))
+    if "model_provider" in values:
+        raise BadOption(
+            "Codex's built-in provider cannot send your token, and sessions on a provider of ours could not be resumed "
+            "after `uninstall`. Nothing was changed: use `context-guru run -- codex`"
+        )
+    if not leads_to(CodexSetup([], change.with_values(values)).gateways()[codex.route], client.url):
+        raise BadOption(f"The profile that {change.config} names sets the provider's address. Nothing was changed")
+    installation = _installation(hooks, launched, codex.gateways())
+    installation.made_folder = not hooks.parent.exists()
+    try:
+        change.write(values)
+        _write(installation, launched, "Codex", change.config)
+    except GuruError:
+        if not Installation.load(hooks):
+            change.undo()
+        raise
+    notes = [*launched.notices, *window.notes, *([UNCOUNTED_WINDOW] if window.tokens else [])]
+    if installation.hook:
+        notes.append("Codex runs the hooks that start the proxy only once you trust them: type /hooks in Codex.")
+    if client.token:
+        notes.append("Codex reads your token from CONTEXT_GURU_TOKEN, so export that in your shell's profile.")
+    print("It takes effect in the next session.", *notes, sep="\n")
+
+
+def _installation(path: Path, launched: Launched, gateways: dict[str, str]) -> Installation:
+    installation, daemon = Installation(settings=path, url=launched.client.url), launched.daemon
+    if daemon:
+        # Each start takes the choices that are remembered by then.
+        installation.variables = {name: value for name, value in daemon.variables.items() if "STARTING_" not in name}
+        installation.hook = hook_command(path)
+    upstreams = {
+        name: daemon.server.base_urls[name] if daemon else ROUTES[name].upstream_for(url)
+        for name, url in gateways.items()
+    }
+    installation.upstream = upstreams.pop("anthropic", "")
+    installation.gateways = upstreams
+    return installation
+
+
+def _public_url(cloud: str, environ: dict[str, str]) -> str:
+    if cloud == "vertex":
+        return f"https://{host_of(environ.get('CLOUD_ML_REGION') or 'us-east5')}/v1"
+    regional = {"bedrock": Bedrock.regional_url, "mantle": Mantle.regional_url}
+    return regional.get(cloud, "").format(region_of(environ))
+
+
+def _write(installation: Installation, launched: Launched, agent: str, changed: Path) -> None:
+    daemon, url, earlier = launched.daemon, installation.url, Installation.load(installation.settings)
+    installation.service_folders = earlier.service_folders if earlier else []
+    installation.write()
+    if daemon:
+        daemon.registry.reserve(installation.settings, url, daemon.fingerprint)
+        if earlier and earlier.url != url:
+            retirement.hand_over(daemon.registry, earlier.url)
+    service, has_backup = _see_to_the_service(installation, daemon), read_bytes(backup_of(changed))
+
+    print(f"{agent} now goes through {url} ({launched.description}).")
+    print(f"  Changed    {changed}{', and hooks.json and .env beside it' * installation.is_codex}")
+    print(f"  Backup     {backup_of(changed) if has_backup else 'none needed: the file is new'}")
+    print(f"  Service    {service}")
+    print(f"  Dashboard  {url}/dashboard/")
+    print(f"  Undo       context-guru uninstall{installation.arguments}")
 
 
 def _users_own_settings(*, everywhere: bool) -> Layers:
     layers = Layers(claude_settings.settings_files(["user"] if everywhere else claude_settings.SOURCES), without_us)
     if layers.faults:
         raise BadOption(f"{layers.faults[0]}. Nothing was changed: mend it, and install again")
-    if switch := layers.other_cloud():
-        raise BadOption(f"{switch} is set, so Claude Code would go round the proxy. Nothing was changed")
-    if layers.is_managed(BASE_URL):
-        source = layers.variable(BASE_URL).source
-        raise BadOption(f"{source} sets {BASE_URL}, and beats your settings. Nothing was changed")
+    if obstacle := layers.obstacle() or layers.managed_address():
+        raise BadOption(f"{obstacle}, so Claude Code would go round the proxy. Nothing was changed")
     return layers
 
 
 def _see_to_the_service(installation: Installation, daemon: Daemon | None) -> str:
     """Returns what to tell the user."""
-    service, hook_only = (
-        service_for(installation.settings),
-        "after a reboot, `claude --bare` needs a plain `claude` first",
-    )
+    service, hook_only = service_for(installation.settings), "after a reboot, only the hook starts the proxy"
+    if not installation.is_codex:
+        hook_only = "after a reboot, `claude --bare` needs a plain `claude` first"
     if not daemon or daemon.needs_a_secret() or not service.has_manager():
         service.remove(installation.service_folders)
         if not daemon:
@@ -136,7 +209,7 @@ def _variables(launched: Launched, layers: Layers, path: Path, window: int) -> d
             "Claude Code must send your token, and no secret is written to its settings. Add "
             f'`export {HEADERS}="{TOKEN_HEADER}: ${variable}"` to your shell\'s profile, and install again'
         )
-    env = {BASE_URL: f"{client.url}/anthropic", "CONTEXT_GURU_URL": client.url}
+    env = clouds.pointed_at(client.url, layers.environ()) | {"CONTEXT_GURU_URL": client.url}
     # Even with no company proxy today: one may be exported in the shell of any later session.
     env |= loopback_exemption(layers.environ(), client.url)
     layers.refuse_a_managed_interception(env, client.url)

@@ -23,7 +23,7 @@ _USAGE = """usage: context-guru COMMAND [--help]
 
 Start
   run -- AGENT   run claude, codex, opencode or any command behind the proxy
-  install        put Claude Code behind it from now on; `uninstall` undoes that
+  install        put Claude Code or Codex behind it from now on; `uninstall` undoes that
   replay         what it would have saved on your past sessions
   demo           the dashboard, on simulated traffic
 See

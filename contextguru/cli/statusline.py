@@ -57,7 +57,7 @@ def _routed_to() -> str:
         return base_url
     from contextguru.agent_setup.installation import installations
 
-    return next((installation.url for installation in installations()), "")
+    return next((installation.url for installation in installations() if not installation.is_codex), "")
 
 
 def _session() -> Json:
@@ -70,7 +70,7 @@ def _switch(arguments: list[str] | None) -> None:
     from contextguru.agent_setup.command_lines import shell_command
     from contextguru.agent_setup.installation import installations
 
-    if not (installation := next(iter(installations()), None)):
+    if not (installation := next((each for each in installations() if not each.is_codex), None)):
         raise BadOption("nothing is installed here; `context-guru install` adds the status line too")
     installation.status_line = "" if arguments is None else shell_command("statusline", *arguments)
     installation.write()

@@ -26,7 +26,7 @@ def compaction_limit(prepared: Prepared, shaped: Shaped, earlier: EarlierUsage, 
     # On Bedrock the betas are in the body.
     if prompt > window or "context-1m" in str(conversation.value("anthropic_beta") or headers.get("anthropic-beta")):
         window = max(window, LARGEST_WINDOW)
-    limits = [agents_limit(agent_name(headers), window), conversation.dialect.compacts_at(conversation)]
+    limits = [agents_limit(agent_name(headers, conversation), window), conversation.dialect.compacts_at(conversation)]
     # A thread that has gone on past a limit is not held to it: users can move it, or sent it off.
     passed = earlier.before_previous if prepared.identity.compacting else earlier.previous
     survived = passed.prompt if passed else 0
@@ -63,7 +63,7 @@ def sent_request(
         previous=prompt_before(1, earlier.previous),
         before_previous=prompt_before(2, earlier.before_previous),
         limit=limit,
-        earlier_limit=agents_limit(agent_name(headers), window) if window else None,
+        earlier_limit=agents_limit(agent_name(headers, shaped.conversation), window) if window else None,
         earlier_line=CompactWindow.line,
         first=shaped.entry.parent is None,
         compacting=prepared.identity.compacting,

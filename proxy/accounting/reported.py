@@ -29,7 +29,7 @@ def header(prepared: Prepared) -> Outcome:
         provider=request.route.name,
         route=request.dialect.path,
         model=conversation.model if conversation else "",
-        agent=agent_name(request.headers),
+        agent=agent_name(request.headers, conversation),
         one_shot=is_one_shot(request.headers),
         project=project_name(conversation) if conversation else "",
         run=request.headers.get("x-context-guru-run", "")[:64],

@@ -20,6 +20,11 @@ _ASKS_FOR_A_SUMMARY = (
 _LARGEST_PROBE = 2048
 _CODEX_COMPACTION = re.compile(r'"request_kind"\s*:\s*"compaction"')
 _ONE_SHOT = re.compile(r"codex_exec/|claude-cli/\S+ \(\w+, sdk-cli\b")
+_OPENINGS = {
+    "claude-cli": ("x-anthropic-billing-header: cc_version=", "You are Claude Code", "You are a Claude agent"),
+    "codex": ("You are Codex", "You are a coding agent running in the Codex CLI"),
+    "opencode": ("You are opencode", "You are OpenCode"),
+}
 _WORKING_FOLDER = re.compile(r"orking directory: ([^\n]{1,500})|<cwd>([^<]{1,500})</cwd>")
 
 
@@ -98,11 +103,16 @@ def _asks_for_a_summary(conversation: Conversation) -> bool:
 
 def _is_chore(headers: Mapping[str, str], conversation: Conversation) -> bool:
     """These agents declare tools on every real step."""
-    return not conversation.tools.declared and agent_name(headers).startswith(("claude-cli", "codex", "opencode"))
+    return not conversation.tools.declared and agent_name(headers, conversation).startswith(tuple(_OPENINGS))
 
 
-def agent_name(headers: Mapping[str, str]) -> str:
-    return re.split(r"[/\s]", headers.get("user-agent", "")[:64], maxsplit=1)[0]
+def agent_name(headers: Mapping[str, str], conversation: Conversation | None) -> str:
+    name = re.split(r"[/\s]", headers.get("user-agent", "")[:64], maxsplit=1)[0]
+    if name != "litellm" or conversation is None:
+        return name
+    # LiteLLM sends its own user agent, but an agent's system prompt still says who it is.
+    first = conversation.system.blocks[:2]
+    return next((agent for agent, starts in _OPENINGS.items() if any(text.startswith(starts) for text in first)), name)
 
 
 def is_one_shot(headers: Mapping[str, str]) -> bool:

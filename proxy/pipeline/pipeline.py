@@ -142,7 +142,7 @@ class Pipeline:
         return Situation(
             conversation=conversation,
             headers=request.headers,
-            agent=agent_name(request.headers),
+            agent=agent_name(request.headers, conversation),
             sent_at=prepared.sent_at,
             main=not thread,
             one_shot=is_one_shot(request.headers),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from proxy.dialects.registry import DIALECTS
-from proxy.routes.base import Route, under_v1
+from proxy.routes.base import Route, under_v1, versioned
 
 
 class AnthropicRoute(Route):
@@ -20,7 +20,7 @@ class AnthropicRoute(Route):
         return path.removeprefix("/v1") if path.startswith("/v1/api/") else path
 
     def url(self, base_url: str, path: str, headers: Mapping[str, str]) -> str:
-        return base_url.removesuffix("/.").removesuffix("/v1") + path
+        return versioned(base_url, path) if base_url.endswith("/.") else base_url.removesuffix("/v1") + path
 
     def is_subscription(self, headers: Mapping[str, str]) -> bool:
         return headers.get("authorization", "").startswith("Bearer sk-ant-oat")

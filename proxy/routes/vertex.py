@@ -32,7 +32,7 @@ class Vertex(Route):
         return without_version(agent_base_url)
 
     def url(self, base_url: str, path: str, headers: Mapping[str, str]) -> str:
-        base_url = base_url or f"https://{_host(_location(path))}/v1"
+        base_url = base_url or f"https://{host_of(_location(path))}/v1"
         if path.startswith("/v1beta1/"):
             return re.sub(r"/(?:\.|v1|v1beta1)$", "", base_url) + path
         return versioned(base_url, path)
@@ -60,7 +60,7 @@ def _location(path: str) -> str:
     return found[1] if (found := _LOCATION.search(path)) else "global"
 
 
-def _host(location: str) -> str:
+def host_of(location: str) -> str:
     if location == "global":
         return "aiplatform.googleapis.com"
     if location in ("us", "eu"):

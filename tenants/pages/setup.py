@@ -10,7 +10,6 @@ from django.http import HttpRequest, HttpResponse
 from dashboard.adapt.window import window_choice
 from dashboard.pages import render_tab
 from proxy.cachemodel.compaction import WINDOW_HEADER
-from proxy.dialects.base import Provider
 from tenants.addresses import base_url
 from tenants.credentials import TOKEN_HEADER
 from tenants.models import LABEL_LENGTH, Service, Tenant
@@ -19,6 +18,17 @@ from tenants.services import tokens
 from tenants.traffic.tenancy import config_of
 
 _PLACEHOLDER = "YOUR_TOKEN"
+_CLAUDE_CLOUDS = {
+    "bedrock": ("ANTHROPIC_BEDROCK_BASE_URL", "/bedrock", "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK."),
+    "mantle": (
+        "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+        "/mantle",
+        "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK.",
+    ),
+    "vertex": ("ANTHROPIC_VERTEX_BASE_URL", "/vertex/v1", "Keep your ANTHROPIC_VERTEX_PROJECT_ID and CLOUD_ML_REGION."),
+    "foundry": ("ANTHROPIC_FOUNDRY_BASE_URL", "/foundry", "Unset ANTHROPIC_FOUNDRY_RESOURCE."),
+}
+"""The variable, its path, and what else to do."""
 _ABOUT_THE_WINDOW = (
     " Your preset has long threads compacted earlier. If you set your own window, or turned compaction off, leave out"
     " the two lines that name one. A holdout measures it only under `context-guru run`."
@@ -62,16 +72,21 @@ def _context(request: HttpRequest, token: str) -> dict[str, object]:
 
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:
     owner, url, recipes = signed_in(request), base_url(request), []
+    choice = window_choice(owner.pk, config_of(owner, Service.current().default_config))
+    window = choice.tokens if choice.in_preset else None
     if (server_key := _uses_server_key(owner, "anthropic")) is not None:
-        choice = window_choice(owner.pk, config_of(owner, Service.current().default_config))
-        window = choice.tokens if choice.in_preset else None
         recipes.append(_claude_code(f"{url}/anthropic", token, window, server_key=server_key))
     if (server_key := _uses_server_key(owner, "openai")) is not None:
         recipes.append(_codex(f"{url}/openai/v1", token, server_key=server_key))
+    for cloud in _CLAUDE_CLOUDS:
+        if (server_key := _uses_server_key(owner, cloud)) is not None:
+            recipes.append(_claude_code_on(cloud, url, token, window, server_key=server_key))
+    if (server_key := _uses_server_key(owner, "azure")) is not None:
+        recipes.append(_codex_on_azure(f"{url}/azure", token, server_key=server_key))
     return recipes
 
 
-def _uses_server_key(owner: Tenant, provider: Provider) -> bool | None:
+def _uses_server_key(owner: Tenant, provider: str) -> bool | None:
     """None if the account has no such upstream."""
     upstream = settings.UPSTREAMS.chosen(provider, getattr(owner, f"up_{provider}"))
     return None if upstream is None else upstream.credentials is not None
@@ -84,12 +99,28 @@ def _summary(*, server_key: bool) -> str:
 
 
 def _claude_code(url: str, token: str, window: int | None, *, server_key: bool) -> Recipe:
-    headers = ([] if server_key else [f"{TOKEN_HEADER}: {token}"]) + ([f"{WINDOW_HEADER}: {window}"] if window else [])
     wanted = {
         "ANTHROPIC_BASE_URL": url,
         "ANTHROPIC_AUTH_TOKEN": token if server_key else "",
-        "ANTHROPIC_CUSTOM_HEADERS": "\n".join(headers),
         "ENABLE_TOOL_SEARCH": "true",
+    }
+    return _with_variables("Claude Code", _summary(server_key=server_key), wanted, "" if server_key else token, window)
+
+
+def _claude_code_on(cloud: str, url: str, token: str, window: int | None, *, server_key: bool) -> Recipe:
+    variable, path, advice = _CLAUDE_CLOUDS[cloud]
+    wanted = {f"CLAUDE_CODE_USE_{cloud.upper()}": "1", variable: url + path}
+    if server_key:
+        wanted[f"CLAUDE_CODE_SKIP_{cloud.upper()}_AUTH"] = "1"
+    needs_advice = not server_key or cloud not in ("bedrock", "mantle")
+    summary = f"{_summary(server_key=server_key)} {advice * needs_advice}".strip()
+    return _with_variables(f"Claude Code on {cloud.title()}", summary, wanted, token, window)
+
+
+def _with_variables(agent: str, summary: str, wanted: dict[str, str], token: str, window: int | None) -> Recipe:
+    headers = {TOKEN_HEADER: token, WINDOW_HEADER: window}
+    wanted = wanted | {
+        "ANTHROPIC_CUSTOM_HEADERS": "\n".join(f"{name}: {value}" for name, value in headers.items() if value),
         "CLAUDE_CODE_AUTO_COMPACT_WINDOW": str(window or ""),
     }
     variables = {name: value for name, value in wanted.items() if value}
@@ -97,7 +128,7 @@ def _claude_code(url: str, token: str, window: int | None, *, server_key: bool) 
         "Try it in one shell": "".join(f'export {name}="{value}"\n' for name, value in variables.items()) + "claude",
         "To keep it, add this to ~/.claude/settings.json": json.dumps({"env": variables}, indent=2),
     }
-    return Recipe("Claude Code", _summary(server_key=server_key) + (_ABOUT_THE_WINDOW if window else ""), snippets)
+    return Recipe(agent, summary + (_ABOUT_THE_WINDOW if window else ""), snippets)
 
 
 def _codex(url: str, token: str, *, server_key: bool) -> Recipe:
@@ -112,3 +143,13 @@ def _codex(url: str, token: str, *, server_key: bool) -> Recipe:
         "With the Python SDK": f'OpenAI(base_url="{url}", {identity})',
     }
     return Recipe("Codex and OpenAI clients", _summary(server_key=server_key), snippets)
+
+
+def _codex_on_azure(url: str, token: str, *, server_key: bool) -> Recipe:
+    own_key = "" if server_key else 'env_key = "AZURE_OPENAI_API_KEY"\n'
+    toml = (
+        'model_provider = "azure"\n\n[model_providers.azure]\nname = "Azure"\n'
+        f'base_url = "{url}"\nwire_api = "responses"\n{own_key}http_headers = {{ "{TOKEN_HEADER}" = "{token}" }}'
+    )
+    snippets = {"Put this in ~/.codex/config.toml, with its first line above any [table]": toml}
+    return Recipe("Codex on Azure OpenAI", _summary(server_key=server_key), snippets)

@@ -34,6 +34,9 @@ def test_an_account_chooses_between_its_own_key_and_the_services_identity(provid
         page = ada.http.get("/dashboard/settings/").raise_for_status().text
         assert "Bedrock upstream" in page and "Vertex upstream" not in page
         ada.http.put("/api/me", json={"up_bedrock": "company"}).raise_for_status()
+        setup = ada.http.get("/dashboard/setup/").raise_for_status().text
+        assert "ANTHROPIC_BEDROCK_BASE_URL" in setup and "CLAUDE_CODE_SKIP_BEDROCK_AUTH" in setup
+        assert "VERTEX" not in setup
         assert invoke({}).is_success and invoke(SIGNED).is_success
         assert service.http.delete("/bedrock/inference-profiles/k3x9q2", headers=token).status_code == 403
         assert cloud.signers == [None, *[("AKIDPROXY", "eu-west-1", "bedrock")] * 2]

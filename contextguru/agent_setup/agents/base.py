@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from contextguru.agent_setup import clouds
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS
 from contextguru.agent_setup.network import company_proxy, loopback_exemption
 from proxy.cachemodel.compaction import WINDOW_HEADER
@@ -45,7 +46,7 @@ class Agent:
     def gateways(self) -> dict[str, str]:
         """Where it goes without us, by the providers that it may use. Empty means the provider itself."""
         openai = self.environ.get("OPENAI_BASE_URL") or self.environ.get("OPENAI_API_BASE", "")
-        return {"anthropic": self.environ.get(BASE_URL, ""), "openai": openai}
+        return {"anthropic": self.environ.get(BASE_URL, ""), "openai": openai} | clouds.gateways(self.environ)
 
     def variables(self) -> dict[str, str]:
         """Its environment, once it has read its own files."""
@@ -67,6 +68,7 @@ class Agent:
 
     def point_at(self, route: Route) -> None:
         self.environ |= {BASE_URL: route.anthropic, "OPENAI_BASE_URL": route.openai} | self.exemption(route)
+        self.environ |= clouds.pointed_at(route.url, self.environ)
         if "OPENAI_API_BASE" in self.environ:
             self.environ["OPENAI_API_BASE"] = route.openai
         for name in (HEADERS, "OPENAI_CUSTOM_HEADERS"):

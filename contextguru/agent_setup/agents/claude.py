@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from contextguru.agent_setup import clouds
 from contextguru.agent_setup.agents.base import Agent, Route
 from contextguru.agent_setup.claude_settings import (
-    BASE_URL,
     HEADERS,
     SHELL,
     SOURCES,
@@ -38,15 +38,10 @@ class ClaudeCodeSetup(Agent):
         managed = {str(path): layers.documents.get(str(path), {}) for path in managed_files()}
         layers.documents = managed | {_FLAG: self._flag_settings} | layers.documents
         self.warnings += [f"{fault}; it was left alone, and any gateway in it is not used." for fault in layers.faults]
-        if layers.is_managed(BASE_URL):
-            self.warnings.append(
-                f"{layers.variable(BASE_URL).source} sets {BASE_URL}, so Claude Code will go round the proxy."
-            )
-        if switch := layers.other_cloud():
-            self.warnings.append(f"{switch} is set, so Claude Code will go round the proxy.")
+        self._obstacle = layers.obstacle() or layers.managed_address()
 
     def gateways(self) -> dict[str, str]:
-        return {"anthropic": self._layers.variable(BASE_URL).value}
+        return clouds.gateways(self.variables())
 
     def variables(self) -> dict[str, str]:
         return self._layers.environ()
@@ -64,7 +59,11 @@ class ClaudeCodeSetup(Agent):
         return side_effects(self._layers)
 
     def point_at(self, route: Route) -> None:
-        ours = {BASE_URL: route.anthropic, HEADERS: route.header_lines(self._layers.variable(HEADERS).value)}
+        if self._obstacle:
+            self.warnings.append(f"{self._obstacle}, so Claude Code will go round the proxy.")
+            return
+        ours = clouds.pointed_at(route.url, self.variables())
+        ours[HEADERS] = route.header_lines(self._layers.variable(HEADERS).value)
         ours["CONTEXT_GURU_URL"] = route.url
         if self._layers.loses_tool_search():
             ours[TOOL_SEARCH] = "true"
@@ -74,11 +73,12 @@ class ClaudeCodeSetup(Agent):
         ours |= self.exemption(route)
         self._layers.refuse_a_managed_interception(ours, route.url)
         self.environ |= ours
-        if any(self._layers.variable(name).source not in ("", SHELL) for name in ours):
+        # Headers from the shell may hold a key, and need no file.
+        if beaten := {name: ours[name] for name in ours if self._layers.variable(name).source not in ("", SHELL)}:
             # Only this flag beats a settings file. It gets a private file, since the headers may hold a token.
             self._scratch = tempfile.TemporaryDirectory(prefix="context-guru-", ignore_cleanup_errors=True)
             path = Path(self._scratch.name, "settings.json")
-            replace_file(path, encoded(self._flag_settings | {"env": self._flag_settings.get("env", {}) | ours}))
+            replace_file(path, encoded(self._flag_settings | {"env": self._flag_settings.get("env", {}) | beaten}))
             if self.values_of(_FLAG):
                 self.add_last(_FLAG, str(path))
             else:

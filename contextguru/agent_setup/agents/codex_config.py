@@ -15,8 +15,10 @@ SYSTEM_FOLDER = Path("/etc/codex")
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|(\S*))""", re.MULTILINE)
 
 
-def read_config(home: Path, profile: str, overrides: Iterable[str]) -> Json:
-    config = _merged(_read(SYSTEM_FOLDER / "config.toml"), _read(home / "config.toml"))
+def read_config(home: Path, profile: str, overrides: Iterable[str], own: str | None = None) -> Json:
+    """`own` stands in for the user's file."""
+    users = _read(home / "config.toml") if own is None else parse_config(own.encode(), home / "config.toml")
+    config = _merged(_read(SYSTEM_FOLDER / "config.toml"), users)
     if name := profile or config.get("profile"):
         # Before 0.134 a profile was a table.
         config = reduce(_merged, (table(config, "profiles", str(name)), _read(home / f"{name}.config.toml")), config)
@@ -49,8 +51,12 @@ def _merged(weaker: Json, stronger: Json) -> Json:
 
 
 def _read(path: Path) -> Json:
+    return parse_config(read_bytes(path) or b"", path)
+
+
+def parse_config(content: bytes, path: Path) -> Json:
     try:
-        return tomllib.loads((read_bytes(path) or b"").decode("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise BadOption(f"{path} is not valid TOML ({error}); it was left alone") from None
 

@@ -35,8 +35,10 @@ class Opencode(Agent):
     def gateways(self) -> dict[str, str]:
         exported = super().gateways()
         own = {dialect: self._base_url(name) or exported[dialect] for dialect, name in self._providers.items()}
-        # Its Anthropic base URL holds the /v1 that an upstream is given with each request.
-        return own | {"anthropic": own["anthropic"].rstrip("/").removesuffix("/v1")}
+        # It adds no /v1 to its Anthropic base URL, whereas an upstream is given one unless it ends in /.
+        url = own["anthropic"].rstrip("/")
+        lacks_version = self._base_url(self._providers["anthropic"]) and not url.endswith("/v1")
+        return own | {"anthropic": f"{url}/." if lacks_version else url.removesuffix("/v1")}
 
     def point_at(self, route: Route) -> None:
         urls = {"anthropic": f"{route.anthropic}/v1", "openai": route.openai}

@@ -6,6 +6,8 @@ import pytest
 
 from contextguru.agent_setup.agents import agent_for, codex_config
 from contextguru.agent_setup.agents.base import Route
+from contextguru.options import ServerOptions, from_environment
+from proxy.routes.registry import ROUTES
 
 ROUTE = Route("http://127.0.0.1:8787", {"x-context-guru-run": "abc"})
 HOSTED = Route("https://guru.example", {"x-context-guru-token": "cg_live_secret"})
@@ -120,9 +122,12 @@ def test_codex_keeps_its_provider_and_login_though_a_key_is_exported_and_there_i
         assert (provider["requires_openai_auth"], provider.get("env_key")) == (True, None)
 
 
-def test_opencodes_anthropic_gateway_is_not_given_a_second_v1(home):
-    write(home / "project/opencode.json", '{"provider": {"anthropic": {"options": {"baseURL": "http://gw/a/v1/"}}}}')
-    assert agent_for("opencode", []).gateways()["anthropic"] == "http://gw/a"
+@pytest.mark.parametrize("url", ["http://gw", "http://gw/v1", "http://gw/a/v1/", "http://gw/a", "http://gw/v2/"])
+def test_opencodes_anthropic_gateway_neither_gains_nor_loses_a_v1(home, url):
+    write(home / "project/opencode.json", json.dumps({"provider": {"anthropic": {"options": {"baseURL": url}}}}))
+    given = {"ANTHROPIC_UPSTREAM": agent_for("opencode", []).gateways()["anthropic"]}
+    upstream = from_environment(ServerOptions, given).anthropic_upstream
+    assert ROUTES["anthropic"].url(upstream, "/v1/messages", {}) == f"{url.rstrip('/')}/messages"
 
 
 def test_opencode_is_read_with_its_comments_and_routed_by_a_variable(home):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.product import Product
@@ -19,7 +21,7 @@ def findings(report):
 def test_a_healthy_proxy_that_shrinks_nothing_says_why_and_names_the_unpriced_model(user):
     user.guru("run", "claude", "ask", env={"MODEL": "house-model-9"})
     done = user.guru("run", "claude", "env")
-    url = done.stderr.split()[1]
+    url = json.loads(done.stdout)["CONTEXT_GURU_URL"]
     found = findings(user.json("doctor", env={"ANTHROPIC_BASE_URL": f"{url}/anthropic"}))
     assert found["routing"].startswith("ok")
     assert found["upstream"].startswith("ok")

@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from contextguru.agent_setup.claude_settings import local_files
-from contextguru.agent_setup.installation import Installation
+from contextguru.agent_setup.installation import Installation, codex_hooks_file
 from contextguru.agent_setup.launch import proxy_variables
 from contextguru.options import ServerOptions, from_environment
 from proxy.errors import BadOption
@@ -37,6 +37,12 @@ def test_a_request_goes_where_the_agents_own_openai_base_url_leads(home, path):
 def test_an_installed_proxy_is_not_taken_for_the_gateway(home):
     Installation(settings=local_files()[0], url="http://127.0.0.1:8787", upstream=GATEWAY).write()
     assert proxy_variables({}, {"anthropic": "http://localhost:8787/anthropic"})["ANTHROPIC_UPSTREAM"] == GATEWAY
+
+
+def test_nor_is_the_one_that_codex_is_installed_with(home):
+    default = ROUTES["openai"].upstream
+    Installation(settings=codex_hooks_file(), url="http://127.0.0.1:8787", gateways={"openai": default}).write()
+    assert proxy_variables({}, {"openai": "http://127.0.0.1:8787/openai/v1"})["OPENAI_UPSTREAM"] == default
 
 
 def test_a_gateway_with_a_password_is_refused_without_repeating_it(home):
