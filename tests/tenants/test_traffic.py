@@ -82,6 +82,7 @@ def test_an_account_follows_the_default_wherever_its_own_document_is_silent(mana
     finally:
         manager.http.put("/api/default-config", json={"config_yaml": ""}).raise_for_status()
     assert "conservative" in user.get("options")["default_config"]
+    assert "strategy: adaptive" in user.get("options")["default_config"]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from contextguru.options import Address
 class Server(DaphneServer):  # type: ignore[misc]
     def listen_success(self, port: object) -> None:
         super().listen_success(port)
-        deferToThread(print_banner)  # type: ignore[no-untyped-call]
+        deferToThread(print_banner)
 
     def kill_all_applications(self) -> Any:
         """daphne sends no lifespan events, and the parts have records to flush."""
