@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bench.history.comparison import Newest, usually_compared
@@ -11,8 +11,9 @@ from bench.history.replay import Replay
 from bench.history.report import Report, build_report
 from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.options import from_environment
-from contextguru.remembered import remembered, remembering
+from contextguru.remembered import Choices, remembered, remembering
 from dashboard.adapt.store import Estimate, Findings
+from proxy.config import Config
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
 
@@ -21,8 +22,18 @@ def list_prices() -> Prices:
     return Prices.load(from_environment(ProxyOptions, os.environ).model_prices)
 
 
-def has_own_window() -> bool:
-    return bool(Layers(settings_files()).own_compaction())
+def new_replay(
+    configs: Mapping[str, Config], prices: Prices, choices: Choices, *, models: Mapping[str, str], cache_ttl: str = ""
+) -> Replay:
+    """It claims nothing that the user's own settings rule out."""
+    return Replay(
+        configs,
+        prices,
+        models=models,
+        cache_ttl=cache_ttl,
+        own_window=bool(Layers(settings_files()).own_compaction()),
+        declined_pings=choices.subscription_pings is False,
+    )
 
 
 def keep(report: Report, paths: Sequence[Path], data_dir: Path, *, is_all: bool) -> Findings:
@@ -52,6 +63,6 @@ def replay_newest(paths: Sequence[Path], data_dir: Path) -> Findings:
     """Takes a few seconds at most, because someone is waiting."""
     choices, prices, newest = remembered(data_dir), list_prices(), Newest(History(paths))
     configs = usually_compared(choices.preset, choices.cache_strategy)
-    replay = Replay(configs, prices, models=newest.models(prices), own_window=has_own_window())
+    replay = new_replay(configs, prices, choices, models=newest.models(prices))
     newest.add_to(replay)
     return keep(build_report(replay), paths, data_dir, is_all=newest.is_all)

@@ -46,6 +46,8 @@ class Conversation:
     agent: str
     session: str
     subagent: str = ""
+    one_shot: bool = False
+    """The agent was given one task, as by `claude -p` or `codex exec`."""
     folder: str = ""
     """The last name of the working folder, which is what the proxy files a request under."""
     repository: str = ""

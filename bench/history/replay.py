@@ -86,9 +86,11 @@ class Replay:
         models: Mapping[str, str] | None = None,
         cache_ttl: str = "",
         own_window: bool = False,
+        declined_pings: bool = False,
     ) -> None:
         self.configs, self.models = configs, models or {}
         self._prices, self._lifetime, self._own_window = prices, _LIFETIMES[cache_ttl], own_window
+        self._declined_pings = declined_pings
         self._added: list[tuple[Replayed, Traffic, Traffic, dict[str, Traffic]]] = []
 
     @property
@@ -98,7 +100,12 @@ class Replay:
     def add(self, conversation: Conversation) -> None:
         recording = read_recording(conversation)
         as_recorded = Scenario(key=len(self._added), recording=recording, prices=self._prices)
-        scenario = replace(as_recorded, model=self._model_for(conversation), client_lifetime=self._lifetime)
+        scenario = replace(
+            as_recorded,
+            model=self._model_for(conversation),
+            client_lifetime=self._lifetime,
+            declined_pings=self._declined_pings,
+        )
         played: dict[Hashable, Traffic] = {}
 
         def traffic(config: Config) -> Traffic:

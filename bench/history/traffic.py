@@ -34,6 +34,8 @@ class Scenario:
     """In place of the recorded ones, at today's prices."""
     client_lifetime: int = 0
     """In place of the one that the agent asked Anthropic for."""
+    declined_pings: bool = False
+    """The user has a Claude subscription, and does not want it pinged."""
 
     @property
     def bound(self) -> bool:
@@ -79,7 +81,8 @@ class ReplayedAgent:
         else:
             self._promised = automatic_lifetime(self._model).seconds
             self._lifetime = self._recording.lifetime or max(self._promised, _UNPAID_LIFETIME)
-        self._pingable = self._explicit or (conversation.dialect == "responses" and self._promised > FIVE_MINUTES)
+        self._pingable = conversation.dialect == "responses" and self._promised > FIVE_MINUTES
+        self._pingable |= self._explicit and not scenario.declined_pings
         has_tools = conversation.tools or any(
             each.message.calls for step in self._recording.steps for each in step.reply
         )
@@ -143,18 +146,23 @@ class ReplayedAgent:
 
         That follows the strategy as it starts out, before it has learnt anything. The bill follows what it learns.
         """
-        config, main = self._config.cache, not self._recording.conversation.subagent
+        config, conversation = self._config.cache, self._recording.conversation
+        main, one_shot = not conversation.subagent, conversation.one_shot
         if not self._explicit:
             return self._promised, step.at - previous.at > automatic_lifetime(self._model).cold_after()
         policy = POLICIES[config.policy]
-        lifetime = policy.lifetime(Arrival(config=config, rates=rates, main=main, asked=self._promised))
+        lifetime = policy.lifetime(
+            Arrival(config=config, rates=rates, main=main, one_shot=one_shot, asked=self._promised)
+        )
         pause = step.at - previous.at - CacheLifetime(lifetime, lifetime, explicit=True).cold_after()
-        if pause <= 0:
-            return lifetime, False
+        if pause <= 0 or not self._pingable:
+            return lifetime, pause > 0
         idle = IdleThread(
             config=config,
             rates=rates,
             main=main,
+            one_shot=one_shot,
+            age=previous.at - self._recording.steps[0].at,
             lifetime=lifetime,
             prefix=self._prompt(previous),
             waiting_for=previous.waiting_for,
@@ -215,6 +223,7 @@ class ReplayedAgent:
             reusable=reusable,
             pingable=self._pingable,
             main=not self._recording.conversation.subagent,
+            one_shot=self._recording.conversation.one_shot,
             waiting_for=waiting_for,
             stop_reason="tool_use" if waiting_for == "own_tool" else "end_turn",
             asked=self._lifetime,

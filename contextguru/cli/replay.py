@@ -18,7 +18,7 @@ from bench.history.report import Report, build_report
 from bench.history.terminal import console, first_figures, print_report, progress_bar
 from contextguru.agent_setup.locate import add_data_dir, data_dir
 from contextguru.cli.flags import Parser
-from contextguru.findings import has_own_window, keep, list_prices
+from contextguru.findings import keep, list_prices, new_replay
 from contextguru.remembered import remembered
 from proxy.cachemodel.config import STRATEGIES
 from proxy.errors import BadOption, GuruError
@@ -49,12 +49,10 @@ def main(arguments: list[str]) -> None:
     gc.set_threshold(100_000)
     newest = Newest(history)
     models = _models(flags.model, newest, prices)
-    new_replay = partial(
-        Replay, configs, prices, models=models, cache_ttl=flags.client_cache, own_window=has_own_window()
-    )
-    replay, interrupted = new_replay(), False
+    start = partial(new_replay, configs, prices, choices, models=models, cache_ttl=flags.client_cache)
+    replay, interrupted = start(), False
     if not (newest.is_all or flags.json):
-        newest.add_to(first := new_replay())
+        newest.add_to(first := start())
         console(stderr=True).print(first_figures(build_report(first), shown), end="", soft_wrap=True)
     try:
         _replay_all(history, replay)

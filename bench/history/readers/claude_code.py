@@ -57,6 +57,7 @@ class Record(msgspec.Struct, rename="camel"):
     is_sidechain: bool = False
     is_compact_summary: bool = False
     cwd: str = ""
+    entrypoint: str | None = None
     timestamp: str = ""
     request_id: str | None = None
     request_ref: str = ""
@@ -320,6 +321,7 @@ class ClaudeCodeTranscript(Transcript):
             agent="claude-code",
             session=line.session_id or self.name,
             subagent=subagent,
+            one_shot=line.entrypoint == "sdk-cli",
             folder=folder_name(line.cwd),
             repository=folder_name(checkout) if worktree else self._repository,
         )

@@ -156,6 +156,7 @@ class CodexRollout(Transcript):
         self._own_from = msgspec.convert(meta.get("subagent_history_start_ordinal") or 0, int)
         conversation.session = (spawned_by and _text(meta.get("session_id"))) or spawned_by or self._thread or self.name
         conversation.subagent = self._thread if spawned_by else ""
+        conversation.one_shot = meta.get("originator") == "codex_exec"
         conversation.folder = folder_name(_text(meta.get("cwd")))
         conversation.repository = _repository(_text((meta.get("git") or {}).get("repository_url")))
         conversation.system = _text((meta.get("base_instructions") or {}).get("text") or meta.get("instructions"))

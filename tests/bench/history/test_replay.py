@@ -30,7 +30,7 @@ from proxy.errors import BadOption
 from proxy.pricing import Prices
 from proxy.usage import Billed, Usage
 from tests.support.agent import long_log
-from tests.support.transcripts import START, ClaudeCodeLog, billed, write_lines, write_transcript
+from tests.support.transcripts import START, ClaudeCodeLog, CodexLog, billed, write_lines, write_transcript
 
 PRICES = Prices()
 CUTTING = {"cut": Config(pipeline=("collapse",))}
@@ -197,6 +197,25 @@ def test_the_pings_after_a_conversations_end_are_on_its_bill():
     working.messages[1]["content"] = [{"type": "tool_use", "id": "t", "name": "Bash", "input": {}}]
     replayed = replay(working, compared([], ["auto"]))
     assert replayed.proxied["off+auto"].usd - replayed.direct.usd == pytest.approx(8 * 100_000 * 0.2e-6)
+    assert replay(working, compared([], ["auto"]), declined_pings=True).proxied["off+auto"].ping_usd == 0
+
+
+@pytest.mark.parametrize(
+    ("entrypoint", "originator", "one_shot"), [("cli", "codex-tui", False), ("sdk-cli", "codex_exec", True)]
+)
+def test_a_run_that_nobody_comes_back_to_is_known_and_not_kept_warm(tmp_path, entrypoint, originator, one_shot):
+    claude, codex = ClaudeCodeLog(entrypoint=entrypoint), CodexLog("c", START, "gpt-5.5")
+    claude.user("Hello")
+    claude.assistant("m1", usage=Usage(cache_write=50_000))
+    codex.records[0]["payload"]["originator"] = originator
+    for role in ("user", "assistant"):
+        codex.item({"type": "message", "role": role, "content": [{"type": "input_text", "text": "Hello"}]})
+    codex.usage(Usage(fresh_input=5000, output_tokens=5))
+    paths = [write_lines(tmp_path / "a.jsonl", claude.records), write_lines(tmp_path / "b.jsonl", codex.records)]
+    found = list(History(paths).conversations())
+    assert [each.one_shot for each in found] == [one_shot] * 2
+    replayed = replay(found[0], compared([], ["adaptive"]))
+    assert (replayed.proxied["off+adaptive"].usd == replayed.direct.usd) == one_shot
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3], ids=["plain", "codex", "bound"])
