@@ -70,18 +70,18 @@ def get_cache_state(request: ViewerRequest, session: Text, tenant: Text = "") ->
     return cache_state(request.auth.tenant_in_view(tenant) or request.auth.tenant, session, _now_ms(), settings.PRICES)
 
 
-class Press(BaseModel):
+class ManualPingInput(BaseModel):
     session: Text = Field(min_length=1)
     thread: Text | None = ""
 
 
 @router.post("/me/cache/ping", auth=Scope.TENANT, response=dict[str, Any])
-def post_ping(request: ViewerRequest, press: Press) -> HttpResponse:
+def post_ping(request: ViewerRequest, asked: ManualPingInput) -> HttpResponse:
     """Sends one ping now, on a thread of the caller's own. 409: `cold`, `not held`, `over budget`. 429: `too soon`."""
     if not request.auth.hosted and not request.auth.manager:
         raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may send a ping")
     try:
-        state = _held(ThreadKey(request.auth.tenant, press.session, press.thread or ""))
+        state = _held(ThreadKey(request.auth.tenant, asked.session, asked.thread or ""))
         return JsonResponse(msgspec.to_builtins(async_to_sync(hold_registry.manual_ping)(state)))
     except PingRefused as refusal:
         why = {"ping_reason": refusal.reason} if refusal.reason else {}

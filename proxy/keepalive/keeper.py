@@ -37,7 +37,7 @@ from proxy.usage import Usage
 
 log = logging.getLogger(__name__)
 
-PRESS_GAP_SECONDS = 30
+MANUAL_GAP_SECONDS = 30
 _TRAVEL_SECONDS = 1
 _HARMLESS_SETBACK_SECONDS = 5
 _REFUSALS_TO_SUSPEND = 3
@@ -70,7 +70,7 @@ class Keeper:
         self._clock, self._store, self._book, self._publish = clock, store, book, publish
         self._prices = prices
         self._states: LRUCache[ThreadKey, HoldState] = LRUCache(_REMEMBERED)
-        self._pressed: TTLCache[ThreadKey, bool] = TTLCache(_REMEMBERED, PRESS_GAP_SECONDS, clock.now)
+        self._pinged_by_hand: TTLCache[ThreadKey, bool] = TTLCache(_REMEMBERED, MANUAL_GAP_SECONDS, clock.now)
         self._suspended: TTLCache[tuple[str, ...], bool] = TTLCache(_REMEMBERED, HOUR, clock.now)
         self._refusals: LRUCache[tuple[str, ...], int] = LRUCache(_REMEMBERED)
         self._admission = Admission(more_models=more_models, is_suspended=self._suspended.__contains__)
@@ -184,9 +184,9 @@ class Keeper:
             raise not_held(self.state(key), now)
         if self._is_cold(hold):
             raise PingRefused(409, "cold")
-        if key in self._pressed or hold.pinging:
+        if key in self._pinged_by_hand or hold.pinging:
             raise PingRefused(429, "too soon")
-        self._pressed[key] = True
+        self._pinged_by_hand[key] = True
         return self._begin(hold, manual=True)
 
     def _is_cold(self, hold: Hold) -> bool:
@@ -208,7 +208,7 @@ class Keeper:
         try:
             ping.superseded = not self._store.claim_ping(
                 hold.row_id,
-                # A press is sent to the thread's holder, and so is never stale. The ledger may think it is, since
+                # A manual ping is sent to the thread's holder, and so is never stale. The ledger may think it is, since
                 # two sessions with the same messages share one record.
                 sent_at=ping.at if ping.manual else hold.state.sent_at,
                 after=ping.at if ping.manual else ping.after,
