@@ -39,6 +39,8 @@ def main(arguments: list[str]) -> None:
     }
     if client and examined.in_force:
         status |= {name: examined.in_force[name] for name in ("version", "hosted", "preset", "cache_strategy", "mode")}
+        if theirs := examined.in_force.get("managers_strategy"):
+            status["managers_strategy"] = theirs["sentence"]
         status |= _figures(client, examined.week) | {"dashboard": f"{client.url}/dashboard/"}
     elif stored := stored_client(flags, client):
         status |= _figures(stored, stored.get("stats", since=round(time.time() * 1000) - WEEK_MS))
@@ -58,6 +60,7 @@ def _lines(status: Json) -> Iterator[str]:
     rows = {
         "Proxy": status["running"]
         and f"{status['url']} (preset {status['preset']}, cache strategy {status['cache_strategy']})",
+        "Cache": status.get("managers_strategy"),
         "Routing": status["running"] and status["routed"] and "Claude Code goes through it here",
         **{label: cost_and_saving(status[period]) for period, label in _PERIODS.items()},
         "Details": status.get("dashboard", "context-guru dashboard"),

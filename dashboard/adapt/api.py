@@ -9,7 +9,7 @@ from ninja import Router
 from ninja.errors import HttpError
 from pydantic import BaseModel, ConfigDict, Field
 
-from dashboard.access import Scope, Viewer, ViewerRequest
+from dashboard.access import ManagersStrategy, Scope, Viewer, ViewerRequest
 from dashboard.adapt.advisers import Adviser, Cache, Compaction, Options
 from dashboard.adapt.store import Change, Kind, Store
 from dashboard.adapt.tools import Tools
@@ -31,6 +31,8 @@ class InForce(Report):
     hosted: bool
     preset: str
     cache_strategy: str
+    managers_strategy: ManagersStrategy | None
+    """In force over that one now."""
     subscription_pings: bool
     mode: str
     locked: dict[Kind, str]
@@ -65,6 +67,7 @@ def get_in_force(request: ViewerRequest) -> InForce:
         hosted=viewer.hosted,
         preset=config.preset,
         cache_strategy=config.cache.strategy,
+        managers_strategy=viewer.managers_strategy(),
         subscription_pings=config.cache.keepalive_subscription,
         mode=config.mode,
         locked=store.locked(),

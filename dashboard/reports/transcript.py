@@ -5,7 +5,7 @@ from typing import Any, Literal
 from django.db.models import Q, QuerySet
 
 from dashboard.access import Viewer
-from dashboard.archive import ArchiveUnreachable, archive
+from dashboard.archive import ArchiveDamaged, ArchiveUnreachable, archive
 from dashboard.capture.recent import recent_edits
 from dashboard.capture.rows import stable_key
 from dashboard.filters import Selection
@@ -20,6 +20,8 @@ State = Literal[
     "not_captured",
     "not_permitted",
     "never_archived",
+    "missing",
+    "damaged",
     "unreachable",
     "unknown_session",
 ]
@@ -32,6 +34,8 @@ class SessionTranscript(ContentGate):
     """Oldest first."""
     total: int = 0
     """How many requests the session has, on all pages."""
+    listed: int = 0
+    """How many of them are still in the local database, and so in /api/requests."""
     archive: dict[str, Any] | None = None
     remote: str = ""
     reachable: bool | None = None
@@ -53,10 +57,11 @@ def transcript(viewer: Viewer, selection: Selection, session: str, *, fetch: boo
     rows = rows.filter(tenant_id=owner)
 
     def answer(state: State, **fields: object) -> SessionTranscript:
+        fields["listed"] = listed = rows.count()
         if "requests" not in fields:
-            fields |= {"requests": shown_to(viewer, rows[page]), "total": rows.count()}
+            fields |= {"requests": shown_to(viewer, rows[page]), "total": listed}
         return SessionTranscript.of(
-            viewer, owner, session=session, state=state, archive=entry, remote=cold.remote, **fields
+            viewer, owner, session=session, state=state, archive=entry, remote=cold.remote_for(viewer), **fields
         )
 
     if not viewer.reads_content:
@@ -67,10 +72,12 @@ def transcript(viewer: Viewer, selection: Selection, session: str, *, fetch: boo
         return answer("hot" if has_text else "cold" if entry else _why_no_text(rows))
     try:
         fetched = cold.fetch(owner, session)
+    except ArchiveDamaged as error:
+        return answer("damaged", reachable=True, error=str(error))
     except ArchiveUnreachable as error:
         return answer("unreachable", reachable=False, error=str(error))
     if fetched is None:
-        return answer("never_archived", reachable=True if cold.remote else None)
+        return answer("missing" if entry else "never_archived", reachable=True if cold.remote else None)
     return answer("fetched", requests=fetched[page], total=len(fetched), reachable=True)
 
 

@@ -67,7 +67,7 @@ class ConfigurationFilter(admin.SimpleListFilter):
 class TenantAdmin(Records):
     form = TenantForm
     actions = ACTIONS
-    list_display = ("email", "label", "role", "enabled", "preset", "requests", "spent", "saved", "seen")
+    list_display = ("email", "label", "spent", "saved", "requests", "role", "enabled", "preset", "seen")
     list_filter = ("role", "disabled", ConfigurationFilter, "capture_content", "last_seen_at")
     search_fields = ("email", "label", "=id", "=tokens__prefix")
     search_help_text = "By address, name, id, or token. Requests, spend and savings are month to date."

@@ -1,13 +1,27 @@
-"""Money and times, as the pages and the admin write them."""
+"""Money, times and changes, as the pages and the admin write them."""
 
 from datetime import UTC, datetime
 
 from django import template
 from django.utils import timezone
 from django.utils.html import format_html
+from django.utils.text import capfirst
 from django.utils.timesince import timesince
 
+from tenants.models import Tenant
+
 register = template.Library()
+_CHANGES = {field.name: str(field.verbose_name) for field in Tenant._meta.fields} | {
+    "adapt": "applied suggestion",
+    "agent_keys": "bound keys",
+    "keepalive_session": "session override",
+}
+
+
+@register.filter
+def in_words(field: str) -> str:
+    """What an audit entry is about."""
+    return capfirst(_CHANGES.get(field, field.replace("_", " "))) or ""
 
 
 @register.filter

@@ -149,25 +149,30 @@ def test_a_session_with_no_text_says_why_and_who_can_change_that(dashboard):
         ("not_captured", "", "was off at the time"),
         ("not_permitted", "", "--dashboard-trusted-cidrs"),
         ("never_archived", "", "never archived"),
-        ("unreachable", "", "The text is safe there"),
+        ("missing", "", "has since been removed"),
+        ("damaged", "", "is damaged"),
+        ("unreachable", "", "is not answering"),
     ):
         dashboard.amend("sessions/long/transcript", state=state, capture_blocked_by=blocked_by, requests=[], total=0)
         dashboard.open("#config")
         expect(dashboard.open("#config?diff=long").get_by_role("dialog")).to_contain_text(words)
 
 
-def test_cold_storage_is_asked_only_when_the_button_is_pressed(dashboard, busy, request_row):
-    hot, asked = busy.get("/api/sessions/long/transcript", limit=1) | {"total": 1}, []
+@pytest.mark.parametrize("before", ["cold", "hot"], ids=["archived", "archived and resumed"])
+def test_cold_storage_is_asked_only_when_the_button_is_pressed(dashboard, busy, request_row, before):
+    hot, asked = busy.get("/api/sessions/long/transcript", limit=1), []
+    hot |= {"total": 1, "listed": 0, "archive": {"session_id": "long"}}
 
     def archived(route):
         asked.append(fetch := "fetch=1" in route.request.url)
-        route.fulfill(json=hot | {"state": "fetched" if fetch else "cold", "requests": [request_row] * fetch})
+        route.fulfill(json=hot | {"state": "fetched" if fetch else before, "requests": [request_row] * fetch})
 
     dashboard.page.route("**/transcript?*", archived)
     page = dashboard.open("#sessions?diff=long")
     page.get_by_role("button", name="Fetch from the archive").click()
     expect(page.get_by_text("[two lines left out]")).to_be_visible()
     assert asked == [False, True]
+    expect(page.get_by_role("link", name="List its")).to_have_count(0)
 
 
 def test_a_request_that_was_left_alone_says_why(dashboard, busy):

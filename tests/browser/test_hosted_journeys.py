@@ -229,7 +229,8 @@ def test_a_managers_strategy_is_named_wherever_the_strategy_is_read(visit, servi
     user.requests(1)
     assert "Office hours" in manager.http.get("/dashboard/tenants/", params={"q": user.email}).text
     dashboard = visit(service).signed_in_as(user)
-    for tab in ("#overview", "#settings"):
+    expect(dashboard.open("#overview").locator("#next")).to_contain_text("Now: Office hours")
+    for tab in ("#keepalive", "#settings"):
         expect(dashboard.open(tab).locator("#view")).to_contain_text("“Office hours”, is in force")
     user.http.delete("/api/me/keepalive").raise_for_status()
     assert user.get("me")["tenant"]["managers_strategy"] is None

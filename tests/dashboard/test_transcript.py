@@ -87,7 +87,8 @@ def test_cold_storage_is_asked_only_on_fetch_and_only_read(shelf):
     assert get(URL, STRANGER, fetch=1)["state"] == "not_permitted"
     assert get(URL, fetch=1).items() >= {"state": "unreachable", "reachable": False}.items()
     shelf(None)
-    assert get(URL, fetch=1)["state"] == "never_archived"
+    assert get(URL, fetch=1)["state"] == "missing"
     shelf(archived)
     assert get(URL, fetch=1).items() >= {"state": "fetched", "requests": archived, "remote": "shelf:"}.items()
+    assert (get(URL, fetch=1)["listed"], get(URL, STRANGER)["remote"]) == (0, "cold storage")
     assert not Request.objects.exists()

@@ -62,7 +62,11 @@ export function withoutText(state, gate, fetchArchived) {
     case "cold":
       return action(empty("The text is in cold storage", "The figures are complete. Fetching the text reads it from the archive and changes nothing."), "Fetch from the archive", fetchArchived);
     case "unreachable":
-      return action(empty("Cold storage is not answering", "The text is safe there. ", gate.error), "Try again", fetchArchived);
+      return action(empty("Cold storage is not answering", gate.error, " What it holds cannot be read until it is back."), "Try again", fetchArchived);
+    case "missing":
+      return empty("The archived copy is gone", "This session was archived, but its object has since been removed from cold storage. Whoever runs the proxy may have a backup.");
+    case "damaged":
+      return empty("The archived copy is damaged", "Cold storage has this session's object, but it cannot be read. Whoever runs the proxy may have a backup.");
     case "never_archived":
       return empty("The text was never archived", "Cold storage answered, and holds nothing for this session.");
     case "nothing_changed":

@@ -15,7 +15,7 @@ const isShown = (request) => request.content.some(hasText) || request.extraction
 
 /** A long session holds thousands of diffs, so they are fetched by the page and drawn a few turns at a time. */
 async function turns(view, read, transcript, waiting, offset) {
-  const hasMorePages = () => offset < transcript.total && ["hot", "fetched"].includes(transcript.state);
+  const hasMorePages = () => offset < transcript.total && ["hot", "fetched", "missing", "damaged", "unreachable"].includes(transcript.state);
   while (waiting.length <= TURNS_AT_ONCE && hasMorePages()) {
     waiting = [...waiting, ...(await read(offset)).requests.filter(isShown)];
     offset += REQUESTS_PER_PAGE;
@@ -37,12 +37,13 @@ export default function sessionDrawer(view, id) {
 
   const { element, draw } = part(view, async () => {
     const transcript = await read(0).catch((error) => (error.body?.state ? error.body : Promise.reject(error)));
-    const { state, requests, total } = transcript;
+    const { state, requests, total, listed, archive } = transcript;
     if (state === "unknown_session") return withoutText(state);
     return [
       contextChart(await view.get(`sessions/${encodeURIComponent(id)}/context`)),
       note("Only the messages that context-guru rewrote are here, in order: this is not the whole conversation. ",
-        total > 0 && h("a", { href: linkTo("requests", { session: id }) }, `List its ${fmt.plural(total, "request")}`)),
+        listed > 0 && h("a", { href: linkTo("requests", { session: id }) }, listed < total ? `List the ${fmt.plural(listed, "request")} not yet archived` : `List its ${fmt.plural(listed, "request")}`)),
+      state === "hot" && archive && notice("info", "Its earlier turns are in cold storage. ", h("button.small", { type: "button", onclick: fetchArchived }, "Fetch from the archive")),
       state === "fetched" && notice("info", "Fetched from cold storage for this view. Nothing was copied back."),
       withoutText(state, transcript, fetchArchived),
       await turns(view, read, transcript, requests.filter(isShown), REQUESTS_PER_PAGE),

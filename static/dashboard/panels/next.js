@@ -7,7 +7,7 @@ const KINDS = { compaction: "Preset", cache: "Cache strategy", tools: "Tools and
 const ON_CHANGE_ONLY = { routinely: false };
 
 const recommended = (report) => report.options.find(({ option }) => option === report.recommended);
-const inForce = ({ kind, current }) => (kind === "tools" ? `${current.length || "none"} left out` : current);
+const inForce = ({ kind, current, managers_strategy: theirs }) => (kind === "tools" ? `${current.length || "none"} left out` : (theirs?.name ?? current));
 
 async function bestFirst(view) {
   const reports = await Promise.all(Object.keys(KINDS).map((kind) => view.get(`adapt/${kind}`)));

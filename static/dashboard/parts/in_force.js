@@ -15,7 +15,8 @@ const button = (text, label, onclick) => h("button.small", { type: "button", "ar
 /** `problem` outlasts the redraw that follows a refusal. */
 async function choice(view, kind, problem) {
   const { label, field, off } = CHOICES[kind];
-  const { [field]: current, locked, mode } = await view.get("adapt");
+  const { [field]: current, locked, mode, managers_strategy } = await view.get("adapt");
+  const theirs = kind === "cache" && managers_strategy;
   const why = locked[kind] || (!viewer.hosted && !viewer.manager && "It can be changed only from the proxy's own machine or a trusted address.");
   const editor = h(".stack.tight");
 
@@ -52,8 +53,9 @@ async function choice(view, kind, problem) {
     editor.querySelector("select").focus();
   }
 
-  return setting(label, current === off ? "none is on" : current,
-    why ? h("span.note", why) : [button("Change", label, withOptions(edit)), off && current !== off && button("Turn off", label, apply(() => off)), isManager() && h("span.note", "For your own account.")],
+  return setting(label, theirs ? theirs.name : current === off ? "none is on" : current,
+    why ? h("span.note", why) : [button(theirs ? "Change your own" : "Change", label, withOptions(edit)), !theirs && off && current !== off && button("Turn off", label, apply(() => off)), isManager() && h("span.note", "For your own account.")],
+    theirs && note(theirs.sentence, " To stop all pings, opt out in ", h("a", { href: linkTo("settings") }, "Settings"), "."),
     mode === "observe" && note("In observe mode it changes no request."), editor);
 }
 

@@ -61,7 +61,7 @@ def test_an_idle_session_gives_up_its_text_and_an_old_one_everything(cold):
 
 
 def test_only_a_fetch_asks_the_remote_and_it_stores_nothing(cold):
-    session("old", 41, 40), session("hot", 0), session("plain", 0, capture_content=False)
+    session("old", 41, 40), session("hot", 0), write([outcome(ts=NOW, session_id="plain")])
     cold.enforce()
     cold.calls.unlink()
     assert (state("old"), state("hot"), state("plain", fetch=1)) == ("cold", "hot", "never_archived")
@@ -70,6 +70,8 @@ def test_only_a_fetch_asks_the_remote_and_it_stores_nothing(cold):
     assert ['title="old"' in page for page in pages] == [True, False]
     assert "idle for 1 day." in pages[0]
     assert fetch("archive/old", **STRANGER).status_code == 403
+    seen_by_others = fetch("archive", **STRANGER).text + Client(**STRANGER).get("/dashboard/archive/").text
+    assert ("idle for 1 day." in seen_by_others, str(cold.remote) in seen_by_others) == (True, False)
     assert not cold.calls.exists()
     assert state("old", fetch=1) == "fetched"
     assert texts(get("archive/old")["requests"]) == ["old on day 41", "old on day 40"]
@@ -92,8 +94,10 @@ def test_an_outage_is_never_taken_for_a_session_that_was_not_archived(cold):
     [path] = cold.remote.rglob("*.gz")
     path.write_bytes(b"not gzip")
     assert "damaged" in fetch("archive/old").json()["error"]
+    assert state("old", fetch=1) == "damaged"
     path.unlink()
     assert "removed" in fetch("archive/old").json()["error"]
+    assert state("old", fetch=1) == "missing"
 
 
 @pytest.mark.parametrize(
