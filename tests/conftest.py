@@ -18,7 +18,9 @@ def provider_server():
 @pytest.fixture
 def provider(provider_server):
     provider_server.reset()
-    return provider_server
+    yield provider_server
+    # Fixtures of a wider scope use it too.
+    provider_server.reset()
 
 
 @pytest.fixture(scope="session")
