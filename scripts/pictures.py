@@ -1,4 +1,7 @@
-"""Retakes docs/images/overview.png and diff.png from `context-guru demo`: `python -m scripts.pictures`."""
+"""Retakes docs/images/overview.png and diff.png from `context-guru demo`: `python -m scripts.pictures`.
+
+The page looks best with the font Inter installed.
+"""
 
 import shutil
 import subprocess

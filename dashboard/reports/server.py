@@ -107,7 +107,7 @@ def whoami(viewer: Viewer) -> WhoAmI:
 
 def configuration() -> Configuration:
     config = server_config()
-    resolved = config.model_dump(mode="json") | {
+    resolved: dict[str, Any] = config.model_dump(mode="json") | {
         "pipeline": [step.name for step in config.steps],
         "components": {step.name: step.model_dump(mode="json") for step in config.steps},
         "proxy": settings.PROXY.model_dump(mode="json", exclude={"preset", "mode", "store"}),

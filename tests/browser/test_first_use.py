@@ -33,13 +33,17 @@ def edited_request(upstream, product, outputs):
     return found["requests"][0]
 
 
-def test_the_empty_overview_fills_after_copy_and_the_edit_is_shown_with_nothing_stored(visit, upstream, product):
+def test_empty_tabs_fill_even_after_copy_and_the_edit_is_shown_with_nothing_stored(visit, upstream, product):
     dashboard = visit(product, permissions=["clipboard-write"])
     dashboard.page.clock.install()
     page = dashboard.open()
     page.get_by_role("button", name="Copy").first.press("Enter")
+    usage = page.context.new_page()
+    usage.goto(f"{product.url}/dashboard/#usage")
+    expect(usage.get_by_text("No requests yet")).to_be_visible()
     request = edited_request(upstream, product, [orders(40, 0)])
     page.clock.fast_forward(10_000)
+    expect(usage.get_by_role("group", name="Usage by model")).to_be_visible()
     expect(page.get_by_text("2 requests in 1 session")).to_be_visible()
 
     for drawer in (f"req={request['id']}", f"diff={request['session_id']}"):

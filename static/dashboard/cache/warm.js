@@ -1,6 +1,6 @@
 // The threads whose cache is warm now, each with its countdown and its Ping button.
 
-import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, panel, send, sessionName, table, viewer } from "../kit/index.js";
+import { accountColumn, clipped, empty, fill, fmt, h, linkTo, live, notice, once, panel, send, sessionName, table, viewer } from "../kit/index.js";
 import { WAITS, WHY_NOT_HELD } from "../kit/vocabulary.js";
 
 const REFUSALS = { cold: "That cache has already expired.", "too soon": "One ping every 30 seconds is enough.", "over budget": `${WHY_NOT_HELD["over budget"]}.`, "not held": "The proxy no longer holds that thread." };
@@ -53,7 +53,7 @@ export function warmPanel(view) {
 
   function pingButton(row) {
     const isOwn = !viewer.hosted || row.tenant_id === viewer.tenant?.id;
-    return h("button.small", { type: "button", disabled: !row.pingable || !isOwn || underWay.has(keyOf(row)), "aria-label": `Ping ${keyOf(row)}`, onclick: (event) => ping(row, event.currentTarget) }, "Ping");
+    return h("button.small", { type: "button", disabled: !row.pingable || !isOwn || underWay.has(keyOf(row)), "aria-label": `Ping ${keyOf(row)}`, onclick: once((event) => ping(row, event.currentTarget)) }, "Ping");
   }
 
   const threads = live(view, async () => {

@@ -10,7 +10,7 @@ export const empty = (title, ...why) => h(".state", h("strong", title), why.leng
 
 /** The empty state of anything that is computed from requests. */
 export function noRequests(view) {
-  if (!view.isNarrowed) return empty("No requests yet", "This fills in once an agent sends its first request through the proxy.");
+  if (!view.isNarrowed) return h(".state.awaiting", h("strong", "No requests yet"), h("p", "This fills in once an agent sends its first request through the proxy."));
   return empty("No requests match", "Nothing was recorded in this time range with these filters. ", h("a", { href: linkHere(cleared([...FILTERS, "from", "to"])) }, "Show everything"));
 }
 
@@ -73,11 +73,12 @@ export function part(view, render) {
     return Boolean(isInUse || isCovered || element.ariaBusy);
   }
 
+  view.onRefresh(({ routine }) => routine && element.querySelector(":scope > .awaiting") && !shouldWait() && draw());
   draw();
   return { element, draw, shouldWait };
 }
 
-/** A `part` that is drawn once. */
+/** A `part` that is drawn once, or until there is a first request. */
 export const load = (view, render) => part(view, render).element;
 
 /** A `part` that is drawn again on `view.refresh()`, and `routinely` every ten seconds while the window is live. */
