@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from bench.history.replay import Replay, Replayed
+from proxy.cachemodel.config import DEFAULT_STRATEGY, WORTH_TURNING_OFF_PCT
 
 
 class Saving(Struct, kw_only=True):
@@ -112,9 +113,12 @@ def _command(name: str, result: PresetResult) -> str:
 
 
 def _best(results: Mapping[str, PresetResult]) -> str | None:
-    """Of two that save the same, the first."""
+    """Of two that save the same, the first. The default strategy is not given up for a trifle."""
     paying = {name: round(result.saved_usd, 9) for name, result in results.items() if result.saved_usd > 0}
-    return max(paying, key=paying.__getitem__, default=None)
+    best = max(paying, key=paying.__getitem__, default=None)
+    if best and (warm := f"{best}+{DEFAULT_STRATEGY}") in paying:
+        return warm if results[best].saved_pct - results[warm].saved_pct < WORTH_TURNING_OFF_PCT else best
+    return best
 
 
 def _grouped(replays: Sequence[Replayed], key: Callable[[Replayed], str]) -> dict[str, list[Replayed]]:

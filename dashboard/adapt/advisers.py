@@ -10,13 +10,13 @@ from typing import ClassVar
 from ninja.errors import HttpError
 
 from dashboard.access import ManagersStrategy, Viewer
-from dashboard.adapt.store import Change, Estimate, Kind, Store, Value
+from dashboard.adapt.store import Change, Estimate, Findings, Kind, Store, Value
 from dashboard.cache.forecast import forecast
 from dashboard.cache.history import read_history
 from dashboard.filters import Selection
 from dashboard.redaction import short
 from dashboard.reports.totals import Report
-from proxy.cachemodel.config import STRATEGIES
+from proxy.cachemodel.config import DEFAULT_STRATEGY, STRATEGIES, WORTH_TURNING_OFF_PCT
 from proxy.keepalive import hold_registry
 from proxy.presets import PRESETS
 
@@ -36,7 +36,7 @@ class Options(Report):
     current: Value
     options: list[Option]
     recommended: str | None
-    """The option that would have saved the most, if any would have."""
+    """The option that would have saved the most, if any is worth taking."""
     note: str
     locked: str
     """Why nothing can be applied, if so."""
@@ -52,6 +52,8 @@ class Adviser(ABC):
     def __init__(self, viewer: Viewer, store: Store) -> None:
         self.viewer, self.store = viewer, store
         self.history = Selection(tenant=viewer.tenant)
+        self._too_small: str | None = None
+        """An option whose gain is not worth a recommendation."""
 
     @abstractmethod
     def current(self) -> Value: ...
@@ -75,6 +77,7 @@ class Adviser(ABC):
     def report(self) -> Options:
         current, (options, note) = self.current(), self.options()
         paying = {each.option: each.saved_usd for each in options if each.saved_usd and each.saved_usd > 0}
+        paying.pop(self._too_small or "", None)
         offered = sorted(each.option for each in options)
         return Options(
             kind=self.kind,
@@ -105,8 +108,25 @@ class Adviser(ABC):
                 saved = own.saved_usd - now.saved_usd
                 against = f", against {now.saved_pct:.1f}% with {current}" if current != name and now.saved_usd else ""
                 evidence = f"On {source}, you would have saved {own.saved_pct:.1f}%{against}."
+                is_turning_off = (current, name) == (DEFAULT_STRATEGY, "none")
+                if is_turning_off and own.saved_pct - now.saved_pct < WORTH_TURNING_OFF_PCT:
+                    self._too_small = name
             options.append(self._option(name, f"Use the {noun} {name}", summary, saved, evidence))
         return options
+
+    def _add_the_other_step(self, options: list[Option], findings: Findings) -> None:
+        """Where the replay's best takes both a preset and a strategy, each of the two gives the figure for both."""
+        config, (preset, _, strategy) = self.viewer.config(self.viewer.tenant), (findings.best or "").partition("+")
+        strategy = strategy or "none"
+        if not findings.best or preset == config.preset or strategy == config.cache.strategy:
+            return
+        own, other = (
+            (preset, f"cache strategy {strategy}") if self.kind == "compaction" else (strategy, f"preset {preset}")
+        )
+        for option in options:
+            if option.option == own and option.evidence:
+                both = findings.results[findings.best].saved_pct
+                option.evidence += f" With the {other} too, you would have saved {both:.1f}%."
 
 
 class Compaction(Adviser):
@@ -127,7 +147,9 @@ class Compaction(Adviser):
         note = f"To compare the presets on your own transcripts, run `{again}`."
         if config.preset in estimates:
             note = f"The presets were compared on {findings.source}. `{again}` brings that up to date."
-        return self._compared("preset", summaries, estimates, findings.source, nothing="off"), note
+        options = self._compared("preset", summaries, estimates, findings.source, nothing="off")
+        self._add_the_other_step(options, findings)
+        return options, note
 
 
 class Cache(Adviser):
@@ -155,6 +177,7 @@ class Cache(Adviser):
         if findings.of(preset, config.cache.strategy):
             estimates = {name: found for name in STRATEGIES if (found := findings.of(preset, name))}
             options = self._compared("cache strategy", summaries, estimates, findings.source, nothing="none")
+            self._add_the_other_step(options, findings)
             return options, f"The strategies were compared on {findings.source}."
         ahead = forecast(read_history(self.history), time.time())
         estimates = {

@@ -30,6 +30,8 @@ STRATEGIES = {
 }
 DEFAULT_STRATEGY = "adaptive"
 """Of `run`, `install` and a new hosted service. A bare proxy has none."""
+WORTH_TURNING_OFF_PCT = 1
+"""It loses a little where nobody paused, and one pause wins that back. Advice to turn it off needs this much."""
 _SWITCHES = {"keepalive", "head_ttl_1h", "one_hour_always"}
 MAX_PINGS = 24
 MAX_PINGS_1H = 3

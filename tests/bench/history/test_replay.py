@@ -3,6 +3,7 @@ import random
 from dataclasses import replace
 from itertools import accumulate
 from statistics import mean
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -14,7 +15,7 @@ from bench.history.player import Player
 from bench.history.readers import History
 from bench.history.recording import read_recording
 from bench.history.replay import Replay, current_models
-from bench.history.report import build_report
+from bench.history.report import _best, build_report
 from bench.simulator.cache import PromptCache
 from bench.simulator.provider import Provider
 from bench.simulator.replies import Text
@@ -280,6 +281,12 @@ def test_the_usual_comparison_is_kept_and_a_what_if_is_not(capsys, folder, data_
         "economy": f"{findings.of('economy', 'adaptive').saved_pct:.1f}%",
     }
     assert lines[-1][:4] == ["context-guru", "run", "--preset", "economy"]
+
+
+@pytest.mark.parametrize(("warm", "best"), [(4.7, "economy+adaptive"), (2, "economy"), (-0.1, "economy")])
+def test_a_small_loss_does_not_turn_the_warm_cache_off(warm, best):
+    saved = {"economy": 5, "economy+adaptive": warm}
+    assert _best({name: SimpleNamespace(saved_usd=pct, saved_pct=pct) for name, pct in saved.items()}) == best
 
 
 def test_a_large_history_gets_a_first_figure_from_its_newest_part(capsys, folder, monkeypatch):

@@ -93,6 +93,16 @@ def test_each_kind_is_priced_beside_the_other_kinds_choice_until_the_replay_is_o
     assert gain("compaction") is None
 
 
+@pytest.mark.parametrize(("warm_pct", "advice"), [(4.7, None), (2, "none")])
+def test_the_warm_cache_is_not_given_up_for_a_trifle(data_dir, warm_pct, advice):
+    saved = {"conservative": 5, "conservative+adaptive": warm_pct}
+    with remembering(data_dir) as choices:
+        results = {name: Estimate(saved_usd=pct, saved_pct=pct) for name, pct in saved.items()}
+        choices.findings = Findings(at=time.time(), results=results)
+    apply("cache", "adaptive")
+    assert get("adapt/cache")["recommended"] == advice
+
+
 def test_unused_tools_are_left_out_together_and_not_reverted_after_another_edit():
     rig = Rig("conservative")
     for days_ago in (10, 8, 6, 4, 2):
