@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 from contextguru.agent_setup.insights import TOPICS
-from contextguru.agent_setup.locate import add_proxy_flags, data_dir, require_proxy
+from contextguru.agent_setup.locate import add_proxy_flags, data_dir
 from contextguru.agent_setup.printing import usd
 from contextguru.cli.flags import Parser
+from contextguru.cli.stored import proxy_or_stored
 from contextguru.json_files import Json
 from contextguru.remembered import remembered
 from proxy.errors import BadOption
@@ -24,7 +25,7 @@ def main(arguments: list[str]) -> None:
     add_proxy_flags(parser)
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     flags = parser.parse_flags(arguments)
-    client = require_proxy(flags)
+    client = proxy_or_stored(flags)
     if flags.replay:
         if client.get("adapt")["hosted"]:
             raise BadOption("--replay keeps its findings for a local proxy; here, use `context-guru replay`")

@@ -12,6 +12,8 @@ from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.locate import data_dir, find_proxy
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES
 from contextguru.cli.flags import variables_from
+from contextguru.remembered import remembered
+from proxy.cachemodel.config import DEFAULT_STRATEGY
 from proxy.errors import GuruError
 
 
@@ -57,7 +59,8 @@ class StoredClient(ProxyClient):
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         super().__init__("", token="")
-        open_database(variables)
+        # What `run` would start with, or the advice would be to turn on what is on.
+        open_database({"DEFAULT_CACHE_STRATEGY": DEFAULT_STRATEGY, **variables})
 
     def send(self, method: str, path: str, body: str | None, headers: dict[str, str]) -> tuple[int, bytes]:
         from django.test import Client as InProcess
@@ -76,7 +79,9 @@ def is_local(flags: argparse.Namespace, client: ProxyClient | None) -> bool:
 def stored_client(flags: argparse.Namespace, client: ProxyClient | None) -> ProxyClient | None:
     """In place of a proxy that is off."""
     variables = local_variables(flags)
-    return StoredClient(variables) if is_local(flags, client) and has_database(variables) else None
+    if is_local(flags, client) and (has_database(variables) or remembered(Path(variables["DATA_DIR"])).findings):
+        return StoredClient(variables)
+    return None
 
 
 def proxy_or_stored(flags: argparse.Namespace) -> ProxyClient:
