@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from contextguru.agent_setup.agents.codex import CodexSetup
 from contextguru.agent_setup.aws import aws_digest
@@ -19,6 +20,7 @@ from contextguru.agent_setup.installation import Installation, installations
 from contextguru.agent_setup.locate import leads_to
 from contextguru.agent_setup.network import NO_PROXY, company_proxy, exempt_hosts, is_intercepted, loopback_host
 from contextguru.agent_setup.printing import plural, usd
+from contextguru.agent_setup.regions import region_fault, vertex_region
 from contextguru.agent_setup.registry import Registry
 from contextguru.agent_setup.service import service_for
 from contextguru.json_files import Json
@@ -180,11 +182,18 @@ class Examination:
         groups = self.client.get("breakdown", dim="provider", since=self._since)["groups"]
         used = {each["key"] for each in groups} & ROUTES.keys()
         used |= {route for each in self._installed for route in each.upstreams}
+        environ = self._layers.environ()
+        # Vertex has a host for each region, and a company's network may reach only its own.
+        paths = {"vertex": f"/v1/projects/-/locations/{quote(vertex_region(environ), safe='')}"}
         for provider in sorted(used or [each.route for each in self._destinations]):
+            if not self.in_force["upstreams"].get(provider) and (fault := region_fault(provider, environ)):
+                yield Finding("upstream", "problem", f"/{provider} leads nowhere.", fault)
+                continue
+            path = f"/{provider}{paths.get(provider, '/v1/models')}"
             name = self.in_force["upstreams"].get(provider) or f"of /{provider}"
             fix = f"Check the network and any HTTPS_PROXY or NODE_EXTRA_CA_CERTS, or give --{provider}-upstream"
             try:
-                status, body = self.client.send("GET", f"/{provider}/v1/models", None, {"x-api-key": "none"})
+                status, body = self.client.send("GET", path, None, {"x-api-key": "none"})
             except GuruError:
                 status, body = 504, b""
             if b"PROXY_TOKEN" in body:
@@ -209,7 +218,8 @@ class Examination:
         if self.in_force["mode"] == "observe":
             return Finding("saving", "problem", "Nothing is saved: the proxy only observes.", "Drop --mode observe")
         if not requests:
-            return Finding("saving", "warning", "Nothing was saved: no request has come in seven days.", _START)
+            fix = "Start a new session of the agent" if self._installed else _START
+            return Finding("saving", "warning", "Nothing was saved: no request has come in seven days.", fix)
         # A cache strategy's saving must not hide a preset that does nothing.
         if saved and saved > 0 and (self.week["saved"] > 0 or self.in_force["preset"] == "off"):
             return Finding("saving", "ok", f"{usd(saved)} was saved on {plural(requests, 'request')} in seven days.")

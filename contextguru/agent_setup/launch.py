@@ -12,6 +12,7 @@ from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.locate import leads_to
 from contextguru.agent_setup.offer import offer
 from contextguru.agent_setup.printing import say
+from contextguru.agent_setup.regions import region_fault
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES, Registry
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.agent_setup.warm_cache import SUBSCRIPTION_FLAG, ask_about_subscription, notice
@@ -69,6 +70,9 @@ def launch(
         return _use_hosted(ProxyClient(proxy_url(flags.url)), given, gateways)
 
     variables = proxy_variables(given, gateways)
+    for route in gateways:
+        if f"{route.upper()}_UPSTREAM" not in variables and (fault := region_fault(route, agent_environ)):
+            raise BadOption(fault)
     data_dir, daemon = Path(variables["DATA_DIR"]), _daemon(variables, agent_environ)
     chosen = {name: given[name] for name in _CHOICES if name in given}
     if not {*_CHOICES, "CONFIG"} & set(variables):

@@ -24,6 +24,7 @@ from contextguru.agent_setup.installation import Installation, backup_of, codex_
 from contextguru.agent_setup.launch import Launched, add_launch_flags, launch
 from contextguru.agent_setup.locate import leads_to
 from contextguru.agent_setup.network import is_intercepted, loopback_exemption
+from contextguru.agent_setup.regions import vertex_region
 from contextguru.agent_setup.server_settings import ask_before_switching_off
 from contextguru.agent_setup.service import service_for
 from contextguru.agent_setup.window import Window, add_window_flag, check_window, choose_window
@@ -139,7 +140,7 @@ def _installation(path: Path, launched: Launched, gateways: dict[str, str]) -> I
 
 def _public_url(cloud: str, environ: dict[str, str]) -> str:
     if cloud == "vertex":
-        return f"https://{host_of(environ.get('CLOUD_ML_REGION') or 'us-east5')}/v1"
+        return f"https://{host_of(vertex_region(environ))}/v1"
     regional = {"bedrock": Bedrock.regional_url, "mantle": Mantle.regional_url}
     return regional.get(cloud, "").format(region_of(environ))
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import httpx
 import pytest
+from aiohttp import web
 
 from contextguru.agent_setup.agents import agent_for
 from contextguru.agent_setup.agents.base import Route
 from contextguru.agent_setup.claude_settings import local_files, user_file
 from contextguru.agent_setup.daemon import Daemon
+from contextguru.agent_setup.regions import region_fault
 from contextguru.cli.install import main as install
 from proxy.errors import BadOption
 from tests.support.clouds import AWS_LOGIN, AWS_SECRET, AWS_TOKEN, Cloud
@@ -132,3 +134,33 @@ def test_an_installation_on_bedrock_signs_as_the_user_and_stores_no_secret(newco
 
     user.guru("uninstall")
     assert user.files() == before
+
+
+@pytest.mark.parametrize(
+    ("route", "variable", "right", "wrong"),
+    [
+        ("bedrock", "AWS_REGION", "us-gov-west-1", "us-east1"),
+        ("mantle", "AWS_REGION", "eu-west-1", "Ireland"),
+        ("vertex", "CLOUD_ML_REGION", "global", "us-east-5"),
+    ],
+)
+def test_a_misspelt_region_is_named_with_its_variable(route, variable, right, wrong):
+    assert region_fault(route, {variable: right}) == ""
+    fault = region_fault(route, {variable: wrong})
+    assert wrong in fault and variable in fault
+
+
+def test_doctor_asks_vertex_in_the_agents_region(newcomer, gateway):
+    paths = []
+
+    async def note(http, _):
+        paths.append(http.path)
+        return web.Response(status=401)
+
+    gateway.handler = note
+    vertex = {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_VERTEX_BASE_URL": f"{gateway.url}/v1"}
+    newcomer.write_settings({"env": vertex | {"CLOUD_ML_REGION": "europe-west1"}})
+    newcomer.guru("install")
+    fixes = {each["check"]: each["fix"] for each in newcomer.json("doctor")["findings"]}
+    assert paths == ["/v1/projects/-/locations/europe-west1"]
+    assert "install" not in fixes["saving"]
