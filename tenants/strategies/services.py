@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from pydantic import Field
 
-from dashboard.filters import MAX_TIME_MS
+from dashboard.filters import MAX_TIME_MS, Selection
 from proxy.errors import Refused
 from tenants.models import Tenant
 from tenants.services import accounts, audit
@@ -68,6 +68,17 @@ class OverrideInput(Input):
     """By default in an hour, and at most in twelve."""
 
 
+def _whole_session_id(owner: Tenant, typed: str) -> str:
+    """The pages shorten a UUID. An id that matches nothing is taken as it is: that session may be yet to start."""
+    requests = Selection(tenant=owner.pk, values={"session": typed}).traffic()
+    found = set(requests.order_by().values_list("session_id", flat=True).distinct())
+    if not found or typed in found:
+        return typed
+    if len(found) > 1:
+        raise Refused(409, "ambiguous_session", f"Several sessions start with {typed}. Give the whole id.")
+    return found.pop()
+
+
 def override(actor: Tenant, given: OverrideInput) -> SessionOverride:
     audit.require_manager(actor, "override a session's keep-alive")
     now = timezone.now()
@@ -80,7 +91,8 @@ def override(actor: Tenant, given: OverrideInput) -> SessionOverride:
             raise Refused(409, "opted_out", "This account has opted out of keep-alive.")
         SessionOverride.objects.filter(until__lte=now).delete()
         schedule = given.model_dump(exclude={"session", "tenant_id", "until"})
-        row, _ = owner.session_overrides.update_or_create(session=given.session, defaults=schedule | {"until": until})
+        session = _whole_session_id(owner, given.session)
+        row, _ = owner.session_overrides.update_or_create(session=session, defaults=schedule | {"until": until})
         audit.record(actor, owner, "keepalive_session", after={"session": row.session, **schedule, "until": str(until)})
     return row
 

@@ -44,7 +44,7 @@ function overrides(view) {
     form(() => submit("POST", OVERRIDES, given).then(() => view.refresh()),
       fields(
         select("Owner", [...roster].map(([id, account]) => [id, nameAndAddress(account)]), given.tenant_id, (id) => (given.tenant_id = id)),
-        input(LABELS.session, given, "session", { pattern: "[A-Za-z0-9._:\\-]{1,128}", title: "A session's whole id: letters, digits and . _ : -" }),
+        input(LABELS.session, given, "session", { pattern: "[A-Za-z0-9._:\\-]{1,128}", title: "A session's id, whole or as Sessions shows it: letters, digits and . _ : -" }),
         input(LABELS.idle_seconds, given, "idle_seconds", { type: "number", min: 60, max: 290 }),
         input(LABELS.max_pings, given, "max_pings", { type: "number", min: 1, max: 11 })),
       h(".row", h("button", "Override for an hour"))),

@@ -101,6 +101,21 @@ def test_an_override_keeps_one_session_warm_until_its_owner_ends_it(manager, use
     assert manager.http.post(OVERRIDES, json=given).status_code == 409
 
 
+def test_an_override_takes_the_short_id_that_the_pages_show(manager, user, provider):
+    def override(session):
+        return manager.http.post(OVERRIDES, json={"session": session, "tenant_id": user.id})
+
+    first, second = (f"7c1d09be-{part}-4222-8333-444455556666" for part in ("1111", "9999"))
+    agent_of(user, provider, first).turn("Hello.")
+    user.requests(1)
+    assert override("7c1d09be").json()["session"] == first
+
+    agent_of(user, provider, second).turn("Hello again.")
+    user.requests(2)
+    assert override("7c1d09be").status_code == 409
+    assert override(second).json()["session"] == second
+
+
 def test_a_campaign_goes_from_a_suggestion_to_real_figures(service, manager, user, provider):
     today = pause_often(user, provider)
     choosing = {"tenant": user.id, "enforceable_only": True}
