@@ -70,7 +70,7 @@ _DENOMINATORS = {
 }
 _STEPS = {
     "baseline": ("Baseline", "What the agent's own messages would have cost."),
-    "compaction": ("Compaction", "Text that was not sent, at the rate it would have been billed."),
+    "compaction": ("Text removed", "Text that was not sent, at the rate it would have been billed."),
     "marker": ("Markers", "The short notes that stand in for removed text."),
     "expand_tool": ("Recovery tool", "Declaring the tool with which the model gets an original back."),
     "recovery": ("Recoveries", "Extra rounds in which the model asked for an original, and carrying that text on."),

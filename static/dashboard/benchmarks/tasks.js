@@ -41,6 +41,6 @@ export function pairedTasks(view, { arms, cost_only: costOnly }, trials) {
   }
   const isNarrowed = view.params.only === "disputed" && disputed.length > 0;
   const actions = !costOnly && disputed.length > 0 && checkbox(`Only the ${fmt.count(disputed.length)} where arms disagree`, isNarrowed, choose);
-  const summary = arms.length > 1 && `Each task under every arm, with its change in cost against ${arms[0].arm}. An arm's column sorts by that change.`;
+  const summary = arms.length > 1 && `Each task under every arm, with each trial's cost against the task's mean under ${arms[0].arm}. An arm's column sorts by that difference.`;
   return panel({ title: "Tasks", summary, actions }, draw(isNarrowed));
 }
