@@ -71,8 +71,18 @@ class TenantAdmin(Records):
     list_filter = ("role", "disabled", ConfigurationFilter, "capture_content", "last_seen_at")
     search_fields = ("email", "label", "=id", "=tokens__prefix")
     search_help_text = "By address, name, id, or token. Requests, spend and savings are month to date."
-    readonly_fields: tuple[str, ...] = ("email", "id", "created_at", "seen", "requests", "spent", "saved", "links")
-    readonly_fields += ("bound_keys", *_OWNERS_CHOICES)
+    readonly_fields = (
+        "email",
+        "id",
+        "created_at",
+        "seen",
+        "requests",
+        "spent",
+        "saved",
+        "links",
+        "bound_keys",
+        *_OWNERS_CHOICES,
+    )
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         upstreams = upstream_fields(obj or Tenant()).values()
