@@ -7,11 +7,19 @@ from cachetools import LRUCache
 
 from proxy.accounting.differences import OUR_COSTS, Sizes
 from proxy.accounting.past import EarlierUsage
-from proxy.cachemodel.compaction import LARGEST_WINDOW, BaselineThread, Compared, SentRequest, agents_limit, compare
+from proxy.cachemodel.compaction import (
+    LARGEST_WINDOW,
+    WINDOW_LINE,
+    BaselineThread,
+    Compared,
+    SentRequest,
+    agents_limit,
+    compare,
+    told_window,
+)
 from proxy.cachemodel.lifetimes import write_rate
 from proxy.ledger.sealing import row_id
 from proxy.ledger.store import LedgerStore, LedgerUnavailable
-from proxy.levers.compact_window import CompactWindow, told_window
 from proxy.pipeline.identity import agent_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.usage import Rates, Usage
@@ -27,7 +35,7 @@ def compaction_limit(prepared: Prepared, shaped: Shaped, earlier: EarlierUsage, 
     if prompt > window or "context-1m" in str(conversation.value("anthropic_beta") or headers.get("anthropic-beta")):
         window = max(window, LARGEST_WINDOW)
     limits = [agents_limit(agent_name(headers, conversation), window), conversation.dialect.compacts_at(conversation)]
-    # A thread that has gone on past a limit is not held to it: users can move it, or sent it off.
+    # A thread that has gone on past a limit is not held to it: users can move it, or turn it off.
     passed = earlier.before_previous if prepared.identity.compacting else earlier.previous
     survived = passed.prompt if passed else 0
     return min([window, *(limit for limit in limits if limit and limit > survived)])
@@ -64,7 +72,7 @@ def sent_request(
         before_previous=prompt_before(2, earlier.before_previous),
         limit=limit,
         earlier_limit=agents_limit(agent_name(headers, shaped.conversation), window) if window else None,
-        earlier_line=CompactWindow.line,
+        earlier_line=WINDOW_LINE,
         first=shaped.entry.parent is None,
         compacting=prepared.identity.compacting,
         rates=rates,

@@ -7,9 +7,9 @@ from proxy.accounting.completed import Completed
 from proxy.accounting.estimate import with_estimate
 from proxy.accounting.past import EarlierUsage
 from proxy.accounting.waiting import waiting_for
+from proxy.cachemodel.compaction import told_window
 from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.replies import Reply
-from proxy.levers.compact_window import told_window
 from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
 from proxy.pipeline.identity import agent_name, is_one_shot, project_name
 from proxy.pipeline.request import Prepared, Shaped

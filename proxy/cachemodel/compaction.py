@@ -5,6 +5,7 @@ baseline, is then out of step with ours. It gains what ours gains, and is compac
 """
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from proxy.usage import Rates
 
 WINDOW_HEADER = "x-context-guru-compact-window"
 """Tells the proxy which window the agent was started with."""
+WINDOW_LINE = "compact_window_saved_usd"
 SMALLEST_WINDOW, LARGEST_WINDOW = 100_000, 1_000_000
 USUAL_WINDOW = 200_000
 """Claude Code then compacts at 167,000 tokens. Below about 160,000, agents are known to do worse."""
@@ -30,6 +32,12 @@ _OUTPUT, _WRITE, _CARRY = 5, 2, 0.1
 """Typical prices, as multiples of that of input. The last is for one request, with its share of the pauses."""
 _NEAR = 0.95
 """An agent goes by its own estimate of the prompt, so it may compact a little short of its limit."""
+
+
+def told_window(headers: Mapping[str, str]) -> int | None:
+    """The window that `run` or `install` gave the agent."""
+    told = headers.get(WINDOW_HEADER, "")
+    return int(told) if re.fullmatch("[0-9]{6,7}", told) and SMALLEST_WINDOW <= int(told) <= LARGEST_WINDOW else None
 
 
 def agents_limit(agent: str, window: int) -> int | None:

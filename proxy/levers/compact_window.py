@@ -1,7 +1,4 @@
-import re
-from collections.abc import Mapping
-
-from proxy.cachemodel.compaction import LARGEST_WINDOW, SMALLEST_WINDOW, WINDOW_HEADER
+from proxy.cachemodel.compaction import WINDOW_LINE, told_window
 from proxy.dialects.spans import dumps
 from proxy.levers.base import Decision, Effect, Lever, Outgoing, Situation
 from proxy.tokens import count_recurring
@@ -10,12 +7,6 @@ _KEEP_INSTRUCTIONS = (
     "\n\nIn the summary, repeat word for word every instruction from the user that still applies, above all those "
     "on how to work and on what not to do, including any that an earlier summary repeats."
 )
-
-
-def told_window(headers: Mapping[str, str]) -> int | None:
-    """The window that `run` or `install` gave the agent."""
-    told = headers.get(WINDOW_HEADER, "")
-    return int(told) if re.fullmatch("[0-9]{6,7}", told) and SMALLEST_WINDOW <= int(told) <= LARGEST_WINDOW else None
 
 
 class CompactWindow(Lever):
@@ -28,7 +19,7 @@ class CompactWindow(Lever):
     # Before any other lever changes the message, since it starts from the client's bytes.
     order = 5
     built_in = True
-    line = "compact_window_saved_usd"
+    line = WINDOW_LINE
 
     def decide(self, situation: Situation) -> Decision | None:
         conversation = situation.conversation
