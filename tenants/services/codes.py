@@ -55,7 +55,7 @@ def send(email: str, purpose: Code.Purpose, digits: str, *, page: str = "") -> N
     """`page` is where to enter it, for a reader who may not have that open."""
     action, where = _ACTIONS[purpose], f"Enter it here, or ask there for a new one:\n{page}\n\n" if page else ""
     body = (
-        f"Enter this code to {action}:\n\n    {digits}\n\n{where}"
+        f"To {action}, enter this code:\n\n    {digits}\n\n{where}"
         f"It works once, for {VALID.seconds // 60} minutes. If you did not ask for it, give it to nobody.\n"
     )
     mail.send([email], f"Your context-guru code to {action}", body)
