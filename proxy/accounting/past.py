@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from proxy.ledger.claims import request_row
-from proxy.ledger.ledger import Entry
+from proxy.ledger.entry import Entry
 from proxy.ledger.store import LedgerRow, LedgerStore
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.usage import Usage

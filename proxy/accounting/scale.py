@@ -27,7 +27,8 @@ class Scales:
         own = min(max(usage.prompt / max(1, sizes.total), _PLAUSIBLE[0]), _PLAUSIBLE[1])
         if not (conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages)):
             self._whole[model] = own
-        # Each may hold tokens that were not counted, such as a reminder that the provider adds, so the least is taken.
+            return billed / counted if counted else own
+        # Thinking that is carried over may swell the growth too, so the least is taken.
         return min(billed / counted if counted else own, self._whole.get(model, _PLAUSIBLE[1]))
 
 

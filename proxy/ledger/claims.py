@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from proxy.ledger.ledger import Entry
+from proxy.ledger.entry import Entry
 from proxy.ledger.sealing import row_id
 from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable
 

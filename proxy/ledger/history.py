@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from proxy.dialects.rounds import Round
-from proxy.ledger.ledger import Entry
+from proxy.ledger.entry import Entry
 from proxy.ledger.records import Edit, Fold, Record
 from proxy.outputs import Place
 

@@ -10,6 +10,7 @@ from cachetools import FIFOCache, LRUCache
 from cryptography.exceptions import InvalidTag
 
 from proxy.ledger.doubts import Doubts
+from proxy.ledger.entry import Entry
 from proxy.ledger.records import Record, SessionNote
 from proxy.ledger.sealing import row_id, seal, unseal
 from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
@@ -19,27 +20,6 @@ _DAY = 86400
 _BOUND_RETENTION = 365 * _DAY
 _ENTRY_OVERHEAD = 2000
 _MOST_HELD = 20_000
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Entry:
-    """A record, and through its parents the path that led to it."""
-
-    secret: bytes
-    record: Record
-    parent: "Entry | None"
-    sent_at: float
-    size: int
-    clock_setting: float | None = None
-    """`Clock.setting` at `sent_at`, where this process sent it."""
-
-    def path(self) -> list["Entry"]:
-        entries: list[Entry] = []
-        entry: Entry | None = self
-        while entry:
-            entries.append(entry)
-            entry = entry.parent
-        return entries[::-1]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,8 @@ from proxy.cachemodel.gaps import IdleGaps
 from proxy.components.base import Component
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
-from proxy.ledger.ledger import Entry
 from proxy.ledger.store import LedgerRow
 from proxy.usage import Rates, Usage
 

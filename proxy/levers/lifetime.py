@@ -3,7 +3,7 @@ from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.base import Arrival
 from proxy.dialects.anthropic import marks
 from proxy.dialects.conversation import Conversation
-from proxy.ledger.ledger import Entry
+from proxy.ledger.entry import Entry
 from proxy.levers.base import Decision, Effect, Gain, Lever, Offer, Outgoing, Receipt, Situation
 from proxy.tokens import CHARACTERS_PER_TOKEN
 

@@ -11,8 +11,8 @@ import msgspec
 
 from proxy.components.base import Model, Reducer, Reviser
 from proxy.dialects.conversation import Conversation
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
-from proxy.ledger.ledger import Entry
 from proxy.ledger.records import Edit, Record
 from proxy.ledger.store import LedgerStore, LedgerUnavailable
 from proxy.levers.base import Offer

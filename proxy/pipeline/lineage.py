@@ -8,9 +8,10 @@ from typing import Any
 
 from proxy.cachemodel.binding import binds_thinking
 from proxy.dialects.conversation import Conversation
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
-from proxy.ledger.ledger import Entry, Ledger
+from proxy.ledger.ledger import Ledger
 from proxy.ledger.records import Preamble, Record, SessionNote, ThreadSettings
 from proxy.outcome import Arm
 from proxy.pipeline.experiments import ARM_HEADER, Experiment

@@ -18,8 +18,9 @@ from proxy.dialects.spans import Unparsable
 from proxy.dialects.transcripts import Transcripts
 from proxy.errors import Refused
 from proxy.ledger.claims import request_row
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
-from proxy.ledger.ledger import Entry, Ledger, RowMetadata
+from proxy.ledger.ledger import Ledger, RowMetadata
 from proxy.ledger.records import Record, ThreadSettings
 from proxy.ledger.store import LedgerUnavailable
 from proxy.levers.base import Outgoing, Situation

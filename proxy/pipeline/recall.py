@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from proxy.dialects.conversation import Conversation
 from proxy.errors import Refused
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
-from proxy.ledger.ledger import Entry, Ledger
+from proxy.ledger.ledger import Ledger
 from proxy.ledger.records import ThreadSettings
 from proxy.ledger.store import LedgerUnavailable
 from proxy.pipeline.lineage import is_bound, is_opening

@@ -13,9 +13,10 @@ from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.draft import Draft
 from proxy.dialects.spans import Json
+from proxy.ledger.entry import Entry
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.keys import Keys
-from proxy.ledger.ledger import Entry, RowMetadata
+from proxy.ledger.ledger import RowMetadata
 from proxy.levers.base import Effect, Offer
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline.identity import Identity

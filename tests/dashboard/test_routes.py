@@ -219,6 +219,7 @@ def test_csv_has_no_formulas_and_keeps_negative_numbers(name):
     assert (request["session_id"], float(request["net_saved_usd"])) == ('a,"b"\nc', approx(-0.5))
 
 
+@pytest.mark.django_db(databases=["default", "metrics"])
 def test_the_configuration_is_resolved_and_holds_no_secret(settings):
     settings.CHOICES = replace(
         settings.CHOICES, file=Config(preset="safe", exempt_tools=("https://me:hunter2@example.com",))

@@ -12,7 +12,8 @@ import pytest
 from tests.support.product import NO_UPSTREAM, PATIENCE
 
 SETUP = """
-import sys, django
+import sys
+from contextguru.startup import set_up
 set_up()
 from dashboard.capture.writer import write, write_imported
 from tests.support.outcomes import outcome, traffic

@@ -22,7 +22,7 @@ def test_it_shows_the_saving_the_countdown_and_the_next_cost_and_a_ping_renews_t
     line = wait_until(
         lambda: "next" in (out := user.guru("statusline", "--show", "context", input=SESSION, env=env).stdout) and out
     )
-    assert re.fullmatch(r"saved \S+ · \S+ today · cache \d:\d\d · next \$\S+ warm, \$\S+ cold · context 42%\n", line)
+    assert re.fullmatch(r"saved \S+ · \S+ today · cache \d+:\d\d · next \$\S+ warm, \$\S+ cold · context 42%\n", line)
     assert "The cache is warm until" in user.guru("ping", "--session", "watched", env=env).stdout
     assert len(gateway.pings) == 1
 
