@@ -25,6 +25,8 @@ class Choices(BaseModel):
     cache_strategy: Annotated[str, AfterValidator(current_strategy)] | None = None
     subscription_pings: bool | None = None
     """None until the user has said yes or no."""
+    compact_window: int | None = None
+    """0 is off, and None leaves it to the preset."""
     findings: Findings | None = None
     changes: list[Change] = []
 

@@ -54,7 +54,7 @@ def choose_window(asked: str | None, client: ProxyClient, agent: str, own_choice
     if asked == "off" or agent not in _LARGEST:
         return Window()
     choice = client.get("compact-window", project=Path.cwd().name)
-    if not (asked or choice["in_preset"]):
+    if not (asked or choice["is_on"]):
         return Window()
     if own_choice:
         return Window(notes=[f"Compaction is left as you set it, with {own_choice}."])

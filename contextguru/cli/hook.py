@@ -115,7 +115,7 @@ def _see_to_the_window(installation: Installation) -> str:
     if wanted and not asked.isdigit():
         with suppress(GuruError):
             choice = ProxyClient(installation.url, timeout=3).get("compact-window")
-            wanted = (choice["tokens"] or 0) if asked or choice["in_preset"] else 0
+            wanted = (choice["tokens"] or 0) if asked or choice["is_on"] else 0
     if abs(wanted - tokens) < _SMALLEST_CHANGE_OF_WINDOW:
         return ""
     installation.set_window(wanted)

@@ -35,6 +35,13 @@ class LocalStore(Store):
             choices.preset, choices.cache_strategy = preset or choices.preset, strategy or choices.cache_strategy
         chosen_since_start.update({"preset": preset} if preset else {"strategy": strategy})
 
+    def window(self) -> int | None:
+        return remembered(settings.PROXY.data_dir).compact_window
+
+    def choose_window(self, tokens: int | None) -> None:
+        with remembering(settings.PROXY.data_dir) as choices:
+            choices.compact_window = tokens
+
     def note(self, change: Change) -> None:
         with remembering(settings.PROXY.data_dir) as choices:
             choices.changes = [*choices.changes, change][-_KEPT_CHANGES:]

@@ -2,6 +2,7 @@
 
 import time
 from importlib.metadata import version
+from typing import Annotated, Literal
 
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -18,6 +19,7 @@ from dashboard.capture.recorder import recorder
 from dashboard.filters import Text
 from dashboard.reports.server import queues
 from dashboard.reports.totals import Report
+from proxy.cachemodel.compaction import LARGEST_WINDOW, SMALLEST_WINDOW
 from proxy.errors import GuruError
 
 ADVISERS: dict[Kind, type[Adviser]] = {"compaction": Compaction, "cache": Cache, "tools": Tools}
@@ -51,6 +53,16 @@ class Application(BaseModel):
     basis: str = Field("", description="The report's. `revert` needs none.")
 
 
+class ChosenWindow(BaseModel):
+    tokens: Literal[0] | Annotated[int, Field(ge=SMALLEST_WINDOW, le=LARGEST_WINDOW)] | None
+    """0 is off, and null follows the preset."""
+
+
+def _require_trusted(viewer: Viewer) -> None:
+    if not viewer.hosted and not viewer.manager:
+        raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change this")
+
+
 def _store(viewer: Viewer) -> Store:
     store: Store = import_string(settings.DASHBOARD_CHOICES)(viewer.tenant)
     return store
@@ -80,8 +92,19 @@ def get_in_force(request: ViewerRequest) -> InForce:
 @router.get("/compact-window", auth=Scope.TENANT, response=WindowChoice)
 def get_window(request: ViewerRequest, project: Text = "") -> WindowChoice:
     """What `run` and `install` need to know to have the agent compact earlier."""
-    viewer = request.auth
-    return window_choice(viewer.tenant, viewer.config(viewer.tenant), holdout=viewer.holdout(), project=project)
+    viewer, chosen = request.auth, _store(request.auth).window()
+    config = viewer.config(viewer.tenant)
+    return window_choice(viewer.tenant, config, chosen=chosen, holdout=viewer.holdout(), project=project)
+
+
+@router.post("/adapt/window/choose", auth=Scope.TENANT, response=WindowChoice)
+def choose_window(request: ViewerRequest, given: ChosenWindow) -> WindowChoice:
+    """For the agents that `run` and `install` start from now on. 409 in a hosted service."""
+    if request.auth.hosted:
+        raise HttpError(409, "the window is set where the agent starts; see Setup")
+    _require_trusted(request.auth)
+    _store(request.auth).choose_window(given.tokens)
+    return get_window(request)
 
 
 @router.get("/adapt/{kind}", auth=Scope.TENANT, response=Options)
@@ -94,8 +117,7 @@ def get_options(request: ViewerRequest, kind: Kind) -> Options:
 def apply_option(request: ViewerRequest, kind: Kind, application: Application) -> Options:
     """400 for an unknown option, 409 for a stale report, 429 after six changes in ten minutes."""
     viewer, store = request.auth, _store(request.auth)
-    if not viewer.hosted and not viewer.manager:
-        raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change this")
+    _require_trusted(viewer)
     adviser = ADVISERS[kind](viewer, store)
     # A report can be slow, so it is made before other changes are held off.
     report = adviser.report()

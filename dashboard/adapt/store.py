@@ -82,5 +82,13 @@ class Store(ABC):
     def changes(self) -> list[Change]:
         """The recent ones, oldest first."""
 
+    def window(self) -> int | None:
+        """The compaction window that was chosen on the page: 0 for off, and None to follow the preset."""
+        return None
+
+    def choose_window(self, tokens: int | None) -> None:
+        """Only a local proxy remembers one."""
+        raise NotImplementedError
+
     def findings(self) -> Findings:
         return Findings()

@@ -12,8 +12,10 @@ _USUAL_GROWTH, _FEWEST_STEPS = 1500, 100
 
 
 class WindowChoice(Report):
-    in_preset: bool
-    """The caller's preset has the agent compact earlier."""
+    is_on: bool
+    """The agent is to compact earlier, by the caller's preset or choice."""
+    chosen: int | None
+    """The window chosen on the page: 0 for off, and null to follow the preset."""
     tokens: int | None
     """For Claude Code. Null if its threads open so large that no window would pay."""
     last_told: int | None
@@ -22,9 +24,16 @@ class WindowChoice(Report):
     """The share of new sessions that go untouched."""
 
 
-def window_choice(tenant: str, config: Config, *, holdout: float = 0.0, project: str = "") -> WindowChoice:
-    tokens, told = _from_history(tenant, project), _last_told(tenant)
-    return WindowChoice(in_preset=config.compacts_earlier, tokens=tokens, last_told=told, holdout=holdout)
+def window_choice(
+    tenant: str, config: Config, *, chosen: int | None = None, holdout: float = 0.0, project: str = ""
+) -> WindowChoice:
+    return WindowChoice(
+        is_on=config.compacts_earlier if chosen is None else bool(chosen),
+        chosen=chosen,
+        tokens=chosen or _from_history(tenant, project),
+        last_told=_last_told(tenant),
+        holdout=holdout,
+    )
 
 
 def _last_told(tenant: str) -> int | None:

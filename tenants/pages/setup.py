@@ -73,7 +73,7 @@ def _context(request: HttpRequest, token: str) -> dict[str, object]:
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:
     owner, url, recipes = signed_in(request), base_url(request), []
     choice = window_choice(owner.pk, config_of(owner, Service.current().default_config))
-    window = choice.tokens if choice.in_preset else None
+    window = choice.tokens if choice.is_on else None
     if (server_key := _uses_server_key(owner, "anthropic")) is not None:
         recipes.append(_claude_code(f"{url}/anthropic", token, window, server_key=server_key))
     if (server_key := _uses_server_key(owner, "openai")) is not None:

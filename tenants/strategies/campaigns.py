@@ -9,8 +9,8 @@ from django.utils import timezone
 from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.fixed import Fixed
 from proxy.errors import Refused
-from tenants.models import LABEL_LENGTH, Tenant
-from tenants.services import audit
+from tenants.models import LABEL_LENGTH, Service, Tenant
+from tenants.services import audit, configs
 from tenants.strategies import services
 from tenants.strategies.models import Campaign, Cell
 from tenants.strategies.rules import Rule, Target, TimeWindow
@@ -49,21 +49,28 @@ def activate(actor: Tenant, name: str, source: str, suggestion: Suggestion, *, r
 
 
 def with_skip_reasons(suggestion: Suggestion, granting: set[str]) -> Suggestion:
-    opted_out = dict(Tenant.objects.values_list("pk", "keepalive_opt_out"))
+    default = Service.current().default_config
+    barred = {account.pk: _barred(account, default) for account in Tenant.objects.all()}
     taken = Cell.objects.filter(campaign__archived_at=None, strategy__deleted=False)
     held = set(taken.values_list("tenant_id", "hour_utc"))
     cells = [
-        pick.model_copy(update={"skip_reason": _skip_reason(pick, opted_out, held, granting)})
-        for pick in suggestion.cells
+        pick.model_copy(update={"skip_reason": _skip_reason(pick, barred, held, granting)}) for pick in suggestion.cells
     ]
     return suggestion.model_copy(update={"cells": cells})
 
 
-def _skip_reason(pick: Pick, opted_out: dict[str, bool], held: set[tuple[str, int]], granting: set[str]) -> str:
+def _barred(account: Tenant, default_config: str) -> str:
+    if account.keepalive_opt_out:
+        return "opted_out"
+    # A pick is priced against no pings at all, and would replace a strategy that may well do better.
+    return "adaptive" if configs.in_force(account.config_yaml, default_config).cache.strategy == "adaptive" else ""
+
+
+def _skip_reason(pick: Pick, barred: dict[str, str], held: set[tuple[str, int]], granting: set[str]) -> str:
+    if reason := barred.get(pick.user, "unknown_account"):
+        return reason
     arm = pick.best_strategy
     reasons = {
-        "unknown_account": pick.user not in opted_out,
-        "opted_out": opted_out.get(pick.user),
         "insufficient_data": pick.insufficient_data or pick.requests < MIN_REQUESTS,
         "fixed_policy": type(POLICIES.get(arm)) is Fixed,
         "not_enforceable": arm not in ENFORCEABLE,

@@ -102,6 +102,10 @@ def test_what_is_in_force_is_changed_where_it_is_read(visit, product):
     expect(page.get_by_text("Compaction window: the agent's own")).to_be_visible()
     change("Preset", "economy")
     expect(page.get_by_text("Compaction window: 200,000 tokens")).to_be_visible()
+    page.get_by_role("button", name="Change: Compaction window").click()
+    page.get_by_role("combobox", name="Window").select_option("250000")
+    page.get_by_role("button", name="Apply: Compaction window").dblclick()
+    expect(page.get_by_text("Compaction window: 250,000 tokens")).to_be_visible()
 
     product.http.post("/api/adapt/compaction/apply", json={"option": "revert"}).raise_for_status()
     page.get_by_role("button", name="Change: Preset").click()

@@ -7,9 +7,12 @@ from tests.support.provider import write_prices
 
 def test_a_manager_activates_a_campaign_and_adds_a_strategy(visit, upstream, tmp_path):
     with Hosted("--dashboard", upstream=upstream.url, env={"MODEL_PRICES": write_prices(tmp_path)}) as service:
-        pause_often(service.register(label="Platform"), upstream)
+        pause_often(owner := service.register(label="Platform"), upstream)
         namesake = service.register(label="Platform")
         dashboard = visit(service).signed_in_as(manager := service.register(MANAGER))
+        assert [pick["skip_reason"] for pick in manager.get("kvcache/suggest")["cells"]] == ["adaptive"]
+        without = {"config": {"cache": {"strategy": "none"}}}
+        manager.http.patch(f"/api/tenants/{owner.id}", json=without).raise_for_status()
         page = dashboard.open("#campaigns")
         assert dashboard.column("Suggestions", "Policy") == ["keepalive-5m-once"]
         page.get_by_label("Campaign name").fill("Mornings")

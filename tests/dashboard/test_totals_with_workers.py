@@ -31,10 +31,10 @@ from pytest import approx
 from dashboard.filters import Selection
 from dashboard.models import Request
 from dashboard.totals.figures import KEPT
-from dashboard.totals.reading import Source
+from dashboard.totals.reading import TotalsSource
 
 for tenant in (None, "account-0", "account-1", "local"):
-    kept, rows = Source(Selection(tenant=tenant)).total(KEPT), KEPT.total(Selection(tenant=tenant))
+    kept, rows = TotalsSource(Selection(tenant=tenant)).total(KEPT), KEPT.total(Selection(tenant=tenant))
     assert rows["requests"] > 0
     assert {name: kept.get(name, 0) for name in KEPT.names} == approx({name: rows.get(name, 0) for name in KEPT.names})
 imported = Request.objects.filter(imported=True)

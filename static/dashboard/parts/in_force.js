@@ -1,6 +1,6 @@
 // What is in force, with the way to change it. A tab names the ones that it shows in dashboard/navigation.py.
 
-import { ApiError, copyable, fill, fmt, get, h, isManager, linkTo, live, note, notice, once, prose, select, send, viewer } from "../kit/index.js";
+import { ApiError, fill, fmt, get, h, isManager, linkTo, live, note, notice, once, prose, select, send, viewer } from "../kit/index.js";
 
 const CHOICES = {
   compaction: { label: "Preset", field: "preset" },
@@ -59,15 +59,30 @@ async function choice(view, kind, problem) {
     mode === "observe" && note("In observe mode it changes no request."), editor);
 }
 
-async function compactionWindow(view) {
-  const { in_preset: isOn, tokens, last_told: told } = await get("compact-window", {}, view.signal);
+const WINDOWS = [160_000, 200_000, 250_000, 300_000];
+
+async function compactionWindow(view, problem) {
+  const { is_on: isOn, chosen, tokens, last_told: told } = await get("compact-window", {}, view.signal);
   const size = (given) => (given ? `${fmt.count(given)} tokens` : "the agent's own");
-  const how = h(".stack.tight", { hidden: true },
-    note("The window is given to the agent as it starts. The preset economy chooses one; this sets any, or ", h("code", "off"), ", under every preset:"),
-    viewer.hosted ? h("a", { href: linkTo("setup") }, "See Setup") : ["run --compact-window 250000 -- claude", "install --compact-window 250000"].map((command) => copyable(`context-guru ${command}`)));
+  let picked = chosen;
+  const apply = once(async () => {
+    fill(problem);
+    try {
+      await send("POST", "adapt/window/choose", { tokens: picked });
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      fill(problem, notice("bad", `The window was not changed: ${error.message}`));
+    }
+    await view.refresh();
+  });
+  const options = [["preset", "as the preset says"], ...[...new Set([0, ...WINDOWS, chosen ?? 0])].map((each) => [String(each), size(each)])];
+  const pick = (value) => (picked = value === "preset" ? null : Number(value));
+  const editor = h(".stack.tight", { hidden: true },
+    viewer.hosted ? h("a", { href: linkTo("setup") }, "See Setup") : h(".row", select("Window", options, String(chosen ?? "preset"), pick), button("Apply", "Compaction window", apply)),
+    note("Claude Code is given the window as it starts, so running sessions keep theirs. An installation that has none gets it when you install again."));
   const planned = isOn ? tokens : null;
   return setting("Compaction window", size(planned),
-    [button("How to change", "Compaction window", () => (how.hidden = !how.hidden)), told !== null && told !== (planned ?? 0) && h("span.note", `Claude Code's last request had ${told ? size(told) : "no window of ours"}.`)], how);
+    [button("Change", "Compaction window", () => (editor.hidden = !editor.hidden)), told !== null && told !== (planned ?? 0) && h("span.note", `Claude Code's last request had ${told ? size(told) : "no window of ours"}.`)], editor);
 }
 
 async function tools(view) {
@@ -79,6 +94,6 @@ export function inForce(view) {
   // A hosted service's Config is the server's, and these are one account's.
   if (viewer.hosted && view.tab.id === "config") return null;
   const problem = h(".stack", { role: "alert" });
-  const draw = (name) => ({ window: compactionWindow, tools })[name]?.(view) ?? choice(view, name, problem);
+  const draw = (name) => ({ window: compactionWindow, tools })[name]?.(view, problem) ?? choice(view, name, problem);
   return h("section.panel.in-force", { "aria-label": "In force" }, live(view, () => Promise.all(view.tab.in_force.map(draw)), { routinely: false }), problem);
 }

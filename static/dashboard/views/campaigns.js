@@ -3,7 +3,7 @@ import { button, refusals } from "../strategies/forms.js";
 import { DAY_MS, hourOf, suggestion } from "../strategies/suggestion.js";
 
 const SKIPPED = {
-  unknown_account: "No such account", opted_out: "Opted out", insufficient_data: "Too few requests", fixed_policy: "No pings needed",
+  unknown_account: "No such account", opted_out: "Opted out", adaptive: "Already on adaptive", insufficient_data: "Too few requests", fixed_policy: "No pings needed",
   not_enforceable: "Cannot be enforced", one_hour_not_granted: "No 1-hour cache seen", no_saving: "No saving", held_by_campaign: "In another campaign",
 };
 const ACCOUNT = { label: "Account", cell: (row) => clipped(accountName(row.tenant_id)) };

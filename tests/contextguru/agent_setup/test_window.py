@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import tomllib
 
+import httpx
 import pytest
 
 from contextguru.agent_setup.agents import agent_for
@@ -37,6 +39,18 @@ def test_economy_gives_claude_code_a_window_and_only_offers_codex_one(newcomer):
 def test_another_preset_has_a_window_only_when_asked(user):
     assert told(user.guru("run", "claude", "env")) == (None, None)
     assert told(user.guru("run", "--compact-window", "250000", "claude", "env")) == ("250000", "250000")
+
+
+def test_a_window_chosen_on_the_page_is_given_to_the_next_run(user):
+    url = re.search(r"http://[\d.:]+", user.guru("run", "agent").stderr)[0]
+
+    def choose(tokens):
+        return httpx.post(f"{url}/api/adapt/window/choose", json={"tokens": tokens}, trust_env=False).status_code
+
+    assert (choose(5000), choose(300_000)) == (400, 200)
+    assert told(user.guru("run", "claude", "env")) == ("300000", "300000")
+    assert choose(None) == 200
+    assert told(user.guru("run", "claude", "env")) == (None, None)
 
 
 def test_an_installed_window_gives_way_to_run_and_to_the_users_later_choice_and_leaves_no_trace(newcomer):
