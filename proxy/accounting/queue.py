@@ -22,10 +22,8 @@ from proxy.pricing import Prices
 from proxy.request_priority import request_priority
 
 log = logging.getLogger(__name__)
-BEHIND_BYTES, BEHIND_SECONDS = 16 << 20, 10
-"""With this much waiting after a request, or after it has waited this long, its tokens are not counted."""
-MAX_OBSERVED = 256
-"""Requests that may wait to be observed. Those beyond are dropped and counted."""
+BEHIND_BYTES = 16 << 20
+"""With this much waiting after a request, its tokens are not counted."""
 MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
@@ -89,8 +87,8 @@ class AccountingQueue:
         self._jobs.put((lambda: outcome, 0))
 
     def _account(self, completed: Completed, size: int, observe: bool, answered_at: float) -> Outcome:
-        late = time.monotonic() > min(answered_at + BEHIND_SECONDS, self._recount_until)
-        if not late and self._counts["bytes"] - size <= BEHIND_BYTES:
+        behind = self._counts["bytes"] - size > BEHIND_BYTES and not _is_at_a_compaction(completed.prepared)
+        if not behind and time.monotonic() <= self._recount_until:
             request_priority.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
             request_priority.give(since=answered_at)
             try:
@@ -136,3 +134,8 @@ class AccountingQueue:
                 sink(outcome)
             except Exception:
                 log.exception("a sink failed")
+
+
+def _is_at_a_compaction(prepared: Prepared) -> bool:
+    """All of a thread's later savings depend on the sizes just before and after one."""
+    return prepared.identity.compacting or bool(prepared.shaped and prepared.shaped.entry.record.rewritten)

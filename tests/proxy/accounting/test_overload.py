@@ -24,7 +24,7 @@ def reports(rig, count):
         yield exchange.completed()
 
 
-@pytest.mark.parametrize("limit", ["BEHIND_BYTES", "BEHIND_SECONDS", "MAX_WAITING_BYTES", "_STOP_SECONDS"])
+@pytest.mark.parametrize("limit", ["BEHIND_BYTES", "MAX_WAITING_BYTES", "_STOP_SECONDS"])
 def test_a_queue_that_is_behind_keeps_every_cost_and_counts_what_it_skipped(monkeypatch, limit):
     monkeypatch.setattr(queue, limit, 0)
     rig, outcomes, submitted = Rig("safe"), [], threading.Event()
@@ -69,3 +69,15 @@ def test_a_skipped_recount_hides_no_cost_of_ours(monkeypatch, preset, cache, lin
     monkeypatch.setattr(queue.Accountant, "outcome", queue.Accountant.without_recount)
 
     assert cost() >= 0.999 * measured > 0
+
+
+def test_a_request_for_a_summary_is_counted_however_far_behind_the_queue_is(monkeypatch):
+    monkeypatch.setattr(queue, "BEHIND_BYTES", -1)
+    rig, outcomes = Rig("safe"), []
+    client = rig.client(stream=False)
+    with AccountingQueue(PRICES, rig.store, [outcomes.append]) as accounting:
+        for kind in ("main", "compaction"):
+            exchange = begin(rig, client, headers={"x-claude-code-request-class": kind})
+            exchange.take_whole(answer(rig, client, exchange, "Done."))
+            accounting.submit(exchange.completed())
+    assert [bool(each.tokens_before) for each in outcomes] == [False, True]
