@@ -17,7 +17,7 @@ from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
 from contextguru.agent_setup.network import NETWORK_VARIABLES, has_password, network_of
-from contextguru.agent_setup.registry import (
+from contextguru.agent_setup.registry import ON_DEMAND, (
     OPTION_VARIABLES,
     SECRET_VARIABLES,
     SERVICE_VARIABLES,
@@ -144,7 +144,7 @@ class Daemon:
             earlier = log.tell()
             process = subprocess.Popen(
                 [*THIS_PROGRAM, "serve"],
-                env=self._environ | {"LISTEN_ADDR": str(address)},
+                env=self._environ | {"LISTEN_ADDR": str(address), ON_DEMAND: "1"},
                 cwd=self.registry.folder.parent,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

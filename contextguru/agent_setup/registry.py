@@ -30,6 +30,8 @@ SECRET_VARIABLES = {
 SERVICE_VARIABLES = {"DATABASE_URL", "REDIS_URL", "PUBLIC_URL", "WORKERS", "UPSTREAMS"}
 """In a developer's shell these are meant for their own application, so a proxy on demand does not inherit them."""
 # These do not make a proxy another one, or are compared with what it has in force.
+ON_DEMAND = "CONTEXT_GURU_ON_DEMAND"
+"""Set for a proxy that `run` or `install` starts, and that they and `stop` may therefore end."""
 _NOT_IN_FINGERPRINT = {"listen", "idle_exit", "data_dir", "preset", "cache_strategy"}
 _NOT_IN_FINGERPRINT |= {"starting_preset", "starting_cache_strategy", "default_cache_strategy"}
 
@@ -67,7 +69,7 @@ class RunningProxy(BaseModel):
             pid=os.getpid(),
             started=psutil.Process().create_time(),
             fingerprint=fingerprint(os.environ),
-            on_demand=bool(server.idle_exit),
+            on_demand=bool(server.idle_exit or os.environ.get(ON_DEMAND)),
             upstreams=server.base_urls,
             aws=aws_digest(os.environ),
         )

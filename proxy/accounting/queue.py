@@ -24,6 +24,8 @@ from proxy.request_priority import request_priority
 log = logging.getLogger(__name__)
 BEHIND_BYTES = 16 << 20
 """With this much waiting after a request, its tokens are not counted."""
+MAX_OBSERVED = 256
+"""Requests that may wait to be observed. Those beyond are dropped and counted."""
 MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10

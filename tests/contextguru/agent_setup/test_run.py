@@ -152,3 +152,8 @@ def test_a_mistake_is_named_before_any_proxy_starts(home, flags, cause):
 def test_a_command_that_does_not_exist_fails_as_in_a_shell(home):
     with pytest.raises(SystemExit, match="127"):
         main(["no-such-agent"])
+
+
+def test_a_proxy_that_never_exits_by_itself_can_still_be_stopped(newcomer):
+    newcomer.guru("run", "--idle-exit", "0", "agent")
+    assert "Stopped the proxy" in newcomer.guru("stop").stdout
