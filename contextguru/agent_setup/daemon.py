@@ -17,7 +17,8 @@ from contextguru.agent_setup.claude_settings import Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.command_lines import THIS_PROGRAM
 from contextguru.agent_setup.network import NETWORK_VARIABLES, has_password, network_of
-from contextguru.agent_setup.registry import ON_DEMAND, (
+from contextguru.agent_setup.registry import (
+    ON_DEMAND,
     OPTION_VARIABLES,
     SECRET_VARIABLES,
     SERVICE_VARIABLES,
