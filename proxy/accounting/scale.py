@@ -16,18 +16,21 @@ class Scales:
     less the reply that called for it, holds none of them."""
 
     def __init__(self) -> None:
-        self._samples: LRUCache[str, tuple[float, float]] = LRUCache(256)
+        self._samples: LRUCache[str, tuple[float, float, bool]] = LRUCache(256)
         self._whole: LRUCache[str, float] = LRUCache(256)
 
     def learn(self, shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> float:
         conversation, model = shaped.conversation, shaped.conversation.model
-        billed, counted = self._samples.get(model, (0.0, 0.0))
+        opaque = bool(conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages))
+        billed, counted, doubtful = self._samples.get(model, (0.0, 0.0, False))
         if sample := _growth(shaped, sizes, usage, before):
-            billed, counted = self._samples[model] = billed * _MEMORY + sample[0], counted * _MEMORY + sample[1]
+            billed, counted, doubtful = billed * _MEMORY + sample[0], counted * _MEMORY + sample[1], doubtful or opaque
+            self._samples[model] = billed, counted, doubtful
         own = min(max(usage.prompt / max(1, sizes.total), _PLAUSIBLE[0]), _PLAUSIBLE[1])
-        if not (conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages)):
+        if not opaque:
             self._whole[model] = own
-            return billed / counted if counted else own
+        if counted and not doubtful:
+            return billed / counted
         # Thinking that is carried over may swell the growth too, so the least is taken.
         return min(billed / counted if counted else own, self._whole.get(model, _PLAUSIBLE[1]))
 
