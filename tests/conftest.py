@@ -27,3 +27,9 @@ def provider(provider_server):
 def postgresql():
     with PostgreSQL() as server:
         yield server
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the other workers do not wait for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_postgresql.py")
