@@ -34,7 +34,9 @@ from proxy.choices import resolve
 from proxy.errors import GuruError
 from proxy.options import ProxyOptions
 
-_PORTS = range(8787, 8987)
+# Tests that run side by side move it, or one would take the port of a proxy that another has just killed.
+_FIRST_PORT = int(os.environ.get("CONTEXT_GURU_FIRST_PORT", "8787"))
+_PORTS = range(_FIRST_PORT, _FIRST_PORT + 200)
 _PATIENCE_SECONDS = 120
 _LARGEST_LOG = 4 << 20
 _DETACHED = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)

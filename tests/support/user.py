@@ -30,6 +30,7 @@ class User:
             "DATA_DIR": str(self.data_dir),
             "ANTHROPIC_UPSTREAM": upstream,
             "OPENAI_UPSTREAM": NO_UPSTREAM,
+            "CONTEXT_GURU_FIRST_PORT": str(20_000 + 200 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])),
         }
 
     def service_manager(self, script):
