@@ -42,7 +42,18 @@ def new_tenant_id() -> str:
 
 class Role(models.TextChoices):
     USER = "user"
+    LEAD = "lead", "Team lead"
     MANAGER = "manager"
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=LABEL_LENGTH, unique=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class TenantManager(BaseUserManager["Tenant"]):
@@ -65,6 +76,7 @@ class Tenant(AbstractBaseUser):
     email = models.EmailField(unique=True)
     label = models.CharField("name", max_length=LABEL_LENGTH, blank=True)
     role = models.CharField(max_length=16, choices=Role, default=Role.USER)
+    team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="members")
     disabled = models.BooleanField(default=False)
     disabled_reason = models.CharField(max_length=500, blank=True, help_text="The account's owner is told this.")
     up_anthropic = models.CharField("Anthropic upstream", max_length=64, blank=True)
@@ -97,6 +109,14 @@ class Tenant(AbstractBaseUser):
     def is_manager(self) -> bool:
         return self.role == Role.MANAGER and not self.disabled
 
+    @property
+    def team_name(self) -> str:
+        return self.team.name if self.team else ""
+
+    @property
+    def led_team(self) -> Team | None:
+        return self.team if self.role == Role.LEAD and not self.disabled else None
+
     # What Django's auth and admin ask of a user.
     @property
     def is_active(self) -> bool:  # type: ignore[override]
@@ -109,6 +129,20 @@ class Tenant(AbstractBaseUser):
 
     def has_module_perms(self, app_label: str) -> bool:
         return self.is_manager
+
+
+class Membership(models.Model):
+    """The team that an account's figures count for, from one month in UTC until the account's next membership."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="memberships")
+    since = models.BigIntegerField(help_text="The start of a month, in epoch milliseconds. 0 in the first.")
+    team_name = models.CharField(max_length=LABEL_LENGTH, blank=True, help_text="It outlives a deleted team.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tenant", "since"], name="one_team_per_month")]
+
+    def __str__(self) -> str:
+        return f"membership of {self.team_name or 'no team'}"
 
 
 class Token(models.Model):

@@ -33,6 +33,8 @@ class TenantDocument(Document):
     email: str
     label: str
     role: str
+    team: str
+    """Its name, or empty."""
     disabled: bool
     disabled_reason: str
     up_anthropic: str
@@ -89,13 +91,14 @@ class NewToken(Document):
 
 def tenant_documents(tenants: QuerySet[Tenant]) -> list[TenantDocument]:
     default, strategies = Service.current().default_config, running()
-    rows = with_spend(tenants).annotate(key_count=Count("agent_keys")).order_by("email")
+    rows = with_spend(tenants).select_related("team").annotate(key_count=Count("agent_keys")).order_by("email")
     return [_document(row, default, strategies) for row in rows]
 
 
 def _document(row: Any, default: str, strategies: list[Running]) -> TenantDocument:
     config = configs.in_force(row.config_yaml, default)
     derived = {
+        "team": row.team_name,
         "effective_config_yaml": configs.effective_yaml(row.config_yaml, default),
         "config_inherited": not row.config_yaml.strip(),
         "preset": configs.preset_name(config),

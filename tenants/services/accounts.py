@@ -7,13 +7,13 @@ from pydantic import Field
 
 from proxy.errors import Refused
 from tenants.models import Code, Role, Tenant
-from tenants.services import audit, configs
+from tenants.services import audit, configs, teams
 from tenants.services.fields import Input, Label, Storable, text_of
 from tenants.upstreams import PROVIDERS
 
 ConfigText = Annotated[str, text_of(configs.MAX_LENGTH, strip=False), Storable]
 
-_FOR_MANAGERS = ("config_yaml", "role", "max_rows", "disabled", "disabled_reason")
+_FOR_MANAGERS = ("config_yaml", "role", "team", "max_rows", "disabled", "disabled_reason")
 _CONSENTS = {"capture_content": True, "keepalive_opt_out": False, "keepalive_subscription": True}
 """The value of each that only the account's owner may give."""
 
@@ -36,7 +36,9 @@ class Changes(Input):
     config_yaml: ConfigText | None = None
     config: dict[str, Any] | None = None
     """The same document as an object."""
-    role: Literal["user", "manager"] | None = None
+    role: Literal["user", "lead", "manager"] | None = None
+    team: Label | None = None
+    """By name. A new name makes the team, and an empty one takes the account out of its team."""
     max_rows: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     disabled: bool | None = None
     disabled_reason: Annotated[str, text_of(500), Storable] | None = None
@@ -76,6 +78,8 @@ def adopt_config(owner: Tenant, config_yaml: str) -> Tenant:
 def _apply(actor: Tenant, target: Tenant, values: dict[str, Any]) -> Tenant:
     with audit.changing() as service:
         target = find(target.pk)
+        if (team := values.pop("team", None)) is not None:
+            teams.move(actor, target, teams.get_or_create(actor, team) if team else None)
         changed = {name: value for name, value in values.items() if value != getattr(target, name)}
         _check(changed, default=service.default_config, by_owner=actor == target)
         was_manager = target.is_manager

@@ -1,0 +1,84 @@
+"""Teams, and who is in them.
+
+An account counts for one team in each month in UTC: the one that it is in at the month's end. So a move takes the
+month so far along, and leaves closed months as they were charged. Only an account's first team takes its past too.
+
+The caller has checked that the actor may do these. No actor is the service itself.
+"""
+
+from django.utils import timezone
+
+from dashboard.totals.periods import Period
+from proxy.errors import Refused
+from tenants.models import Membership, Team, Tenant
+from tenants.services import audit
+from tenants.services.fields import Input, Label, checked
+
+NO_TEAM = "(none)"
+"""What a filter calls the accounts that are in no team."""
+
+
+class _Named(Input):
+    team: Label
+
+
+def _valid(name: str) -> str:
+    name = " ".join(checked(_Named, {"team": name}).team.split())
+    if name in ("", NO_TEAM):
+        raise Refused(400, "bad_input", f"team: a name cannot be empty, or {NO_TEAM}")
+    return name
+
+
+def _named(name: str) -> Team | None:
+    # SQLite ignores the case of ASCII letters alone.
+    return next((team for team in Team.objects.all() if team.name.casefold() == name.casefold()), None)
+
+
+def get_or_create(actor: Tenant | None, name: str) -> Team:
+    """Names that differ only in case or spacing are one team's."""
+    name = _valid(name)
+    with audit.changing():
+        if not (team := _named(name)):
+            team = Team.objects.create(name=name)
+            audit.record(actor, None, "team", after=name)
+    return team
+
+
+def move(actor: Tenant | None, account: Tenant, team: Team | None) -> None:
+    """Does nothing if the account is there already."""
+    with audit.changing():
+        account.refresh_from_db(fields=["team"])
+        if account.team == team:
+            return
+        before, account.team = account.team_name, team
+        account.save(update_fields=["team"])
+        this_month = Period.MONTH.start(int(timezone.now().timestamp() * 1000))
+        since = this_month if account.memberships.exists() else 0
+        account.memberships.update_or_create(since=since, defaults={"team_name": account.team_name})
+        audit.record(actor, account, "team", before, account.team_name)
+
+
+def rename(actor: Tenant | None, team: Team, name: str) -> None:
+    """In every month's report."""
+    name = _valid(name)
+    with audit.changing():
+        before = Team.objects.get(pk=team.pk).name
+        if name == before:
+            return
+        if _named(name) not in (None, team):
+            raise Refused(400, "bad_input", "team: another team has this name")
+        if Membership.objects.filter(team_name=name).exists():
+            raise Refused(400, "bad_input", "team: past months are reported under this name, for a deleted team")
+        team.name = name
+        team.save()
+        Membership.objects.filter(team_name=before).update(team_name=name)
+        audit.record(actor, None, "team", before, name)
+
+
+def delete(actor: Tenant | None, team: Team) -> None:
+    """Its members are left in no team. Closed months keep its name."""
+    with audit.changing():
+        for member in team.members.all():
+            move(actor, member, None)
+        audit.record(actor, None, "team", before=team.name)
+        team.delete()
