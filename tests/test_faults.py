@@ -88,9 +88,12 @@ def test_with_a_full_disk_nothing_new_is_edited_and_the_rows_wait(product, provi
 
 def test_a_locked_ledger_delays_a_request_and_costs_it_its_new_edit(product, provider):
     thread = Thread(provider, product)
+    earlier = len(product.log)
     with locked(product.data_dir / "ledger.db"):
-        assert not thread.step()
+        assert (thread.step(), thread.step()) == (False, False)
     assert thread.step()
+    failed, back = (line for line in product.log[earlier:].splitlines() if "ledger" in line)
+    assert "database is locked" in failed and "working again" in back
 
 
 def test_a_locked_dashboard_database_holds_up_nothing_and_loses_no_row(product, provider):

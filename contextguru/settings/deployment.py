@@ -49,7 +49,8 @@ def _postgresql(url: str) -> dict[str, dict[str, Any]]:
         # A pool's retries grow ever further apart. One that gives up early is back as soon as the server is.
         pool = {"min_size": 1, "max_size": POOL_SIZE, "timeout": patience_s, "reconnect_timeout": 2}
         ours = {"options": f"{given.get('options', '')} -c search_path={SCHEMAS[alias]}".strip(), "pool": pool}
-        return server | {"OPTIONS": {"connect_timeout": 5, "tcp_user_timeout": 5000} | given | ours}
+        timeouts = {"connect_timeout": 5, "tcp_user_timeout": 5000}
+        return server | {"ENGINE": "contextguru.databases.postgresql", "OPTIONS": timeouts | given | ours}
 
     # An agent's request waits for the first two.
     return {"default": database("default", 3), "ledger": database("ledger", 2), "metrics": database("metrics", 10)}

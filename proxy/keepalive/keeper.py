@@ -216,7 +216,7 @@ class Keeper:
                 warm_until=ping.at + CacheLifetime(hold.lifetime, hold.lifetime, explicit=True).cold_after(),
             )
         except LedgerUnavailable as error:
-            log.warning("a ping is left out: %s", error)
+            log.debug("a ping is left out: %s", error)
             return None
         body = hold.dialect.ping_body(ping.call.body, hold.output_limit)
         url, body = ROUTES[ping.call.provider].own_call(ping.call.url, hold.asked_model, body)
@@ -281,4 +281,4 @@ class Keeper:
             try:
                 self._store.confirm_ping(ping.hold.row_id, until=ping.at + ping.hold.lifetime, tokens=ping.kept_tokens)
             except LedgerUnavailable as error:
-                log.warning("a ping will earn no credit: %s", error)
+                log.debug("a ping will earn no credit: %s", error)

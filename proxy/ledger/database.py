@@ -1,6 +1,8 @@
 """The ledger's store in the `ledger` database."""
 
+import logging
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +16,8 @@ from django.db.models.functions import Greatest
 from proxy.ledger.store import LedgerRow, LedgerUnavailable, WriteUnconfirmed
 from proxy.models import Salt, SealedRecord
 
+log = logging.getLogger(__name__)
+
 _COLUMNS = [column.name for column in fields(LedgerRow)]
 _TABLE = SealedRecord._meta.db_table
 # Every request runs these two, and the ORM takes longer to compile them than the database to run them.
@@ -24,6 +28,21 @@ _THREADS_PER_DELETE = 20
 _RETRY_SECONDS = 5
 _unreachable_until: dict[str, float] = {}
 """By alias. A request makes several calls, and each would wait out the pool's timeout."""
+_failing = threading.Event()
+"""Set from a failure until the next write, since a full or locked database can still be read."""
+
+
+def _note_failure(error: Error) -> None:
+    if not _failing.is_set():
+        _failing.set()
+        cause = " ".join(str(error).split())
+        log.warning("The ledger's database failed (%s). There are no new edits or pings until it is back.", cause)
+
+
+def _note_write() -> None:
+    if _failing.is_set():
+        _failing.clear()
+        log.warning("The ledger's database is working again.")
 
 
 @contextmanager
@@ -37,6 +56,7 @@ def ledger_connection() -> Iterator[BaseDatabaseWrapper]:
         if connection.vendor == "postgresql" and connection.connection is None:
             _unreachable_until[connection.alias] = time.monotonic() + _RETRY_SECONDS
         connection.close()
+        _note_failure(error)
         raise LedgerUnavailable(f"the ledger's database failed: {error}") from None
     finally:
         # A pooled connection goes back; a lasting one stays.
@@ -69,7 +89,9 @@ class DatabaseStore:
                 if connection.vendor == "sqlite":
                     raise
                 connection.close()
+                _note_failure(error)
                 raise WriteUnconfirmed(f"the ledger's database did not confirm a write: {error}") from None
+        _note_write()
         return True
 
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:

@@ -1,9 +1,11 @@
 """What each thread was already sent."""
 
+import logging
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import msgspec
 from cachetools import FIFOCache, LRUCache
@@ -15,6 +17,8 @@ from proxy.ledger.records import Record, SessionNote
 from proxy.ledger.sealing import row_id, seal, unseal
 from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
 from proxy.ledger.upgrade import read_note, read_record
+
+log = logging.getLogger(__name__)
 
 _DAY = 86400
 _BOUND_RETENTION = 365 * _DAY
@@ -80,6 +84,7 @@ class Ledger:
             try:
                 opened.append((secret, read_record(unseal(secret, bytes(row.record))), row))
             except (InvalidTag, ValueError):
+                _warn_of_damage(row.id)
                 raise LedgerUnavailable(f"ledger record {row.id} is damaged") from None
             secret = opened[-1][1].parent
         for secret, record, row in reversed(opened):
@@ -178,6 +183,11 @@ class Ledger:
     def _keep(self, entry: Entry) -> Entry:
         with self._lock:
             return self._entries.setdefault(entry.secret, entry)
+
+
+@lru_cache(1000)
+def _warn_of_damage(row: str) -> None:
+    log.warning("Ledger record %s is damaged, so its thread goes on without its edits.", row)
 
 
 def _entry(secret: bytes, record: Record, parent: Entry | None, row: LedgerRow, metadata: RowMetadata) -> Entry:

@@ -212,7 +212,7 @@ class Pipeline:
                 secrets.append(keys.opening(record.length, msgspec.msgpack.encode(record.settings)))
                 entry = self.ledger.commit(secrets[1], record, None, metadata)
         except LedgerUnavailable as error:
-            log.warning("no new edits: %s", error)
+            log.debug("no new edits: %s", error)
             if metadata.bound and any(map(self.ledger.in_doubt, secrets)):
                 # Edited or not, the request could differ from what later ones will repeat.
                 raise ledger_unavailable() from None

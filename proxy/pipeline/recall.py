@@ -46,7 +46,7 @@ def recall(ledger: Ledger, prepared: Prepared, conversation: Conversation) -> Re
             keys = keys.apart()
             tip = ledger.find(keys.candidates())
     except LedgerUnavailable as error:
-        log.warning("%s", error)
+        log.debug("%s", error)
         return _from_memory(ledger, conversation, keys) if keys else None
     return Recalled(keys=keys, tip=tip, history=ThreadHistory.of(tip))
 

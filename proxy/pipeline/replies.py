@@ -37,7 +37,7 @@ def _commit(ledger: Ledger, shaped: Shaped, secrets: list[bytes], rounds: list[R
         try:
             ledger.commit(secret, record, asked, metadata)
         except LedgerUnavailable as error:
-            log.warning("a reply is recorded in memory only: %s", error)
+            log.debug("a reply is recorded in memory only: %s", error)
             ledger.hold(secret, record, asked, metadata)
 
 

@@ -72,5 +72,5 @@ def managers_strategy(tenant: Tenant, own: CacheConfig, strategies: Sequence[Run
 
 
 def plan_of(tenant: Tenant, strategies: Sequence[Running]) -> Plan:
-    overrides = list(tenant.session_overrides.filter(until__gt=timezone.now()))
+    overrides = [each for each in tenant.session_overrides.all() if each.until > timezone.now()]
     return Plan([each for each in strategies if each.rule.target.includes(tenant.pk)], overrides)

@@ -4,17 +4,16 @@ The event loop only reads memory. One thread does all of the database work, so a
 change has already replaced.
 """
 
-import asyncio
 import logging
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TypeVar
 
-from django.db import Error, connection
-from django.db.models import Max
+from django.db import Error
+from django.db.models import Max, prefetch_related_objects
 from django.utils import timezone
 
 from dashboard import health
@@ -22,13 +21,13 @@ from proxy.errors import Refused
 from tenants.models import AgentKey, AuditEntry, Service, Tenant, Token
 from tenants.signals import account_changed
 from tenants.strategies.plan import running
+from tenants.traffic.database_thread import PATIENCE_S, DatabaseThread
 from tenants.traffic.tenancy import Tenancy, ends_holds, tenancy_of
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 REMEMBER_S = 60
-_PATIENCE_S = 5
+_BATCH_SIZE = 500
 _NOTE_USE_EVERY_S = 60
 _TROUBLE = "The accounts database is not answering. Agents that were active in the last minute keep working."
 
@@ -40,12 +39,22 @@ class _Known:
     noted_at: float = float("-inf")
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Credentials that are looked up together, as all of them are after a restart."""
+
+    digests: set[str]
+    found: Future[dict[str, Tenancy]]
+
+
 class Directory:
     def __init__(self, has_headroom: Callable[[str], bool], now: Callable[[], float] = time.monotonic) -> None:
         self._has_headroom, self._now = has_headroom, now
         self._withdrawals: Counter[str] = Counter()
         self._known: dict[str, _Known] = {}
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="accounts")
+        self._thread = DatabaseThread(now)
+        self._next_batch: _Batch | None = None
+        self._batch_lock = threading.Lock()
         self._last_change: int | None = None
 
     def recent(self, digest: str) -> Tenancy | None:
@@ -57,17 +66,16 @@ class Directory:
 
     async def look_up(self, digest: str) -> Tenancy | None:
         try:
-            async with asyncio.timeout(_PATIENCE_S):
-                return await asyncio.wrap_future(self._submit(lambda: self._look_up(digest)))
-        except (Error, TimeoutError):
+            return (await self._thread.aresult(self._join_batch(digest))).get(digest)
+        except Error:
             message = "context-guru cannot check this token: its accounts database is not answering."
-            raise Refused(503, "accounts_unavailable", message, retry_after=_PATIENCE_S) from None
+            raise Refused(503, "accounts_unavailable", message, retry_after=PATIENCE_S) from None
 
     def catch_up(self, **_: object) -> None:
         """Applies the changes that were committed so far. Blocks."""
         try:
-            self._submit(self._catch_up).result(_PATIENCE_S)
-        except (Error, TimeoutError):
+            self._thread.result(self._thread.submit(self._catch_up))
+        except Error:
             health.degraded("database", _TROUBLE)
         else:
             health.working("database")
@@ -75,28 +83,30 @@ class Directory:
     def tidy(self) -> None:
         """Notes which accounts are in use, and forgets the others. Blocks."""
         try:
-            self._submit(self._tidy).result(_PATIENCE_S)
-        except (Error, TimeoutError) as error:
+            self._thread.result(self._thread.submit(self._tidy))
+        except Error as error:
             log.debug("The use of tokens was not noted: %s", error)
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        self._thread.close()
 
-    def _submit(self, work: Callable[[], Result]) -> Future[Result]:
-        def run() -> Result:
-            try:
-                return work()
-            finally:
-                connection.close()
+    def _join_batch(self, digest: str) -> Future[dict[str, Tenancy]]:
+        with self._batch_lock:
+            batch = self._next_batch
+            if batch is None or batch.found.running() or batch.found.done() or len(batch.digests) >= _BATCH_SIZE:
+                digests = set[str]()
+                batch = self._next_batch = _Batch(digests, self._thread.submit(lambda: self._look_up(digests)))
+            batch.digests.add(digest)
+        return batch.found
 
-        return self._thread.submit(run)
-
-    def _look_up(self, digest: str) -> Tenancy | None:
+    def _look_up(self, digests: set[str]) -> dict[str, Tenancy]:
+        with self._batch_lock:
+            sought = list(digests)
         if self._last_change is None:
             self._catch_up()
-        if tenancy := self._load([digest]).get(digest):
-            self._known[digest] = _Known(tenancy, self._now())
-        return tenancy
+        found = self._load(sought)
+        self._known |= {digest: _Known(tenancy, self._now()) for digest, tenancy in found.items()}
+        return found
 
     def _catch_up(self) -> None:
         if self._last_change is None:
@@ -134,6 +144,7 @@ class Directory:
         owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
         default = Service.current().default_config if owners else ""
         strategies = running() if owners else []
+        prefetch_related_objects(list(owners.values()), "session_overrides")
         return {
             digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies) for digest, owner in owners.items()
         }
