@@ -24,6 +24,7 @@ from tenants.signals import audited
 
 LABEL_LENGTH = 100
 EMAIL_LENGTH = 254
+SUBJECT_LENGTH = 255
 # Browsers, then systems. Each also names those that follow it, so the order matters.
 _AGENT_SIGNS = (
     {"Edg/": "Edge", "Firefox/": "Firefox", "Chrome/": "Chrome", "Safari/": "Safari"},
@@ -77,6 +78,8 @@ class Tenant(AbstractBaseUser):
     label = models.CharField("name", max_length=LABEL_LENGTH, blank=True)
     role = models.CharField(max_length=16, choices=Role, default=Role.USER)
     team = models.ForeignKey(Team, models.PROTECT, null=True, blank=True, related_name="members")
+    issuer = models.CharField(max_length=500, blank=True, editable=False, help_text="Its identity provider, if any.")
+    subject = models.CharField(max_length=SUBJECT_LENGTH, blank=True, editable=False, help_text="Its user there.")
     disabled = models.BooleanField(default=False)
     disabled_reason = models.CharField(max_length=500, blank=True, help_text="The account's owner is told this.")
     up_anthropic = models.CharField("Anthropic upstream", max_length=64, blank=True)
@@ -104,10 +107,20 @@ class Tenant(AbstractBaseUser):
     class Meta:
         verbose_name = "account"
         ordering = ["email"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["issuer", "subject"], condition=~models.Q(subject=""), name="one_account_per_identity"
+            )
+        ]
 
     @property
     def is_manager(self) -> bool:
         return self.role == Role.MANAGER and not self.disabled
+
+    @property
+    def signs_on(self) -> bool:
+        """Through the identity provider alone. A password would pass by its rules, and still work for a leaver."""
+        return settings.SIGN_ON.oidc_only or bool(settings.SIGN_ON.oidc_issuer and self.subject)
 
     @property
     def team_name(self) -> str:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from django.conf import settings
 
+from proxy.errors import Refused
+
 
 def registration() -> Literal["open", "invite", "closed"]:
     """With no setting it is closed, unless nobody but this machine's users can get here."""
@@ -17,3 +19,35 @@ def registration() -> Literal["open", "invite", "closed"]:
 def awaited_manager() -> str:
     """The address that may register where only the default has closed registration, or none."""
     return "" if settings.HOSTED.cg_register else settings.HOSTED.manager_email
+
+
+def first_role(email: str) -> Literal["manager", "user"]:
+    """For an address that is verified."""
+    return "manager" if email == settings.HOSTED.manager_email else "user"
+
+
+def require_open(email: str) -> None:
+    if registration() == "closed" and email != awaited_manager():
+        raise Refused(403, "forbidden", "Registration is closed.")
+
+
+def is_in_domains(email: str) -> bool:
+    allowed, domain = settings.HOSTED.register_domains, email.rpartition("@")[2]
+    return not allowed or any(f".{domain}".endswith(f".{each}") for each in allowed)
+
+
+def require_domain(email: str) -> None:
+    if not is_in_domains(email):
+        raise Refused(
+            403, "forbidden", f"Only addresses at {', '.join(settings.HOSTED.register_domains)} may register."
+        )
+
+
+def described() -> str:
+    """Such as "only for addresses at example.com"."""
+    domains = ", ".join(settings.HOSTED.register_domains)
+    if registration() == "closed":
+        return f"closed to all but {awaited_manager()}" if awaited_manager() else "closed"
+    if registration() == "invite":
+        return f"by invitation, at {domains}" if domains else "by invitation"
+    return f"only for addresses at {domains}" if domains else "open"

@@ -1,8 +1,9 @@
 """A hosted service's pages. They come before the dashboard's own, so that its shell is behind the gate."""
 
+from django.conf import settings as server
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.urls import include, path
 from django.views.decorators.http import require_safe
 
 from dashboard.pages import render_tab
@@ -31,3 +32,5 @@ urlpatterns = [
     path("dashboard/tenants/<slug:id>/", manager_required(roster.account), name="tenant"),
     path("admin/", site.urls),
 ]
+if server.SIGN_ON.oidc_issuer:
+    urlpatterns.append(path("", include("tenants.signon.views")))

@@ -9,7 +9,8 @@ from rich.text import Text
 
 from contextguru.options import is_loopback
 from dashboard.adapt.in_force import server_config
-from tenants.registration import registration
+from tenants import registration
+from tenants.signon.options import CALLBACK_PATH
 
 
 def print_banner() -> None:
@@ -25,11 +26,14 @@ def print_banner() -> None:
     if settings.HOSTED.upstreams:
         does = "hosted"
         lines = {"Dashboard": lines["Dashboard"], "Admin site": f"{url}/admin/"}
-        lines["Registration"] = registration()
+        lines["Registration"] = registration.described()
+        if issuer := settings.SIGN_ON.oidc_issuer:
+            passwords = "in place of" if settings.SIGN_ON.oidc_only else "beside"
+            lines["Sign-on"] = f"{issuer}, {passwords} passwords; it must redirect to {url}/{CALLBACK_PATH}"
         if strategy := _default_pinging():
             lines["Cache"] = f"kept warm by {strategy}; a manager turns that off in the default configuration"
-        if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink):
-            lines["Note"] = "nobody can register or sign in until CG_SMTP_HOST is set"
+        if not (settings.MAIL.cg_smtp_host or settings.MAIL.cg_mail_dev_sink or settings.SIGN_ON.oidc_only):
+            lines["Note"] = "nobody can register or sign in with a password until CG_SMTP_HOST is set"
     elif not is_loopback(listen.host) and not settings.SERVER.proxy_token:
         lines["Note"] = "other machines can use this proxy; PROXY_TOKEN restricts it"
     if settings.LOCAL_ADMIN and settings.DASHBOARD.dashboard:

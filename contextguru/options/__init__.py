@@ -20,6 +20,7 @@ from proxy.errors import BadOption
 from proxy.options import CommaList, Duration, EnvironmentOnly, Options, ProxyOptions, Secret
 from proxy.routes.registry import ROUTES
 from tenants.options import HostedOptions, MailOptions
+from tenants.signon.options import SignOnOptions
 
 SomeOptions = TypeVar("SomeOptions", bound=Options)
 
@@ -137,6 +138,7 @@ GROUPS: dict[str, type[Options]] = {
     "server": ServerOptions,
     "deployment": DeploymentOptions,
     "hosted service": HostedOptions,
+    "sign-on": SignOnOptions,
     "mail": MailOptions,
     "logs": LogOptions,
 }

@@ -16,6 +16,7 @@ from proxy.cheap_model import CheapModelOptions
 from proxy.options import ProxyOptions
 from proxy.pricing import Prices
 from tenants.options import HostedOptions, MailOptions
+from tenants.signon.options import SignOnOptions
 from tenants.upstreams import Upstreams
 
 LOGGING_CONFIG = None
@@ -27,6 +28,7 @@ DASHBOARD = from_environment(DashboardOptions, os.environ)
 COLD_STORAGE = from_environment(ColdOptions, os.environ)
 DEPLOYMENT = from_environment(DeploymentOptions, os.environ)
 HOSTED = from_environment(HostedOptions, os.environ)
+SIGN_ON = from_environment(SignOnOptions, os.environ)
 MAIL = from_environment(MailOptions, os.environ)
 UPSTREAMS = Upstreams(HOSTED, os.environ)
 if HOSTED.upstreams:

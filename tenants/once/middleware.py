@@ -2,6 +2,7 @@
 
 Each drawing of a page has its own CSRF token, so two posts with one body are one submission. A double click gets the
 first click's answer. That may hold a new token or a cookie, so it is sealed under the body, which is never stored.
+The return from an identity provider counts as a form, since its code works once.
 """
 
 import time
@@ -22,6 +23,7 @@ from proxy.ledger.sealing import row_id, seal, unseal
 from tenants.once.models import SentForm
 from tenants.pages import dead_ends
 from tenants.sessions import SessionStore
+from tenants.signon.options import CALLBACK_PATH
 
 _SAME_ANSWER_FOR = timedelta(seconds=30)
 _PATIENCE_S, _POLL_S = 120, 0.05
@@ -72,9 +74,12 @@ class OnceMiddleware:
         self._get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if not _is_from_a_page(request):
+        if _is_from_a_page(request):
+            sent = f"{request.get_full_path()} {request.POST.urlencode()}"
+        elif _is_from_the_provider(request):
+            sent = f"{request.get_full_path()} {request.COOKIES[settings.SESSION_COOKIE_NAME]}"
+        else:
             return self._get_response(request)
-        sent = f"{request.get_full_path()} {request.POST.urlencode()}"
         secret = salted_hmac("sent form", sent, algorithm="sha256").digest()
         try:
             return _answer_to_a_repeat(request, secret) or self._act(request, secret)
@@ -103,6 +108,11 @@ def _is_from_a_page(request: HttpRequest) -> bool:
         and settings.CSRF_COOKIE_NAME in request.COOKIES
         and len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH
     )
+
+
+def _is_from_the_provider(request: HttpRequest) -> bool:
+    cookies = {settings.CSRF_COOKIE_NAME, settings.SESSION_COOKIE_NAME}
+    return request.method == "GET" and request.path == f"/{CALLBACK_PATH}" and cookies <= request.COOKIES.keys()
 
 
 def _answer_to_a_repeat(request: HttpRequest, secret: bytes) -> HttpResponse | None:

@@ -15,7 +15,8 @@ def dead_end(status: int, title: str, text: str, way_on: str = "Go to the dashbo
 
 
 def _page_of_the_form(request: HttpRequest) -> str:
-    return "" if request.path in (reverse("sign-out"), reverse("admin:logout")) else request.get_full_path()
+    has_a_page = request.method != "GET" and request.path not in (reverse("sign-out"), reverse("admin:logout"))
+    return request.get_full_path() if has_a_page else ""
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

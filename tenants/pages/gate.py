@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard import health
 from tenants.pages.actions import Action, new_password_field, password_field, serve
+from tenants.pages.dead_ends import dead_end
 from tenants.pages.setup import setup_page
 from tenants.registration import awaited_manager, registration
 from tenants.services import signin
@@ -24,7 +25,7 @@ def _email_field(autocomplete: str = "username") -> forms.EmailField:
     return forms.EmailField(label="Email", widget=forms.EmailInput({"autocomplete": autocomplete, "autofocus": True}))
 
 
-def _destination(request: HttpRequest) -> str:
+def destination(request: HttpRequest) -> str:
     wanted = request.GET.get("next", "")
     if wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None):
         return wanted
@@ -32,7 +33,7 @@ def _destination(request: HttpRequest) -> str:
 
 
 def _next_step(request: HttpRequest, page: str, email: str) -> HttpResponse:
-    return redirect(f"{reverse(page)}?{urlencode({'email': email, 'next': _destination(request)})}")
+    return redirect(f"{reverse(page)}?{urlencode({'email': email, 'next': destination(request)})}")
 
 
 class SignIn(Action):
@@ -75,7 +76,7 @@ class Verify(Action):
 
     def act(self) -> HttpResponse:
         _, token = signin.verify(self.request, checked(signin.Verification, self.cleaned_data))
-        return setup_page(self.request, token) if token else redirect(_destination(self.request))
+        return setup_page(self.request, token) if token else redirect(destination(self.request))
 
 
 class SendAgain(Action):
@@ -110,9 +111,15 @@ class NewPasswordForm(Verify):
 
 
 def _page(request: HttpRequest, name: str, form: type[Action], **others: type[Action]) -> HttpResponse:
+    # `verify` stays, for a code from the server's shell.
+    if settings.SIGN_ON.oidc_only and name not in ("sign_in", "verify"):
+        text = f"Everyone signs in with {settings.SIGN_ON.oidc_name}."
+        return dead_end(403, "There are no passwords here", text, "Sign in", reverse("sign-in"))
     context: dict[str, Any] = {
         "registration": registration(),
         "awaits_manager": bool(awaited_manager()),
+        "sign_on": settings.SIGN_ON,
+        "next": destination(request),
         "troubles": health.troubles().values(),
     }
     return serve(request, None, f"tenants/gate/{name}.html", {"form": form, **others}, context)
@@ -120,7 +127,7 @@ def _page(request: HttpRequest, name: str, form: type[Action], **others: type[Ac
 
 def sign_in(request: HttpRequest) -> HttpResponse:
     if request.user.is_authenticated and request.method == "GET":
-        return redirect(_destination(request))
+        return redirect(destination(request))
     return _page(request, "sign_in", SignIn)
 
 

@@ -107,8 +107,12 @@ def _check(changed: dict[str, Any], *, default: str, by_owner: bool) -> None:
         configs.validated(changed["config_yaml"], default)
 
 
+def has_another_manager(leaving: Tenant) -> bool:
+    return Tenant.objects.filter(role=Role.MANAGER, disabled=False).exclude(pk=leaving.pk).exists()
+
+
 def require_another_manager(leaving: Tenant) -> None:
-    if not Tenant.objects.filter(role=Role.MANAGER, disabled=False).exclude(pk=leaving.pk).exists():
+    if not has_another_manager(leaving):
         raise Refused(400, "last_manager", "That would leave the service with no enabled manager.")
 
 

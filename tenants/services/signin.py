@@ -1,5 +1,6 @@
 """Registering, signing in and passwords. No answer tells a stranger whether an address has an account."""
 
+from datetime import timedelta
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -17,7 +18,7 @@ from proxy.errors import Refused
 from tenants import limits, mail
 from tenants.addresses import base_url, client_address, client_network
 from tenants.models import BrowserSession, Code, Role, Tenant, digest
-from tenants.registration import awaited_manager, registration
+from tenants.registration import first_role, require_domain, require_open
 from tenants.services import accounts, audit, codes, tokens
 from tenants.services.background import later
 from tenants.services.fields import Email, Input, Label, Password, text_of
@@ -60,9 +61,10 @@ class PasswordChange(Input):
 
 def register(request: HttpRequest, given: Registration) -> None:
     """Mails a code. The account exists only once that is verified."""
-    _require_open(given.email)
+    require_passwords()
+    require_open(given.email)
     # A slip costs no attempt. A guess at the invitation code does.
-    _require_domain(given.email)
+    require_domain(given.email)
     _require_strong(given.password)
     limits.attempt("registrations", _REGISTRATIONS, client_network(request), given.email)
     _require_invitation(given.code)
@@ -78,9 +80,11 @@ def register(request: HttpRequest, given: Registration) -> None:
     codes.send(given.email, Code.Purpose.REGISTER, digits)
 
 
-def _require_open(email: str) -> None:
-    if registration() == "closed" and email != awaited_manager():
-        raise Refused(403, "forbidden", "Registration is closed.")
+def require_passwords(account: Tenant | None = None) -> None:
+    """Refuses where the identity provider has taken their place: in the whole service, or for that account."""
+    if account.signs_on if account else settings.SIGN_ON.oidc_only:
+        who = "This account" if account else "Everyone here"
+        raise Refused(403, "sign_on_only", f"{who} signs in with {settings.SIGN_ON.oidc_name}, and has no password.")
 
 
 def _require_invitation(code: str) -> None:
@@ -88,12 +92,6 @@ def _require_invitation(code: str) -> None:
     invitation = options.cg_register_code if options.cg_register == "invite" else None
     if invitation and not constant_time_compare(code.strip(), invitation.get_secret_value()):
         raise Refused(403, "forbidden", "Registration needs a valid invitation code.")
-
-
-def _require_domain(email: str) -> None:
-    allowed, domain = settings.HOSTED.register_domains, email.rpartition("@")[2]
-    if allowed and not any(f".{domain}".endswith(f".{each}") for each in allowed):
-        raise Refused(403, "forbidden", f"Only addresses at {', '.join(allowed)} may register.")
 
 
 def _require_strong(password: str) -> None:
@@ -105,25 +103,28 @@ def _require_strong(password: str) -> None:
 
 def begin(request: HttpRequest, given: Login) -> None:
     """A right password earns a mailed code, and no session yet."""
+    require_passwords()
     limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request), given.email)
     tenant = Tenant.objects.filter(email=given.email).first()
     # With no account there is still a password to check, which takes as long.
     if not (tenant or Tenant(password=make_password(None))).check_password(given.password) or tenant is None:
         raise Refused(401, "auth", "That address and password do not match an account.")
     accounts.require_enabled(tenant)
+    require_passwords(tenant)
     mail.require_mail()
     codes.send(tenant.email, Code.Purpose.SIGN_IN, codes.issue(tenant.email, Code.Purpose.SIGN_IN))
 
 
 def send_again(request: HttpRequest, given: EmailAddress) -> None:
     """Another code for a registration or a sign-in that is waiting for one."""
+    require_passwords()
     limits.attempt("requests for a code", _REGISTRATIONS, client_network(request), given.email)
     mail.require_mail()
 
     def mail_a_code() -> None:
-        has_account = Tenant.objects.filter(email=given.email).exists()
-        purpose = Code.Purpose.SIGN_IN if has_account else Code.Purpose.REGISTER
-        if digits := codes.renew(given.email, purpose):
+        account = Tenant.objects.filter(email=given.email).first()
+        purpose = Code.Purpose.SIGN_IN if account else Code.Purpose.REGISTER
+        if not (account and account.signs_on) and (digits := codes.renew(given.email, purpose)):
             codes.send(given.email, purpose, digits)
 
     later(mail_a_code)
@@ -137,32 +138,37 @@ def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | Non
         codes.redeem(given.email, Code.Purpose.SIGN_IN, given.code)
     else:
         waiting = codes.redeem(given.email, Code.Purpose.REGISTER, given.code)
-        _require_open(given.email)
-        role = Role.MANAGER if given.email == settings.HOSTED.manager_email else Role.USER
+        require_passwords()
+        require_open(given.email)
+        role = Role(first_role(given.email))
         with audit.changing():
             tenant = Tenant.objects.create_account(
                 given.email, password_hash=waiting.password_hash, label=waiting.label, role=role
             )
             token = tokens.issue(tenant, tenant, "first token")
-    _open_session(request, tenant)
+    open_session(request, tenant)
     return tenant, token
 
 
 def with_token(request: HttpRequest, token: str) -> Tenant:
     """Only for an account that has no password: a token sits in an agent's settings, where much can read it."""
+    require_passwords()
     limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request))
     tenant = Tenant.objects.filter(tokens__digest=digest(token.strip()), tokens__revoked_at=None).first()
     if tenant is None or tenant.has_usable_password():
         raise Refused(401, "auth", "Sign in with your address and password.")
-    _open_session(request, tenant)
+    require_passwords(tenant)
+    open_session(request, tenant)
     return tenant
 
 
-def _open_session(request: HttpRequest, tenant: Tenant) -> None:
+def open_session(request: HttpRequest, tenant: Tenant) -> None:
     accounts.require_enabled(tenant)
     SessionStore.clear_expired()
     request.session.flush()
     auth.login(request, tenant)
+    if tenant.signs_on:
+        request.session.set_expiry(timedelta(seconds=settings.SIGN_ON.oidc_session_age))
     tenant.last_seen_at = now = timezone.now()
     tenant.save(update_fields=["last_seen_at"])
     agent = request.headers.get("user-agent", "")[:300]
@@ -181,6 +187,7 @@ def is_current(request: HttpRequest, session: BrowserSession) -> bool:
 
 def change_password(request: HttpRequest, owner: Tenant, given: PasswordChange) -> None:
     """Ends every session but this one."""
+    require_passwords(owner)
     _require_strong(given.new_password)
     limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request), owner.email)
     if owner.has_usable_password() and not owner.check_password(given.old_password):
@@ -203,11 +210,13 @@ def _mail_reset(request: HttpRequest, email: str) -> None:
 
 
 def ask_for_reset(request: HttpRequest, given: EmailAddress) -> None:
+    require_passwords()
     limits.attempt("reset requests", _PASSWORD_ATTEMPTS, client_network(request), given.email)
     mail.require_mail()
 
     def mail_a_code() -> None:
-        if Tenant.objects.filter(email=given.email, disabled=False).exists():
+        account = Tenant.objects.filter(email=given.email, disabled=False).first()
+        if account and not account.signs_on:
             _mail_reset(request, given.email)
 
     later(mail_a_code)
@@ -217,6 +226,7 @@ def send_reset(request: HttpRequest, actor: Tenant, target: Tenant) -> None:
     """The owner gets the code: a manager never sees or sets a password."""
     audit.require_manager(actor, "send a password reset")
     accounts.require_enabled(target)
+    require_passwords(target)
     _mail_reset(request, target.email)
     with audit.changing():
         audit.record(actor, target, "password_reset", after="code mailed to the owner")
@@ -224,6 +234,7 @@ def send_reset(request: HttpRequest, actor: Tenant, target: Tenant) -> None:
 
 def reset(request: HttpRequest, given: Reset) -> None:
     """Ends every session, and opens none."""
+    require_passwords()
     # First, so that a password that is too short does not use the code up.
     _require_strong(given.new_password)
     limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
