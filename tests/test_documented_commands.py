@@ -159,7 +159,7 @@ def test_a_documented_command_works_in_an_empty_home(command, user_for, request)
         succeed(user, "context-guru", "install")
     if name == "restore":
         succeed(user, "context-guru", "backup", "backup", env={"DATA_DIR": "earlier"})
-    if name == "signincode":
+    if name in ("signincode", "unlinksignon"):
         env["UPSTREAMS"] = "upstreams.yaml"
         succeed(user, "context-guru", "createsuperuser", "--noinput", env=env)
     words += {"createsuperuser": ["--noinput"], "demo": ["--listen", user.env["LISTEN_ADDR"]]}.get(name, [])

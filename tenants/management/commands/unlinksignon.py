@@ -14,7 +14,8 @@ class Command(BaseCommand):
         parser.add_argument("email")
 
     def handle(self, *, email: str, **options: Any) -> None:
-        if not (account := Tenant.objects.filter(email=email.lower()).exclude(subject="").first()):
-            raise CommandError(f"no account that signs on has the address {email}")
-        accounts.unlink(account)
+        if not (account := Tenant.objects.filter(email=email.lower()).first()):
+            raise CommandError(f"no account has the address {email}")
+        if account.subject:
+            accounts.unlink(account)
         self.stdout.write(f"Whoever next signs on as {account.email} gets that account.")
