@@ -59,6 +59,10 @@ class Viewer:
     def managers_strategy(self) -> ManagersStrategy | None:
         return None
 
+    def locks(self, tenant: str) -> dict[str, str]:
+        """Who locked what, for each of `preset`, `cache_strategy`, `tool_filter` and `holdout` that is locked."""
+        return {}
+
     def holdout(self) -> float:
         """The share of the viewer's own new sessions that go untouched."""
         return float(settings.PROXY.holdout)

@@ -29,6 +29,8 @@ class Caller:
     """Added to toolfilter's `remove` list."""
     holdout: float = 0.0
     """The share of new sessions that go through untouched, as a control."""
+    is_locked: bool = False
+    """A request may neither bypass the configuration nor name steps of its own."""
     capture_content: bool = False
     may_use_cheap_model: bool = True
     idle_gaps: IdleGaps = NO_GAPS

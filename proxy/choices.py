@@ -38,10 +38,22 @@ class Plan(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Locks:
+    """What managers have fixed for an account."""
+
+    document: Config
+    """The account's, with the locked preset and cache strategy in it."""
+    holdout: float | None
+    """None follows the server, since the account's own could undo every other lock."""
+    tool_filter: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class AccountChoices:
     tenant: str = LOCAL_TENANT
     document: Config | None = None
     """A hosted account's YAML, over the managers' default."""
+    locks: Locks | None = None
     plan: Plan | None = None
     holdout: float | None = None
     consents_to_capture: bool = True
@@ -83,8 +95,13 @@ def resolve(
         config, caching = account.document, account.document.cache
         mode = mode if mode == "observe" else config.mode
         store = config.store if store.enabled else store
+    holdout = account.holdout or flags.holdout
 
-    # 4. The managers' strategies, and sessions' own overrides.
+    # 4. The managers' locks, then their strategies, and sessions' own overrides.
+    if locks := account.locks:
+        config, caching = locks.document, locks.document.cache
+        holdout = flags.holdout if locks.holdout is None else locks.holdout
+        listed_tools = () if locks.tool_filter else listed_tools
     sessions: Mapping[str, CacheConfig] = {}
     if account.plan:
         caching, sessions = account.plan.cache(caching, now), account.plan.session_caches(caching, now)
@@ -106,7 +123,8 @@ def resolve(
         config=config.model_copy(update={"cache": caching, "mode": mode, "store": store, "steps": config.steps}),
         upstream=upstream,
         excluded_tools=listed_tools,
-        holdout=account.holdout or flags.holdout,
+        holdout=holdout,
+        is_locked=bool(locks),
         capture_content=server.captures_content and account.consents_to_capture,
         may_use_cheap_model=not account.document,
         session_caches=sessions,

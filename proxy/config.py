@@ -43,7 +43,7 @@ class Config(Options):
 
     @field_validator("preset", mode="before")
     @classmethod
-    def _known_preset(cls, name: object) -> object:
+    def known_preset(cls, name: object) -> object:
         # YAML reads a bare `off` as false.
         name = "off" if name is False else name
         if not isinstance(name, str) or name not in PRESETS:

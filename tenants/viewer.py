@@ -16,11 +16,12 @@ from proxy.config import Config
 from tenants.addresses import base_url
 from tenants.api.documents import own_account
 from tenants.credentials import offered_token
+from tenants.locks.in_force import holding, reasons
 from tenants.models import Service, Tenant, digest
 from tenants.registration import registration
 from tenants.sessions import SessionStore
 from tenants.strategies.plan import managers_strategy, running
-from tenants.traffic.tenancy import config_of
+from tenants.traffic.tenancy import caller_of, config_of
 
 _FIGURES = (
     "whoami|stats|sessions|breakdown|cachestate|toolfilter|compact-window|me/limits|(?:spend|tools|adapt)(?:/.+)?"
@@ -59,8 +60,11 @@ class HostedViewer(Viewer):
     def managers_strategy(self) -> ManagersStrategy | None:
         return managers_strategy(self.owner, self.config(self.tenant).cache, running())
 
+    def locks(self, tenant: str) -> dict[str, str]:
+        return reasons(holding(Tenant(pk=tenant)))
+
     def holdout(self) -> float:
-        return self.owner.holdout or super().holdout()
+        return caller_of(self.owner, Service.current().default_config).holdout
 
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content

@@ -223,11 +223,13 @@ class Examination:
         # A cache strategy's saving must not hide a preset that does nothing.
         if saved and saved > 0 and (self.week["saved"] > 0 or self.in_force["preset"] == "off"):
             return Finding("saving", "ok", f"{usd(saved)} was saved on {plural(requests, 'request')} in seven days.")
+        stronger = self.in_force["locked"].get("compaction", _STRONGER)
         if self.in_force["preset"] == "off":
-            return Finding("saving", "problem", "Nothing is shrunk: the preset is off.", _STRONGER)
+            return Finding("saving", "problem", "Nothing is shrunk: the preset is off.", stronger)
         if self.week["saved"] <= 0 and (reasons := self.week["uncompressed"]):
             reason = max(reasons, key=reasons.get)
             why, fix = _WHY_UNCHANGED.get(reason, (reason, _STRONGER))
+            fix = stronger if fix == _STRONGER else fix
             message = f"The preset saved nothing. Of {plural(requests, 'request')}, {reasons[reason]:,}"
             return Finding("saving", "warning", f"{message} went unchanged because {why}.", fix)
         message = f"{self.week['saved']:,} tokens were removed, but the net saving is {usd(saved)}."

@@ -1,7 +1,7 @@
 """Findings, ranked by money."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.printing import plural, usd
@@ -27,14 +27,18 @@ def insights(client: ProxyClient, topics: Sequence[str] = TOPICS) -> list[Insigh
     if "cache" in topics:
         found += _rewrites(client.get("spend/explain")["rewrites"], reports["cache"])
     found += (loss for loss in _losses(client.get("stats")) if loss.topic in topics)
+    found = [_unless_locked(insight, reports[insight.topic]["locked"]) for insight in found]
     return sorted(found, key=lambda insight: -insight.usd)
+
+
+def _unless_locked(insight: Insight, why: str) -> Insight:
+    return replace(insight, command=why) if why and insight.command.startswith("context-guru adapt") else insight
 
 
 def _offered(report: Json) -> Iterator[Insight]:
     for option in report["options"]:
         if option["option"] == report["recommended"] and option["saved_usd"]:
-            command = report["locked"] or option["command"]
-            yield Insight(report["kind"], option["title"], option["saved_usd"], option["evidence"], command)
+            yield Insight(report["kind"], option["title"], option["saved_usd"], option["evidence"], option["command"])
 
 
 def _rewrites(rewrites: Json, cache: Json) -> Iterator[Insight]:

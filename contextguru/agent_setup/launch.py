@@ -17,6 +17,7 @@ from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES
 from contextguru.agent_setup.server_settings import CONSENT_FLAG
 from contextguru.agent_setup.warm_cache import SUBSCRIPTION_FLAG, ask_about_subscription, notice
 from contextguru.cli.flags import Parser, add_flags, variables_from
+from contextguru.json_files import Json
 from contextguru.options import GROUPS, ServerOptions, from_environment, variable_of
 from contextguru.remembered import remembering
 from proxy.cachemodel.config import DEFAULT_STRATEGY
@@ -129,13 +130,25 @@ def _use_hosted(client: ProxyClient, given: Mapping[str, str], gateways: Mapping
         raise BadOption(f"--url starts no proxy, so it cannot take {', '.join(others)}")
     in_force = client.get("adapt")
     for name, kind in _CHOICES.items():
-        if name in given and given[name] != in_force[name.lower()]:
+        if name not in given or given[name] == _hosted_choices(in_force)[name]:
+            continue
+        if why := in_force["locked"].get(kind):
+            say(f"--{name.lower().replace('_', '-')} {given[name]} was not applied. {why}")
+        else:
             client.post(f"adapt/{kind}/apply", option=given[name], basis=client.get(f"adapt/{kind}")["basis"])
             in_force = client.get("adapt")
     if any(url and not url.startswith(client.url) for url in gateways.values()):
         say(f"{client.url} has its own upstream, which takes the place of the agent's gateway.")
-    description = f"preset {in_force['preset']}, cache strategy {in_force['cache_strategy']}"
-    return Launched(client, description, notice(in_force["cache_strategy"], in_force["mode"]))
+    preset, strategy = _hosted_choices(in_force).values()
+    if theirs := in_force.get("managers_strategy"):
+        return Launched(client, f"preset {preset}, a manager's cache strategy {theirs['name']}", [theirs["sentence"]])
+    notices = notice(strategy, in_force["mode"], is_locked="cache" in in_force["locked"])
+    return Launched(client, f"preset {preset}, cache strategy {strategy}", notices)
+
+
+def _hosted_choices(in_force: Json) -> dict[str, str]:
+    preset = "custom" if in_force.get("custom_steps") else in_force["preset"]
+    return {"PRESET": preset, "CACHE_STRATEGY": in_force["cache_strategy"]}
 
 
 def _daemon(variables: Mapping[str, str], agent_environ: Mapping[str, str]) -> Daemon:

@@ -13,12 +13,13 @@ _FIGURE = "about 5% of the quota in simulated sessions"
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 
 
-def notice(strategy: str, mode: str) -> list[str]:
+def notice(strategy: str, mode: str, *, is_locked: bool = False) -> list[str]:
     if strategy != DEFAULT_STRATEGY or mode == "observe":
         return []
+    way_out = "opting out on the Settings page" if is_locked else "`--cache-strategy none`"
     return [
         "The cache is kept warm through pauses, with paid pings and a 1-hour lifetime where they should save money; "
-        "`--cache-strategy none` turns that off."
+        f"{way_out} turns that off."
     ]
 
 

@@ -60,7 +60,8 @@ def _print_options(report: Json) -> None:
     for option in report["options"]:
         saved = "" if option["saved_usd"] is None else usd(option["saved_usd"])
         print(f"  {option['option']:<{width}} {saved:>9}  {option['summary']}")
-    print(report["note"])
+    if report["note"]:
+        print(report["note"])
     for option in report["options"]:
         if option["option"] == report["recommended"]:
             print(f"Recommended: {option['command']}\n  {option['evidence']}")

@@ -9,6 +9,7 @@ from tenants.options import MailOptions
 
 APPS = [
     "tenants",
+    "tenants.locks",
     "tenants.once",
     "tenants.strategies",
     "django.contrib.admin.apps.SimpleAdminConfig",
@@ -21,6 +22,7 @@ ROUTERS = [
     "tenants.api.me.router",
     "tenants.api.managers.router",
     "tenants.api.feedback.router",
+    "tenants.locks.api.router",
     "tenants.strategies.api.router",
     "tenants.strategies.campaigns_api.router",
 ]

@@ -48,6 +48,8 @@ class Options(Report):
 
 class Adviser(ABC):
     kind: ClassVar[Kind]
+    setting: ClassVar[str]
+    """Its name among a viewer's locks."""
 
     def __init__(self, viewer: Viewer, store: Store) -> None:
         self.viewer, self.store = viewer, store
@@ -75,7 +77,8 @@ class Adviser(ABC):
         return last if last and not last.is_revert and last.after == self.current() else None
 
     def report(self) -> Options:
-        current, (options, note) = self.current(), self.options()
+        lock = self.viewer.locks(self.viewer.tenant).get(self.setting, "")
+        current, (options, note) = self.current(), ([], "") if lock else self.options()
         paying = {each.option: each.saved_usd for each in options if each.saved_usd and each.saved_usd > 0}
         paying.pop(self._too_small or "", None)
         offered = sorted(each.option for each in options)
@@ -85,8 +88,8 @@ class Adviser(ABC):
             options=options,
             recommended=max(paying, key=paying.__getitem__, default=None),
             note=note,
-            locked=self.store.locked().get(self.kind, ""),
-            can_revert=bool(self.revertible()),
+            locked=lock or self.store.locked().get(self.kind, ""),
+            can_revert=not lock and bool(self.revertible()),
             basis=hashlib.sha256(ascii((self.kind, current, offered)).encode()).hexdigest()[:16],
         )
 
@@ -130,7 +133,7 @@ class Adviser(ABC):
 
 
 class Compaction(Adviser):
-    kind = "compaction"
+    kind, setting = "compaction", "preset"
 
     def current(self) -> Value:
         return self.viewer.config(self.viewer.tenant).preset
@@ -153,7 +156,7 @@ class Compaction(Adviser):
 
 
 class Cache(Adviser):
-    kind = "cache"
+    kind, setting = "cache", "cache_strategy"
 
     def current(self) -> Value:
         return self.viewer.config(self.viewer.tenant).cache.strategy

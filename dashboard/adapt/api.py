@@ -32,6 +32,8 @@ class InForce(Report):
     version: str
     hosted: bool
     preset: str
+    custom_steps: bool
+    """A list of steps replaces the preset's."""
     cache_strategy: str
     managers_strategy: ManagersStrategy | None
     """In force over that one now."""
@@ -72,17 +74,18 @@ def _store(viewer: Viewer) -> Store:
 def get_in_force(request: ViewerRequest) -> InForce:
     """What is done to the caller's next request."""
     viewer, store = request.auth, _store(request.auth)
-    config = viewer.config(viewer.tenant)
+    config, locks = viewer.config(viewer.tenant), viewer.locks(viewer.tenant)
     upstreams = settings.SERVER.base_urls
     return InForce(
         version=version("context-guru"),
         hosted=viewer.hosted,
         preset=config.preset,
+        custom_steps=bool(config.pipeline),
         cache_strategy=config.cache.strategy,
         managers_strategy=viewer.managers_strategy(),
         subscription_pings=config.cache.keepalive_subscription,
         mode=config.mode,
-        locked=store.locked(),
+        locked=store.locked() | {kind: locks[each.setting] for kind, each in ADVISERS.items() if each.setting in locks},
         upstreams=upstreams if viewer.manager and not viewer.hosted else {},
         now_ms=int(time.time() * 1000),
         unrecorded=bool(queues["accounting"]()["bytes"] or recorder().counters.queued),
@@ -115,16 +118,18 @@ def get_options(request: ViewerRequest, kind: Kind) -> Options:
 
 @router.post("/adapt/{kind}/apply", auth=Scope.TENANT, response=Options)
 def apply_option(request: ViewerRequest, kind: Kind, application: Application) -> Options:
-    """400 for an unknown option, 409 for a stale report, 429 after six changes in ten minutes."""
+    """400 for an unknown option, 409 for a lock or a stale report, 429 after six changes in ten minutes."""
     viewer, store = request.auth, _store(request.auth)
     _require_trusted(viewer)
     adviser = ADVISERS[kind](viewer, store)
     # A report can be slow, so it is made before other changes are held off.
     report = adviser.report()
+    if report.locked:
+        raise HttpError(409, report.locked)
     with store.changing():
         change = _reversal(adviser) if application.option == "revert" else _change(adviser, report, application)
-        if report.locked or adviser.current() != report.current:
-            raise HttpError(409, report.locked or "this was changed just now; read the report again")
+        if adviser.current() != report.current:
+            raise HttpError(409, "this was changed just now; read the report again")
         if change.after != change.before:
             _make(adviser, change)
     return adviser.report()

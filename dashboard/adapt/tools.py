@@ -3,6 +3,7 @@
 from dashboard.adapt.advisers import Adviser, Option, Options
 from dashboard.adapt.store import Value
 from dashboard.inventory.editing import MAX_EXCLUSIONS
+from dashboard.inventory.lists import ticked
 from dashboard.inventory.reports.toolfilter import toolfilter
 from dashboard.redaction import short
 from dashboard.toolfilter import store as exclusions
@@ -11,10 +12,10 @@ _NAMED = 5
 
 
 class Tools(Adviser):
-    kind = "tools"
+    kind, setting = "tools", "tool_filter"
 
     def current(self) -> Value:
-        return sorted(exclusions.listed(self.viewer.tenant))
+        return sorted(ticked(self.viewer, self.viewer.tenant))
 
     def set(self, value: Value) -> None:
         listed = exclusions.listed(self.viewer.tenant)

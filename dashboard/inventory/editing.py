@@ -7,7 +7,7 @@ from pydantic import BaseModel, StringConstraints
 
 from dashboard.access import Viewer
 from dashboard.filters import Selection
-from dashboard.inventory.lists import listed, may_edit
+from dashboard.inventory.lists import listed, may_edit, why_locked
 from dashboard.inventory.removals import Target, remove_as
 from dashboard.inventory.reports.toolfilter import named_by_rule
 from dashboard.inventory.survey import survey
@@ -45,6 +45,8 @@ def edit(viewer: Viewer, change: ListEdit) -> None:
     """Always of the viewer's own list."""
     if not may_edit(viewer):
         raise HttpError(403, "only loopback and --dashboard-trusted-cidrs may change the filter")
+    if why := why_locked(viewer, viewer.tenant):
+        raise HttpError(409, why)
     rule, stored = change.rule, store.listed(viewer.tenant)
     if change.action == "exclude":
         _check_exclusion(viewer, rule, stored)

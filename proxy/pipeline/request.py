@@ -48,9 +48,12 @@ class Request:
     def route(self) -> Route:
         return ROUTES[self.provider or self.dialect.provider]
 
+    def _own_choice(self, header: str) -> str:
+        return "" if self.caller.is_locked else self.headers.get(header, "")
+
     @property
     def bypassed(self) -> bool:
-        return self.headers.get("x-context-guru-bypass", "").lower() in ("true", "1", "yes", "on")
+        return self._own_choice("x-context-guru-bypass").lower() in ("true", "1", "yes", "on")
 
     @property
     def left_alone(self) -> bool:
@@ -63,7 +66,7 @@ class Request:
         config = self.caller.config
         if self.left_alone or not self.dialect.takes_new_edits:
             return ()
-        if names := self.headers.get("x-context-guru-pipeline", "").replace(",", " ").split():
+        if names := self._own_choice("x-context-guru-pipeline").replace(",", " ").split():
             with suppress(ValueError):
                 return config.build(names)
         return config.steps

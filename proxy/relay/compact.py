@@ -38,7 +38,7 @@ class Compact(ProxyConsumer):
             chosen = Config(
                 preset=self.query["preset"], store=caller.config.store, exempt_tools=caller.config.exempt_tools
             )
-            caller = replace(caller, config=chosen)
+            caller = caller if caller.is_locked else replace(caller, config=chosen)
         request = Request(
             caller=replace(caller, holdout=0.0),
             dialect=dialect,

@@ -3,15 +3,18 @@
 from dashboard.models import Request, RequestComponent, RequestContent
 from tenants.admin.accounts import TenantAdmin
 from tenants.admin.base import OperatorSite
+from tenants.admin.locks import LockAdmin
 from tenants.admin.records import AccountRequestAdmin, AuditAdmin, FeedbackAdmin, SpendAdmin, TokenAdmin
 from tenants.admin.strategies import CampaignAdmin, StrategyAdmin
 from tenants.admin.traffic import ContentAdmin, RunAdmin
+from tenants.locks.models import Lock
 from tenants.models import AuditEntry, Feedback, MonthlySpend, Tenant, Token
 from tenants.strategies.models import Campaign, Strategy
 
 site = OperatorSite()
 site.disable_action("delete_selected")
 site.register(Tenant, TenantAdmin)
+site.register(Lock, LockAdmin)
 site.register(Token, TokenAdmin)
 site.register(MonthlySpend, SpendAdmin)
 site.register(Request, AccountRequestAdmin)

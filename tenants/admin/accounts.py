@@ -15,6 +15,8 @@ from django.utils.http import urlencode
 from proxy.errors import Refused
 from tenants.admin.actions import ACTIONS
 from tenants.admin.base import Records
+from tenants.locks.in_force import holding
+from tenants.locks.models import Setting
 from tenants.models import Service, Tenant
 from tenants.pages.actions import show_refusal, signed_in
 from tenants.pages.editing import EditForm
@@ -81,6 +83,7 @@ class TenantAdmin(Records):
         "saved",
         "links",
         "bound_keys",
+        "locked",
         *_OWNERS_CHOICES,
     )
 
@@ -89,7 +92,10 @@ class TenantAdmin(Records):
         return (
             (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
             ("This month", {"fields": ("requests", "spent", "saved", "links")}),
-            ("Traffic", {"fields": (*upstreams, "config_yaml", "holdout", "max_rows", "bound_keys", "opened_with")}),
+            (
+                "Traffic",
+                {"fields": (*upstreams, "locked", "config_yaml", "holdout", "max_rows", "bound_keys", "opened_with")},
+            ),
             ("The owner's own choices", {"fields": _OWNERS_CHOICES}),
         )
 
@@ -119,8 +125,13 @@ class TenantAdmin(Records):
         return not account.disabled
 
     def preset(self, account: Any) -> str:
+        if lock := holding(account).get(Setting.PRESET):
+            return f"{lock.value} (locked)"
         name = configs.preset_name(configs.in_force(account.config_yaml, account.default_config or ""))
         return name if account.config_yaml else f"{name} (default)"
+
+    def locked(self, account: Tenant) -> str:
+        return " ".join(lock.sentence for lock in holding(account).values()) or "Nothing"
 
     @admin.display(ordering="requests")
     def requests(self, account: Any) -> str:

@@ -2,15 +2,18 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.response import TemplateResponse
 
 from dashboard import health
+from proxy.errors import Refused
 from tenants.models import AuditEntry
 from tenants.pages import gate
 from tenants.pages.access import managers_only
+from tenants.pages.actions import show_refusal, signed_in
 from tenants.services.tokens import as_prefixes
 
 _SECRET_COLUMNS = {"password", "digest"}
@@ -71,3 +74,26 @@ class Records(ReadOnly, admin.ModelAdmin):  # type: ignore[type-arg]
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = str(self.opts.verbose_name_plural).capitalize()
         return super().changelist_view(request, {"title": title, **(extra_context or {})})
+
+
+class AddsThroughForm(Records):
+    """Its Add page is a form whose `save(actor)` calls a service."""
+
+    add_form: Any
+    add_title: str
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return signed_in(request).is_manager
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        form = self.add_form(request.POST or None)
+        if form.is_valid():
+            try:
+                form.save(signed_in(request))
+            except Refused as refusal:
+                show_refusal(form, refusal)
+            else:
+                messages.success(request, "Saved.")
+                return redirect(f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist")
+        context = self.admin_site.each_context(request) | {"form": form, "title": self.add_title, "opts": self.opts}
+        return TemplateResponse(request, "tenants/admin/add.html", context, status=400 if form.errors else 200)

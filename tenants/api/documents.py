@@ -7,6 +7,8 @@ from django.db.models import Count, QuerySet
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from dashboard.access import ManagersStrategy
+from tenants.locks.in_force import document_of, holding, reasons
+from tenants.locks.models import Lock
 from tenants.models import Service, Tenant
 from tenants.services import configs
 from tenants.services.spend import with_spend
@@ -54,7 +56,9 @@ class TenantDocument(Document):
     config_inherited: bool
     preset: str
     cache_strategy: str
-    """Its own."""
+    """Its own, or the locked one, as is `preset`."""
+    locks: dict[str, str]
+    """Who locked what, by setting."""
     managers_strategy: ManagersStrategy | None
     """In force over that now."""
     has_password: bool
@@ -92,11 +96,12 @@ class NewToken(Document):
 def tenant_documents(tenants: QuerySet[Tenant]) -> list[TenantDocument]:
     default, strategies = Service.current().default_config, running()
     rows = with_spend(tenants).select_related("team").annotate(key_count=Count("agent_keys")).order_by("email")
-    return [_document(row, default, strategies) for row in rows]
+    locks = list(Lock.objects.all())
+    return [_document(row, default, strategies, holding(row, locks)) for row in rows]
 
 
-def _document(row: Any, default: str, strategies: list[Running]) -> TenantDocument:
-    config = configs.in_force(row.config_yaml, default)
+def _document(row: Any, default: str, strategies: list[Running], held: dict[str, Lock]) -> TenantDocument:
+    config = document_of(row, default, held)
     derived = {
         "team": row.team_name,
         "effective_config_yaml": configs.effective_yaml(row.config_yaml, default),
@@ -104,6 +109,7 @@ def _document(row: Any, default: str, strategies: list[Running]) -> TenantDocume
         "preset": configs.preset_name(config),
         "cache_strategy": "none" if row.keepalive_opt_out else config.cache.strategy,
         "managers_strategy": managers_strategy(row, config.cache, strategies),
+        "locks": reasons(held),
         "has_password": row.has_usable_password(),
         "agent_keys": row.key_count,
     }

@@ -11,6 +11,8 @@ from django.urls import reverse
 
 from dashboard.pages import render_tab
 from tenants.api.documents import tenant_document, tenant_documents
+from tenants.locks.forms import AccountLocks, ServiceLocks
+from tenants.locks.models import Lock
 from tenants.models import MonthlySpend, Role, Tenant, Token
 from tenants.pages import configuring
 from tenants.pages.actions import Action, serve
@@ -65,12 +67,17 @@ def roster(request: HttpRequest) -> HttpResponse:
     totals = MonthlySpend.objects.filter(month=spend.this_month())
     context = {
         "sought": sought,
+        "locks": Lock.objects.filter(account=None),
         "page": Paginator(by_spend, _PER_PAGE).get_page(request.GET.get("page")),
         "count": Tenant.objects.count(),
         "month": totals.aggregate(**{name: Sum(name, default=0) for name in spend.FIGURES}),
         "recording": settings.DASHBOARD.dashboard_content,
     }
-    actions: dict[str, type[Action]] = {"choices": configuring.DefaultChoices, "document": configuring.DefaultDocument}
+    actions: dict[str, type[Action]] = {
+        "choices": configuring.DefaultChoices,
+        "document": configuring.DefaultDocument,
+        "locks": ServiceLocks,
+    }
     return serve(request, "tenants", "tenants/roster.html", actions, context)
 
 
@@ -84,6 +91,7 @@ def account(request: HttpRequest, id: str) -> HttpResponse:
         "standing": Standing,
         "choices": configuring.ChoicesForm,
         "document": configuring.YamlForm,
+        "locks": AccountLocks,
         "revoke": RevokeToken,
         "unbind": UnbindKeys,
         "reissue": Reissue,

@@ -8,14 +8,17 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from proxy.presets import PRESETS
+from tenants.adapt import HostedStore
 from tenants.api.documents import tenant_document
+from tenants.locks.in_force import holding, reasons
+from tenants.locks.models import Setting
 from tenants.models import AuditEntry, Service, Tenant
 from tenants.pages import configuring
 from tenants.pages.actions import Action, EditAction, new_password_field, password_field, serve, signed_in
 from tenants.pages.setup import NewTokenForm
 from tenants.services import accounts, signin, tokens
 from tenants.services.fields import checked
-from tenants.traffic.tenancy import config_of
+from tenants.traffic.tenancy import caller_of, config_of
 from tenants.upstreams import CLOUDS, PROVIDERS
 
 _RECENT_CHANGES = 15
@@ -62,8 +65,12 @@ class Profile(AccountFields):
 
     def prepare(self) -> None:
         offer_upstreams(self, self.account)
+        if why := reasons(holding(self.account)).get(Setting.HOLDOUT):
+            self.fields["holdout"].disabled, self.fields["holdout"].help_text = True, why
         self.order_fields(["label", *upstream_fields(self.account).values()])
         super().prepare()
+        if why:
+            self.initial["holdout"] = caller_of(self.account, Service.current().default_config).holdout
 
 
 class Consents(AccountFields):
@@ -135,11 +142,19 @@ def about(account: Tenant) -> dict[str, Any]:
     return {
         "account": document,
         "config": config_of(account, Service.current().default_config),
+        "locks": holding(account).values(),
         "preset": PRESETS.get(document.preset),
         "tokens": account.tokens.filter(revoked_at=None),
         "changes": AuditEntry.objects.filter(target=account.pk)[:_RECENT_CHANGES],
         "recording": server.DASHBOARD.dashboard_content,
     }
+
+
+def _changeable(owner: Tenant) -> list[tuple[str, str]]:
+    """What the owner may choose, and on which tab."""
+    fixed = {*HostedStore(owner.pk).locked(), *holding(owner)}
+    tabs = {(Setting.PRESET, "compaction"): "components", (Setting.CACHE_STRATEGY, "cache"): "keepalive"}
+    return [(names[0].label, tab) for names, tab in tabs.items() if fixed.isdisjoint(names)]
 
 
 def own_settings(request: HttpRequest) -> HttpResponse:
@@ -158,4 +173,5 @@ def own_settings(request: HttpRequest) -> HttpResponse:
         "end_session": EndSession,
     }
     context = about(owner) | {"sessions": [(each, signin.is_current(request, each)) for each in sessions]}
+    context["changeable"] = _changeable(owner)
     return serve(request, "settings", "tenants/settings.html", actions, context)

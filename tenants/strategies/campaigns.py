@@ -9,8 +9,9 @@ from django.utils import timezone
 from proxy.cachemodel.policies import POLICIES
 from proxy.cachemodel.policies.fixed import Fixed
 from proxy.errors import Refused
+from tenants.locks.in_force import document_of, holding
 from tenants.models import LABEL_LENGTH, Service, Tenant
-from tenants.services import audit, configs
+from tenants.services import audit
 from tenants.strategies import services
 from tenants.strategies.models import Campaign, Cell
 from tenants.strategies.rules import Rule, Target, TimeWindow
@@ -63,7 +64,7 @@ def _barred(account: Tenant, default_config: str) -> str:
     if account.keepalive_opt_out:
         return "opted_out"
     # A pick is priced against no pings at all, and would replace a strategy that may well do better.
-    return "adaptive" if configs.in_force(account.config_yaml, default_config).cache.strategy == "adaptive" else ""
+    return "adaptive" if document_of(account, default_config, holding(account)).cache.strategy == "adaptive" else ""
 
 
 def _skip_reason(pick: Pick, barred: dict[str, str], held: set[tuple[str, int]], granting: set[str]) -> str:

@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from dashboard import health
 from proxy.errors import Refused
+from tenants.locks.models import Lock
 from tenants.models import AgentKey, AuditEntry, Service, Tenant, Token
 from tenants.signals import account_changed
 from tenants.strategies.plan import running
@@ -143,10 +144,11 @@ class Directory:
         keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
         owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
         default = Service.current().default_config if owners else ""
-        strategies = running() if owners else []
+        strategies, locks = (running(), list(Lock.objects.all())) if owners else ([], [])
         prefetch_related_objects(list(owners.values()), "session_overrides")
         return {
-            digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies) for digest, owner in owners.items()
+            digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies, locks)
+            for digest, owner in owners.items()
         }
 
     def _may_ping(self, tenant: str) -> Callable[[], bool]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from django.conf import settings
 
-from proxy.caller import Upstream
+from proxy.caller import Caller, Upstream
 from proxy.choices import AccountChoices, resolve
 from proxy.config import Config
 from proxy.routes.registry import ROUTES
+from tenants.locks.in_force import holding, locks_of
+from tenants.locks.models import Lock
 from tenants.models import Tenant
 from tenants.services import configs
 from tenants.strategies.plan import Running, plan_of
@@ -24,20 +26,27 @@ class Tenancy:
 
 
 def tenancy_of(
-    tenant: Tenant, default_config: str, may_ping: Callable[[], bool], strategies: Sequence[Running]
+    tenant: Tenant,
+    default_config: str,
+    may_ping: Callable[[], bool],
+    strategies: Sequence[Running],
+    locks: Sequence[Lock],
 ) -> Tenancy:
     return Tenancy(
         id=tenant.pk,
         disabled_reason=tenant.disabled_reason if tenant.disabled else None,
         upstreams={each: settings.UPSTREAMS.chosen(each, getattr(tenant, f"up_{each}", "")) for each in ROUTES},
-        choices=replace(_choices_of(tenant, default_config), plan=plan_of(tenant, strategies), may_ping=may_ping),
+        choices=replace(
+            _choices_of(tenant, default_config, locks), plan=plan_of(tenant, strategies), may_ping=may_ping
+        ),
     )
 
 
-def _choices_of(tenant: Tenant, default_config: str) -> AccountChoices:
+def _choices_of(tenant: Tenant, default_config: str, locks: Sequence[Lock] | None = None) -> AccountChoices:
     return AccountChoices(
         tenant=tenant.pk,
         document=configs.in_force(tenant.config_yaml, default_config),
+        locks=locks_of(tenant, default_config, holding(tenant, locks)),
         holdout=tenant.holdout,
         consents_to_capture=tenant.capture_content,
         keepalive_opt_out=tenant.keepalive_opt_out,
@@ -45,9 +54,13 @@ def _choices_of(tenant: Tenant, default_config: str) -> AccountChoices:
     )
 
 
-def config_of(tenant: Tenant, default_config: str) -> Config:
+def caller_of(tenant: Tenant, default_config: str) -> Caller:
     """Without the managers' strategies, which come and go by the hour."""
-    return resolve(settings.CHOICES, _choices_of(tenant, default_config)).config
+    return resolve(settings.CHOICES, _choices_of(tenant, default_config))
+
+
+def config_of(tenant: Tenant, default_config: str) -> Config:
+    return caller_of(tenant, default_config).config
 
 
 def ends_holds(field: str, after: str) -> bool:

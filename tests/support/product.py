@@ -111,11 +111,12 @@ class Product:
         self.http.close()
         self._scratch.cleanup()
 
-    def run(self, program, *arguments, input=None):
+    def run(self, program, *arguments, input=None, env=None):
         """Runs `context-guru` or `context-guru-proxy` to its end, in this home. The server need not be running."""
         command = [BIN / program, *map(str, arguments)]
+        env = self.env | (env or {})
         return subprocess.run(
-            command, cwd=self.home, env=self.env, input=input, capture_output=True, text=True, timeout=PATIENCE
+            command, cwd=self.home, env=env, input=input, capture_output=True, text=True, timeout=PATIENCE
         )
 
     @property

@@ -7,7 +7,7 @@ from django.db.models import Count, Sum
 
 from dashboard.access import Viewer
 from dashboard.filters import Selection
-from dashboard.inventory.lists import Source, listed, may_edit
+from dashboard.inventory.lists import Source, listed, may_edit, why_locked
 from dashboard.inventory.removals import Target
 from dashboard.inventory.reports.tools import InventoryCoverage, coverage
 from dashboard.inventory.reports.unused import Unused, never_called
@@ -56,6 +56,8 @@ class FilterReport(Report):
     """Why not."""
     editable: bool
     """This viewer may change this list."""
+    locked: str
+    """Who locked the list, if anyone did. Nothing is suggested then."""
     may_exclude_builtin: bool
     excluded: list[Excluded]
     realized: Realized
@@ -84,15 +86,16 @@ def toolfilter(viewer: Viewer, selection: Selection) -> FilterReport:
     config, retained = viewer.config(tenant), Selection(tenant=tenant)
     history = survey(Matches(retained))
     in_range = history if selection == retained else survey(Matches(selection))
-    sources = listed(viewer, tenant)
+    sources, locked = listed(viewer, tenant), why_locked(viewer, tenant)
     ever, now = named_by_rule(history), named_by_rule(in_range)
-    idle = [each for each in never_called(history, {}, sources) if not each.kept and not each.excluded]
+    idle = [each for each in never_called(history, {}, sources) if not (locked or each.kept or each.excluded)]
     proven = [each for each in idle if each.sessions >= MIN_SESSIONS and each.days >= MIN_DAYS]
     reason = _why_disabled(config)
     return FilterReport(
         enabled=not reason,
         reason=reason,
-        editable=may_edit(viewer) and tenant == viewer.tenant,
+        editable=may_edit(viewer) and tenant == viewer.tenant and not locked,
+        locked=locked,
         may_exclude_builtin=viewer.manager,
         excluded=[_excluded(rule, source, ever[rule], now[rule], in_range) for rule, source in sources.items()],
         realized=_realized(selection),

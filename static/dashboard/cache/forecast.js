@@ -1,6 +1,6 @@
 // Whether to keep a cache strategy on.
 
-import { badge, empty, fmt, h, note, panel, saving, table } from "../kit/index.js";
+import { badge, empty, fmt, h, note, panel, saving, table, viewer } from "../kit/index.js";
 
 const VERDICTS = { on: ["Worth having on", "good"], unclear: ["Too close to call", "warning"], off: ["Not worth it", "bad"] };
 const TITLE = "Should it be on?";
@@ -10,7 +10,7 @@ export function forecastPanel(forecast) {
   const summary = `A forecast: each strategy is simulated on your ${fmt.plural(forecast.sessions, "session")}, which would have cost ${fmt.usd(forecast.baseline_usd)} with none.`;
   return panel({ title: TITLE, summary, actions: badge(...VERDICTS[forecast.verdict]) },
     h("p", forecast.reason),
-    note("Change the strategy at the top of this tab, or with ", h("code", `context-guru adapt cache ${forecast.strategy}`), "."),
+    viewer.tenant?.locks?.cache_strategy ? note(viewer.tenant.locks.cache_strategy) : note("Change the strategy at the top of this tab, or with ", h("code", `context-guru adapt cache ${forecast.strategy}`), "."),
     table({
       label: "Forecast",
       rows: forecast.options,

@@ -4,7 +4,7 @@ import { fill, h, once, send } from "../kit/index.js";
 import { KEPT } from "./words.js";
 
 function whyLocked(item, filter, listed) {
-  if (!filter.editable) return "You may not change this list from here.";
+  if (!filter.editable) return filter.locked || "You may not change this list from here.";
   if (listed) return listed.source === "config" ? "Listed in the configuration file." : listed.remove_as !== item.remove_as && "Its whole server is switched off.";
   if (item.builtin && !filter.may_exclude_builtin) return "Only a manager may remove the agent's own tools.";
   return item.kept && KEPT[item.kept][1];

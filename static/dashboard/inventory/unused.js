@@ -34,7 +34,7 @@ export function neverCalled(view, report, filter) {
     filter.enabled
       ? notice("info", h("strong", "A change applies to new threads. "), "Running sessions keep the tools that they began with, so none pays for a cache rewrite or is refused. Untick to undo.")
       : notice("warning", h("strong", "The filter is not running. "), `${filter.reason} Your choices are kept until then.`),
-    !filter.editable && note("The checkboxes work only for your own account and, on a local proxy, from this machine or a trusted address."),
+    !filter.editable && note(filter.locked || "The checkboxes work only for your own account and, on a local proxy, from this machine or a trusted address."),
     shortList("unused", report.unused, 8, (unused) => item(view, filter, unused)),
     filter.withheld > 0 && note(`Only what went uncalled for ${filter.min_sessions} sessions over ${filter.min_days} days is marked as suggested. You may simply not have needed the others yet.`));
 }

@@ -17,7 +17,7 @@ function invitation() {
   return disclosure({ title: "Measure the saving", summary: "The figures above are estimates. A holdout tests them on your own traffic" }, () =>
     panel({ title: "Start a holdout" },
       h("p", "A share of new sessions, chosen at random, goes through untouched. Comparing their bills with the rest shows what no estimate can: whether the agent takes more steps. Those sessions save nothing, and an answer takes some hundreds of sessions."),
-      viewer.hosted ? h("p", "Set a holdout share in ", h("a", { href: linkTo("settings") }, "Settings"), ".") : copyable("context-guru-proxy --dashboard --holdout 0.5")));
+      viewer.hosted ? h("p", viewer.tenant.locks.holdout ?? ["Set a holdout share in ", h("a", { href: linkTo("settings") }, "Settings"), "."]) : copyable("context-guru-proxy --dashboard --holdout 0.5")));
 }
 
 function difference({ difference: found, estimated_pct: estimate }) {

@@ -1,0 +1,1 @@
+"""Settings that a manager fixes, for the whole service or for one account."""
