@@ -64,11 +64,13 @@ class TenantManager(BaseUserManager["Tenant"]):
     def create_superuser(self, email: str, password: str | None = None) -> "Tenant":
         return self.create_account(email.lower(), password_hash=make_password(password), role=Role.MANAGER)
 
-    def create_account(self, email: str, *, password_hash: str, label: str = "", role: Role = Role.USER) -> "Tenant":
+    def create_account(
+        self, email: str, *, password_hash: str, label: str = "", role: Role = Role.USER, by: "Tenant | None" = None
+    ) -> "Tenant":
         upstreams = {f"up_{provider}": name for provider, name in settings.UPSTREAMS.defaults.items()}
         with AuditEntry.objects.changing():
             tenant = self.create(email=email, password=password_hash, label=label, role=role, **upstreams)
-            AuditEntry.objects.record(tenant, tenant, "account", after=f"created as {role}")
+            AuditEntry.objects.record(by or tenant, tenant, "account", after=f"created as {role}")
         return tenant
 
 
@@ -101,6 +103,9 @@ class Tenant(AbstractBaseUser):
     last_seen_at = models.DateTimeField("last seen", null=True, editable=False)
 
     objects: ClassVar[TenantManager] = TenantManager()
+
+    acting_through = ""
+    """For the audit trail: the script's token with which this request was made, if any."""
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
 
@@ -158,7 +163,21 @@ class Membership(models.Model):
         return f"membership of {self.team_name or 'no team'}"
 
 
+class TokenQuerySet(models.QuerySet["Token"]):
+    def working(self) -> "TokenQuerySet":
+        return self.filter(revoked_at=None).exclude(expires_at__lte=timezone.now())
+
+    def for_agents(self) -> "TokenQuerySet":
+        return self.filter(scope_names="")
+
+
 class Token(models.Model):
+    """An agent's or, with scopes, a manager's script's. Neither can do the other's work."""
+
+    class Scope(models.TextChoices):
+        ACCOUNTS = "accounts", "Create, change, disable and list accounts"
+        REPORT = "report", "Read the monthly report"
+
     digest = models.CharField(max_length=64, unique=True)
     tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="tokens")
     prefix = models.CharField(max_length=8)
@@ -166,12 +185,40 @@ class Token(models.Model):
     created_at = models.DateTimeField("created", default=timezone.now)
     last_used_at = models.DateTimeField("last used", null=True)
     revoked_at = models.DateTimeField("revoked", null=True)
+    expires_at = models.DateTimeField("expires", null=True)
+    scope_names = models.CharField("scopes", max_length=200, blank=True, help_text="With spaces between them.")
+
+    objects = TokenQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]
 
     def __str__(self) -> str:
         return self.prefix
+
+    @property
+    def scopes(self) -> list[str]:
+        return self.scope_names.split()
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class DeviceLogin(models.Model):
+    """A `context-guru login` that is under way."""
+
+    device_digest = models.CharField(max_length=64, unique=True)
+    user_digest = models.CharField(max_length=64, unique=True)
+    machine = models.CharField(max_length=64)
+    ip = models.CharField(max_length=64)
+    expires_at = models.DateTimeField()
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True, related_name="+", help_text="Who answered.")
+    is_confirmed = models.BooleanField(default=False)
+    token_days = models.PositiveIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"login on {self.machine}"
 
 
 class AgentKey(models.Model):
@@ -244,6 +291,7 @@ class AuditTrail(models.Manager["AuditEntry"]):
         self.create(
             actor=actor.pk if actor else "",
             actor_email=actor.email if actor else "",
+            via=actor.acting_through if actor else "",
             target=target.pk if target else "",
             target_email=target.email if target else "",
             field=field,
@@ -258,6 +306,7 @@ class AuditEntry(models.Model):
     at = models.DateTimeField("time", default=timezone.now, db_index=True)
     actor = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the server's shell.")
     actor_email = models.EmailField("by", blank=True)
+    via = models.CharField("with the token", max_length=LABEL_LENGTH + 20, blank=True, help_text="A script's.")
     target = models.CharField(max_length=32, blank=True, db_index=True, help_text="Empty for the whole service.")
     target_email = models.EmailField("account", blank=True)
     field = models.CharField(max_length=64)
