@@ -49,8 +49,8 @@ def discover() -> DjangoOAuth2App:
 
 
 def cause(error: Exception) -> str:
-    """For the operator. It is quoted, since anyone can write an error into the callback's address."""
-    return f"{type(error).__name__} {str(error)[:400]!r}"
+    """For the operator, on one line: anyone can write an error into the callback's address."""
+    return f"{type(error).__name__}: {''.join(filter(str.isprintable, str(error)))}"
 
 
 @contextmanager

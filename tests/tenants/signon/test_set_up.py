@@ -65,7 +65,7 @@ def test_the_deployment_check_asks_the_provider(configure, issuer):
     configure({"OIDC_ISSUER": f"{issuer.url}/.well-known/openid-configuration"})
     assert checks.check_provider() == []
     configure({"OIDC_ISSUER": f"{issuer.url}/other"})
-    assert f"The issuer '{issuer.url}'" in checks.check_provider()[0].hint.replace("\\", "")
+    assert f"The issuer '{issuer.url}'" in checks.check_provider()[0].hint
 
 
 @pytest.mark.parametrize(
