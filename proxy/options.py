@@ -70,7 +70,7 @@ class ProxyOptions(Options):
     upstream_header_timeout: Duration = 600
     """How long an upstream may stay silent, before its first byte or between two."""
     session_state_retention: Duration = 720 * 3600
-    """How long the ledger keeps an idle thread. A bound thread is kept for a year at least."""
+    """How long the ledger keeps an idle thread's lasting edits; 0 is for ever. A bound one's stay a year at least."""
     thread_memory_bytes: Annotated[int, Field(ge=1 << 20), EnvironmentOnly] = 96 << 20
     """What a worker remembers of recent threads, about four times their size. A forgotten one is read again in full."""
     inject_expand: Annotated[Literal["auto", "always", "never"], EnvironmentOnly] = "auto"

@@ -13,7 +13,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Exists, F, Max, OuterRef, Q
 from django.db.models.functions import Greatest
 
-from proxy.ledger.store import LedgerRow, LedgerUnavailable, WriteUnconfirmed
+from proxy.ledger.store import KEPT_WHEN_COLD, LedgerRow, LedgerUnavailable, WriteUnconfirmed
 from proxy.models import Salt, SealedRecord
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ _TABLE = SealedRecord._meta.db_table
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM {_TABLE} WHERE id IN "
 _INSERT = f"INSERT INTO {_TABLE} ({', '.join(_COLUMNS)}) VALUES ({', '.join(['%s'] * len(_COLUMNS))})"
 _IDS_PER_QUERY = 900
-_THREADS_PER_DELETE = 20
 _RETRY_SECONDS = 5
 _unreachable_until: dict[str, float] = {}
 """By alias. A request makes several calls, and each would wait out the pool's timeout."""
@@ -64,6 +63,10 @@ def ledger_connection() -> Iterator[BaseDatabaseWrapper]:
             connection.close()
 
 
+def _outlasting(warm_until: float) -> Greatest:
+    return Greatest("expires_at", warm_until + KEPT_WHEN_COLD)
+
+
 class DatabaseStore:
     def salt(self, tenant: str) -> bytes:
         with ledger_connection():
@@ -96,7 +99,12 @@ class DatabaseStore:
 
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
         with ledger_connection():
-            SealedRecord.objects.filter(id=row_id).update(sent_at=sent_at, warm_until=warm_until)
+            row = SealedRecord.objects.filter(id=row_id)
+            row.update(sent_at=sent_at, warm_until=warm_until, expires_at=_outlasting(max(sent_at, warm_until)))
+
+    def renew(self, row_id: str, now: float) -> None:
+        with ledger_connection():
+            SealedRecord.objects.filter(id=row_id).update(expires_at=_outlasting(now))
 
     def latest_note(self, session_key: str) -> bytes | None:
         with ledger_connection():
@@ -118,7 +126,8 @@ class DatabaseStore:
         goes_on = Exists(later.exclude(note=b"")) | (Q(note=b"") & Exists(later))
         with ledger_connection():
             unclaimed = SealedRecord.objects.filter(~goes_on, id=row_id, pinged_at__lte=after)
-            return bool(unclaimed.update(pinged_at=at, warm_until=Greatest("warm_until", warm_until)))
+            warmer = Greatest("warm_until", warm_until)
+            return bool(unclaimed.update(pinged_at=at, warm_until=warmer, expires_at=_outlasting(warm_until)))
 
     def confirm_ping(self, row_id: str, *, until: float, tokens: int) -> None:
         with ledger_connection():
@@ -132,13 +141,3 @@ class DatabaseStore:
         rows = SealedRecord.objects.filter(session_key=session_key, baseline__isnull=False).order_by("-sent_at")
         with ledger_connection():
             return [(row_id, bytes(baseline or b"")) for row_id, baseline in rows.values_list("id", "baseline")]
-
-    def expire(self, now: float) -> int:
-        """Deletes each thread whose every record has expired, a few at a time. Returns how many."""
-        with ledger_connection():
-            idle = SealedRecord.objects.values("thread").annotate(last=Max("expires_at")).filter(last__lt=now)
-            threads = list(idle.values_list("thread", flat=True))
-            for start in range(0, len(threads), _THREADS_PER_DELETE):
-                still_idle = idle.filter(thread__in=threads[start : start + _THREADS_PER_DELETE]).values("thread")
-                SealedRecord.objects.filter(thread__in=still_idle).delete()
-        return len(threads)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from proxy.dialects.rounds import Round
 from proxy.ledger.entry import Entry
@@ -21,7 +22,10 @@ class ThreadHistory:
 
     @classmethod
     def of(cls, entry: Entry | None) -> "ThreadHistory":
-        return cls().after(step.record for step in (entry.path() if entry else ()))
+        records = [step.record for step in (entry.path() if entry else ())]
+        # Where the start of the path has expired, any turn in it may be the bound one.
+        forgotten = range(records[0].length) if records and records[0].bound_before else ()
+        return cls(bound_turns=forgotten).after(records)
 
     def after(self, records: Iterable[Record]) -> "ThreadHistory":
         if not (records := [each for each in records if each.edits or each.folds or each.rounds or each.bound_turns]):
@@ -37,6 +41,15 @@ class ThreadHistory:
             {**self.rounds, **{record.length: record.rounds for record in records if record.rounds}},
             [*self.bound_turns, *(turn for record in records for turn in record.bound_turns)],
         )
+
+    def must_last(self, record: Record, *, bound: bool) -> bool:
+        """Whether the thread, with `record` added, could come to harm if it went on without its records.
+
+        It could not if all that it loses is lossless edits, once its cache is cold and no signature covers them.
+        """
+        if record.settings.decisions or self.folds or record.folds or self.rounds:
+            return True
+        return any(bound or edit.marker or edit.revision for edit in chain(self.edits.values(), record.edits))
 
     def folded(self) -> set[int]:
         return {index for fold in self.folds for index in range(fold.start, fold.stop)}

@@ -1,21 +1,22 @@
 """What each thread was already sent."""
 
 import logging
+import math
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import msgspec
 from cachetools import FIFOCache, LRUCache
 from cryptography.exceptions import InvalidTag
 
 from proxy.ledger.doubts import Doubts
 from proxy.ledger.entry import Entry
+from proxy.ledger.packing import pack
 from proxy.ledger.records import Record, SessionNote
 from proxy.ledger.sealing import row_id, seal, unseal
-from proxy.ledger.store import LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
+from proxy.ledger.store import KEPT_WHEN_COLD, LedgerRow, LedgerStore, LedgerUnavailable, WriteUnconfirmed
 from proxy.ledger.upgrade import read_note, read_record
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,8 @@ class RowMetadata:
     sent_at: float
     warm_until: float
     bound: bool
+    lasting: bool
+    """The thread holds something that must be repeated however late it goes on."""
     note: SessionNote | None = None
     clock_setting: float | None = None
 
@@ -43,6 +46,7 @@ class Ledger:
     def __init__(self, store: LedgerStore, *, retention: float = 30 * _DAY, memory_bytes: int = 24 << 20) -> None:
         self.store = store
         self._retention = retention
+        self._surely_stored_for = min(retention or math.inf, KEPT_WHEN_COLD) / 2
         self._salts: dict[str, bytes] = {}
         self._entries: LRUCache[bytes, Entry] = LRUCache(memory_bytes, lambda entry: min(entry.size, memory_bytes))
         self._held: FIFOCache[bytes, LedgerRow] = FIFOCache(_MOST_HELD)
@@ -58,28 +62,41 @@ class Ledger:
         """After its rows were purged. Under its next salt, nothing that memory holds can be found."""
         self._salts.pop(tenant, None)
 
-    def remembered(self, secrets: Iterable[bytes]) -> tuple[Entry | None, list[bytes]]:
+    def remembered(self, secrets: Iterable[bytes], since: float = 0) -> tuple[Entry | None, list[bytes]]:
         """The first of the secrets that memory holds, and those that came before it."""
         missing: list[bytes] = []
         for secret in secrets:
-            if entry := self._recent(secret):
+            if entry := self._recent(secret, since):
                 return entry, missing
             missing.append(secret)
         return None, missing
 
-    def find(self, secrets: Iterable[bytes]) -> Entry | None:
-        """The entry under the first of the secrets that has one."""
-        entry, missing = self.remembered(secrets)
-        rows = {row.id: row for row in self.store.fetch([row_id(secret) for secret in missing])} if missing else {}
-        found = next((secret for secret in missing if row_id(secret) in rows), None) if rows else None
-        return self._load(found, rows) if found else entry
+    def find(self, secrets: Iterable[bytes], now: float = 0) -> Entry | None:
+        """The entry under the first of the secrets that has one.
 
-    def _load(self, secret: bytes, rows: dict[str, LedgerRow]) -> Entry | None:
+        To go on from it, give `now`. An old one's thread may have expired, or be about to, so it is renewed and then
+        read from the store, whatever memory holds. Every worker then repeats the same records.
+        """
+        since = now - self._surely_stored_for
+        entry, missing = self.remembered(secrets, since)
+        found, rows = self._fetch(missing)
+        if found and rows[row_id(found)].sent_at < since:
+            with suppress(LedgerUnavailable):
+                self.store.renew(row_id(found), now)
+            found, rows = self._fetch(missing)
+        return self._load(found, rows, since) if found else entry
+
+    def _fetch(self, secrets: list[bytes]) -> tuple[bytes | None, dict[str, LedgerRow]]:
+        """The first of the secrets that has a row, and all of their rows."""
+        rows = {row.id: row for row in self.store.fetch([row_id(secret) for secret in secrets])} if secrets else {}
+        return next((secret for secret in secrets if row_id(secret) in rows), None) if rows else None, rows
+
+    def _load(self, secret: bytes, rows: dict[str, LedgerRow], since: float) -> Entry | None:
         opened: list[tuple[bytes, Record, LedgerRow]] = []
         entry = None
-        while secret and not (entry := self._recent(secret)):
+        while secret and not (entry := self._recent(secret, since)):
             row = rows.get(row_id(secret)) or next(iter(self.store.fetch([row_id(secret)])), None)
-            if row is None:
+            if row is None or (opened and row.thread != opened[-1][1].root):
                 break
             try:
                 opened.append((secret, read_record(unseal(secret, bytes(row.record))), row))
@@ -87,6 +104,9 @@ class Ledger:
                 _warn_of_damage(row.id)
                 raise LedgerUnavailable(f"ledger record {row.id} is damaged") from None
             secret = opened[-1][1].parent
+        # A request that was sent again after its record had expired began another thread, under the same secret.
+        if entry and opened and entry.record.root != opened[-1][1].root:
+            entry = None
         for secret, record, row in reversed(opened):
             entry = self._keep(Entry(secret, record, entry, row.sent_at, len(row.record) + _ENTRY_OVERHEAD))
         return entry
@@ -103,7 +123,7 @@ class Ledger:
                 self._doubts.add(row.id)
             raise
         with suppress(LedgerUnavailable):
-            if winner := self.find([secret]):
+            if winner := self.find([secret], metadata.sent_at):
                 return winner
         self._doubts.add(row.id)
         raise LedgerUnavailable("another writer's record could not be read")
@@ -117,7 +137,7 @@ class Ledger:
         row = self._row(secret, record, metadata)
         with self._lock:
             self._held.setdefault(secret, row)
-        return self._keep(_entry(secret, record, parent, row, metadata))
+            return self._entries.setdefault(secret, _entry(secret, record, parent, row, metadata))
 
     @property
     def has_held(self) -> bool:
@@ -161,9 +181,6 @@ class Ledger:
                 self._held.pop(secret, None)
 
     def _row(self, secret: bytes, record: Record, metadata: RowMetadata) -> LedgerRow:
-        retention = (
-            max(self._retention, _BOUND_RETENTION if metadata.bound else 0) if self._retention else 100 * 365 * _DAY
-        )
         return LedgerRow(
             id=row_id(secret),
             tenant=metadata.tenant,
@@ -171,18 +188,28 @@ class Ledger:
             session_key=row_id(metadata.session_key),
             sent_at=metadata.sent_at,
             warm_until=metadata.warm_until,
-            expires_at=metadata.sent_at + retention,
-            note=seal(metadata.session_key, msgspec.msgpack.encode(metadata.note)) if metadata.note else b"",
-            record=seal(secret, msgspec.msgpack.encode(record)),
+            expires_at=self._expiry(metadata),
+            note=seal(metadata.session_key, pack(metadata.note)) if metadata.note else b"",
+            record=seal(secret, pack(record)),
         )
 
-    def _recent(self, secret: bytes) -> Entry | None:
+    def _expiry(self, metadata: RowMetadata) -> float:
+        """A thread expires whole, with its latest record. So one late edit keeps all that came before it."""
+        if not self._retention:
+            return metadata.sent_at + 100 * 365 * _DAY
+        if metadata.lasting:
+            return metadata.sent_at + max(self._retention, _BOUND_RETENTION if metadata.bound else 0)
+        return min(metadata.warm_until + KEPT_WHEN_COLD, metadata.sent_at + self._retention)
+
+    def _recent(self, secret: bytes, since: float) -> Entry | None:
         with self._lock:
-            return self._entries.get(secret)
+            entry = self._entries.get(secret)
+        return entry if entry and entry.sent_at >= since else None
 
     def _keep(self, entry: Entry) -> Entry:
         with self._lock:
-            return self._entries.setdefault(entry.secret, entry)
+            self._entries[entry.secret] = entry
+        return entry
 
 
 @lru_cache(1000)

@@ -81,6 +81,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     bound_model: bool = False
     bound_turns: list[int] = field(default_factory=list)
     """Where turns start whose thinking is, or may be, signed against all before it."""
+    bound_before: bool = False
+    """An earlier record has `bound_turns`. That one may expire before this one does."""
     lifetime: int = 0
     """The longest that the provider was ever asked to cache this thread, in seconds."""
     decisions: dict[str, Any] = field(default_factory=dict)

@@ -9,6 +9,9 @@ from cachetools import LRUCache
 
 from proxy.errors import GuruError
 
+KEPT_WHEN_COLD = 3 * 86400
+"""How long a thread with nothing to repeat outlasts its cache. Over a weekend, so that few go on with less."""
+
 
 class LedgerUnavailable(GuruError):
     pass
@@ -44,6 +47,9 @@ class LedgerStore(Protocol):
         """False if another writer was first."""
 
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None: ...
+    def renew(self, row_id: str, now: float) -> None:
+        """Once this returns, no more of the row's thread expires for `KEPT_WHEN_COLD`."""
+
     def latest_note(self, session_key: str) -> bytes | None: ...
     def warm_until(self, thread: str) -> float: ...
     def claim_ping(self, row_id: str, *, sent_at: float, after: float, at: float, warm_until: float) -> bool:
@@ -80,6 +86,9 @@ class MemoryStore:
     def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
         if row := self._rows.get(row_id):
             self._keep(replace(row, sent_at=sent_at, warm_until=warm_until))
+
+    def renew(self, row_id: str, now: float) -> None:
+        """Nothing expires here."""
 
     def _keep(self, row: LedgerRow) -> None:
         self._rows[row.id] = row

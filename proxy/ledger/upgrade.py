@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.msgpack import Decoder
 from msgspec.structs import replace
 
+from proxy.ledger.packing import unpack
 from proxy.ledger.records import Record, SessionNote, ThreadSettings
 
 
@@ -26,13 +27,15 @@ class _OldFields(Struct):
 _RECORD, _NOTE, _OLD = Decoder(Record), Decoder(SessionNote), Decoder(_OldFields)
 
 
-def read_record(raw: bytes) -> Record:
+def read_record(stored: bytes) -> Record:
+    raw = unpack(stored)
     record, old = _RECORD.decode(raw), _OLD.decode(raw)
     decisions = _given(revision_marks=record.anchor is not None, lifetime=old.lengthened) | record.decisions
     return replace(record, settings=_settings(record.settings, old.head), decisions=decisions)
 
 
-def read_note(raw: bytes) -> SessionNote:
+def read_note(stored: bytes) -> SessionNote:
+    raw = unpack(stored)
     note = _NOTE.decode(raw)
     return replace(note, settings=_settings(note.settings, _OLD.decode(raw).head))
 

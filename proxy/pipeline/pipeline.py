@@ -180,7 +180,8 @@ class Pipeline:
         left_alone = prepared.request.left_alone or bare.settings.arm == "control"
         decided = {} if left_alone else decisions.decide(situation(bare.thread), per_thread=False)
         offer = decisions.offer(bare.settings.decisions | decided, conversation)
-        bare = msgspec.structs.replace(bare, decisions=decided, lifetime=max(bare.lifetime, offer.longest_lifetime))
+        lifetime, bound_before = max(bare.lifetime, offer.longest_lifetime), bool(recalled.history.bound_turns)
+        bare = msgspec.structs.replace(bare, decisions=decided, lifetime=lifetime, bound_before=bound_before)
         history, record, runs = recalled.history.after([bare]), bare, list[ComponentRun]()
         if lineage.ledger and not left_alone:
             record, runs = self.editor.edit(prepared, conversation, bare, tip, history, offer, calls.book)
@@ -231,6 +232,7 @@ class Pipeline:
             sent_at=now,
             warm_until=now + conversation.cache_lifetime.cold_after(record.lifetime),
             bound=bound,
+            lasting=prepared.request.detached or history.must_last(record, bound=bound),
             note=note_for(conversation, prepared.identity, record, bound),
             clock_setting=prepared.clock_setting,
         )

@@ -39,12 +39,12 @@ def recall(ledger: Ledger, prepared: Prepared, conversation: Conversation) -> Re
         salt = ledger.salt(request.caller.tenant)
         keys = Keys(salt, conversation, identity.session, identity.agent_id, detached=request.detached)
         if is_opening(conversation):
-            tip = ledger.find([keys.opening(len(conversation.messages))]) if identity.named else None
-        elif (tip := ledger.find(keys.candidates())) and _is_in_another_arm(
+            tip = ledger.find([keys.opening(len(conversation.messages))], prepared.sent_at) if identity.named else None
+        elif (tip := ledger.find(keys.candidates(), prepared.sent_at)) and _is_in_another_arm(
             ledger, prepared, conversation, keys, tip.record.settings
         ):
             keys = keys.apart()
-            tip = ledger.find(keys.candidates())
+            tip = ledger.find(keys.candidates(), prepared.sent_at)
     except LedgerUnavailable as error:
         log.debug("%s", error)
         return _from_memory(ledger, conversation, keys) if keys else None

@@ -1,7 +1,6 @@
 """The long-lived parts of the request path, joined."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
@@ -22,6 +21,7 @@ from proxy.dialects.conversation import Conversation
 from proxy.keepalive import hold_registry
 from proxy.keepalive.driver import KeepAlive
 from proxy.ledger.database import DatabaseStore
+from proxy.ledger.expiry import expire
 from proxy.ledger.ledger import Ledger
 from proxy.ledger.store import LedgerUnavailable
 from proxy.options import ProxyOptions
@@ -36,13 +36,14 @@ from proxy.relay.pings import post_ping
 from proxy.relay.upstream import UpstreamClient
 from proxy.stats.tally import Tally
 
-log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 # A request holds its thread while a component waits for a model. Threads start only when none is free.
 _THREADS = 64
 _SAVE_HELD_SECONDS = 2
 _FIRST_EXPIRY_SECONDS, _EXPIRY_SECONDS = 60, 6 * 3600
+_EXPIRY_PAUSE_SECONDS = 0.05
+"""SQLite has no queue of writers: a commit that waits tries again, and must then find the file free."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +123,7 @@ async def running_engine(
             background=BackgroundBills(prices=prices, store=store, book=accounting.publish),
             keepalive=keepalive,
         )
-        stack.callback(asyncio.create_task(_expire_threads(engine, store, clock)).cancel)
+        stack.callback(asyncio.create_task(_expire_threads(engine, clock, options.session_state_retention)).cancel)
         stack.callback(asyncio.create_task(_save_held_records(engine)).cancel)
         yield engine
 
@@ -153,12 +154,12 @@ async def _save_held_records(engine: Engine) -> None:
                 await engine.off_loop(ledger.save_held)
 
 
-async def _expire_threads(engine: Engine, store: DatabaseStore, clock: Clock) -> None:
+async def _expire_threads(engine: Engine, clock: Clock, retention: float) -> None:
     now = clock.never_ahead()
     await asyncio.sleep(_FIRST_EXPIRY_SECONDS)
     while True:
-        try:
-            await engine.off_loop(store.expire, now())
-        except LedgerUnavailable as error:
-            log.warning("idle threads were not expired: %s", error)
+        with suppress(LedgerUnavailable):
+            steps = expire(now(), retention)
+            while await engine.off_loop(next, steps, None) is not None:
+                await asyncio.sleep(_EXPIRY_PAUSE_SECONDS)
         await asyncio.sleep(_EXPIRY_SECONDS)

@@ -77,7 +77,7 @@ def test_300_accounts_at_once_are_admitted_by_a_slow_database_in_a_few_statement
     with directory(take_four_seconds) as worker:
         *found, stranger = look_up(worker, [*digests, "unknown"])
     assert ([each.id for each in found], stranger) == (digests, None)
-    assert PATIENCE_S < 4 * len(statements) and len(statements) < 60
+    assert 4 * len(statements) > PATIENCE_S and len(statements) < 60
 
 
 @database
