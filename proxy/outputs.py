@@ -1,10 +1,13 @@
 """A tool's output, and its place in a conversation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from proxy.calls import Call
-from proxy.tokens import estimate_tokens
+from proxy.tokens import CHARACTERS_PER_TOKEN
+
+Note = TypeVar("Note")
 
 
 class Place(NamedTuple):
@@ -14,7 +17,7 @@ class Place(NamedTuple):
     slot: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ToolOutput:
     text: str
     """As it stands: after earlier components if it is new, as the model was sent it otherwise."""
@@ -29,7 +32,21 @@ class ToolOutput:
     """Never to be removed: instructions, an exempt tool's output, or text that the model asked back."""
     revised: bool = False
     """Already replaced by a change of history."""
+    notes: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    @property
+    def length(self) -> int:
+        """Of `text`. Unlike an earlier output's text, it is known without parsing."""
+        return len(self.text)
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(self.text)
+        return -(-self.length // CHARACTERS_PER_TOKEN)
+
+    def noted(self, derive: Callable[[str, str], Note]) -> Note:
+        """`derive(text, original)`, worked out once for a thread. It is for something small, such as a hash."""
+        notes = self.notes
+        if derive not in notes:
+            notes[derive] = derive(self.text, self.original)
+        note: Note = notes[derive]
+        return note

@@ -59,7 +59,8 @@ class GrowingThread(Thread):
             redeemable=redeemable,
             exempt_tools=exempt_tools,
         )
-        self.calls, self.sizes, self.recovered, self._sent = [], [], set(), {"output": [], "input": []}
+        self.sizes, self._sent = [], {"output": [], "input": []}
+        self._calls: list[dict[str, Call]] = []
         self.removed: defaultdict[int, int] = defaultdict(int)
         """By message, the o200k tokens that our edits took out, less those that the model asked back."""
         self.all_removed = 0
@@ -73,10 +74,13 @@ class GrowingThread(Thread):
             if message.role == "assistant":
                 goes_on = self.messages and self.messages[-1].role == "assistant"
                 self._open_calls = (self._open_calls if goes_on else {}) | message.calls_by_id
-            self.calls.append({} if message.by_program and message.role != "assistant" else self._open_calls)
+            self._calls.append({} if message.by_program and message.role != "assistant" else self._open_calls)
             self.messages.append(message)
             self._messages.raws.append(raw)
             self.sizes.append(message.estimate)
+
+    def call_answered(self, index: int, call_id: str) -> Call:
+        return self._calls[index].get(call_id, UNKNOWN_CALL)
 
     def edit(
         self,
@@ -110,9 +114,9 @@ class GrowingThread(Thread):
     def sent(self) -> None:
         """All that has been appended is history from now on."""
         for index in range(self.new_from, len(self.messages)):
-            for number, slot in self.messages[index].payloads:
-                if (call := self.calls[index].get(slot.call_id, UNKNOWN_CALL)) is not UNKNOWN_CALL:
-                    place, protected = Place(index, number), bool(self.protection(slot, call))
+            for number, slot in enumerate(self.messages[index].slots):
+                if slot.is_payload and (call := self.call_answered(index, slot.call_id)) is not UNKNOWN_CALL:
+                    place, protected = Place(index, number), bool(self.protections.gate(call, slot.marker_id))
                     shown = ToolOutput(self._text(place), call, slot.text, slot.is_error, "", place, protected)
                     self._sent[slot.kind].append(shown)
         self.new_from, self.settled = len(self.messages), []
@@ -138,7 +142,7 @@ class GrowingThread(Thread):
             slot = self.messages[place.message].slots[place.slot]
             tokens += slot.tokens
             self._asked_back.append(slot.text)
-            self.recovered.add(slot.marker_id)
+            self.protections.recovered.add(slot.marker_id)
             self._show(place, protected=True)
         self._remove(len(self.messages), -tokens)
         return tokens, len(redeemable) < len(places)

@@ -20,6 +20,7 @@ from bench.simulator.replies import Json
 from proxy.accounting.waiting import wait_after_messages
 from proxy.cachemodel.lifetimes import FIVE_MINUTES, HOUR
 from proxy.cachemodel.waits import Wait
+from proxy.dialects.facts import MessageFacts, facts_of
 from proxy.dialects.messages import Message
 from proxy.dialects.registry import DIALECTS
 
@@ -83,7 +84,7 @@ def read_recording(conversation: Conversation) -> Recording:
 
 def _steps(conversation: Conversation) -> Iterator[RecordedRequest]:
     dialect, at = DIALECTS[conversation.dialect], conversation.turns[0].at
-    history: list[Message] = []
+    history: list[MessageFacts] = []
 
     def read(messages: Sequence[Json]) -> list[ReadMessage]:
         found = (ReadMessage(dialect.read_message(json.loads(raw)), raw) for raw in map(encode, messages))
@@ -91,12 +92,12 @@ def _steps(conversation: Conversation) -> Iterator[RecordedRequest]:
 
     for turn, added_json, reply_json in conversation.exchanges():
         added, reply, at = read(added_json), read(reply_json), max(at, turn.at)
-        history += (each.message for each in added)
+        history += (facts_of(each.message) for each in added)
         calls = [call for each in reply for call in each.message.calls]
         waiting_for = wait_after_messages(history, "end_turn", [call.name for call in calls])
         quoted = quoted_lines([call.input for call in calls])
         yield RecordedRequest(turn=turn, at=at, added=added, reply=reply, waiting_for=waiting_for, quoted=quoted)
-        history += (each.message for each in reply)
+        history += (facts_of(each.message) for each in reply)
 
 
 def _size(conversation: Conversation, messages: list[Json]) -> int:

@@ -19,7 +19,7 @@ class Sent(NamedTuple):
 
 
 @cache
-def _story(number: int) -> Conversation:
+def story(number: int) -> Conversation:
     # The cast repeats, so each of these is told by Claude Code.
     return stories.session(number * len(stories.CAST), 0, tasks=12)[0]
 
@@ -29,10 +29,10 @@ def thread(size: int, *, timed: int, stride: int = 1) -> Iterator[Sent]:
 
     Its model is not bound, so the planner runs too.
     """
-    client = ClaudeCode(model="claude-opus-4-8", system=_story(0).system, tools=_story(0).tools)
+    client = ClaudeCode(model="claude-opus-4-8", system=story(0).system, tools=story(0).tools)
     client.say(f"Ticket {uuid.uuid4().hex}.")
     grown, turns = len(encode(client.body())), itertools.count()
-    for message in itertools.chain.from_iterable(_story(number).messages for number in itertools.count()):
+    for message in itertools.chain.from_iterable(story(number).messages for number in itertools.count()):
         if message["role"] == "assistant":
             if grown >= size and (timed := timed - 1) < 0:
                 return

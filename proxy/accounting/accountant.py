@@ -33,7 +33,7 @@ class Accountant:
 
     def outcome(self, completed: Completed) -> Outcome:
         prepared, earlier = completed.prepared, self._past.usage_before(completed.prepared.shaped)
-        before = sum(message.tokens for message in prepared.conversation.messages) if prepared.conversation else 0
+        before = sum(prepared.conversation.messages.token_counts()) if prepared.conversation else 0
         outcome = replace(
             reported(self._prices, completed, earlier),
             tokens_before=before,

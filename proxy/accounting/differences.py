@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from proxy.dialects.messages import FRAMING_TOKENS, Message
-from proxy.dialects.spans import dumps
+from proxy.dialects.facts import MessageFacts
+from proxy.dialects.messages import FRAMING_TOKENS
 from proxy.ledger.records import Edit, Replacement
 from proxy.levers.registry import levers
 from proxy.pipeline.originals import Originals
@@ -60,14 +60,13 @@ def measure(shaped: Shaped, cleared_results: int = 0) -> Sizes:
     """What the provider itself keeps from the model is not billed, and so no edit to it counts."""
     conversation = shaped.conversation
     differences = [*_edits(shaped), *_folds(shaped), *_rounds(shaped), *_levers(shaped)]
-    summarised = next(
-        (at for at in reversed(range(len(conversation.messages))) if conversation.messages[at].compacts), 0
-    )
-    if unseen := {*range(summarised), *_oldest_results(conversation.messages, cleared_results)}:
+    facts, client = conversation.facts, conversation.messages.token_counts()
+    summarised = next((at for at in reversed(range(len(facts))) if facts[at].compacts), 0)
+    if unseen := {*range(summarised), *_oldest_results(facts, cleared_results)}:
         differences = [difference for difference in differences if difference.at not in unseen]
-    client = [message.tokens for message in conversation.messages]
+    sent = [tokens + message.framing for tokens, message in zip(client, facts, strict=True)]
     # The last place is the preamble's, whose index is -1.
-    sent = [*map(_framed, conversation.messages), conversation.tools.tokens + conversation.system.message.tokens]
+    sent.append(conversation.tools.tokens + conversation.system.tokens)
     for difference in differences:
         sent[difference.at] -= difference.tokens
     for index in unseen:
@@ -77,17 +76,13 @@ def measure(shaped: Shaped, cleared_results: int = 0) -> Sizes:
     return Sizes(differences, client, sent[:-1], sent[-1], left_out)
 
 
-def _oldest_results(messages: list[Message], count: int) -> Iterator[int]:
+def _oldest_results(messages: list[MessageFacts], count: int) -> Iterator[int]:
     for index, message in enumerate(messages):
         if count <= 0:
             return
         if message.results:
             count -= message.results
             yield index
-
-
-def _framed(message: Message) -> int:
-    return message.tokens + FRAMING_TOKENS * max(1, message.results, len(message.calls) + bool(message.said))
 
 
 def _levers(shaped: Shaped) -> Iterator[Difference]:
@@ -101,10 +96,10 @@ def _edits(shaped: Shaped) -> Iterator[Difference]:
     for place, edit in shaped.history.edits.items():
         if place.message in folded:
             continue
-        slot = messages[place.message].slots[place.slot]
-        after = count_recurring(dumps(edit.text).decode()) if slot.kind == "input" else edit.tokens
+        is_argument = messages.facts[place.message].slots[place.slot].kind == "input"
+        after = count_recurring(edit.encoded.decode()) if is_argument else edit.tokens
         fresh = _new_lines(edit) if place in newest else ()
-        yield from _apportion(place.message, slot.tokens - after, edit, fresh)
+        yield from _apportion(place.message, messages.slot_tokens(*place) - after, edit, fresh)
 
 
 def _new_lines(edit: Edit) -> tuple[str, ...]:
@@ -113,10 +108,11 @@ def _new_lines(edit: Edit) -> tuple[str, ...]:
 
 
 def _folds(shaped: Shaped) -> Iterator[Difference]:
+    counts = shaped.conversation.messages.token_counts() if shaped.history.folds else []
     for fold in shaped.history.folds:
         fresh = tuple(fold.shares) if any(fold is made for made in shaped.entry.record.folds) else ()
         for index in range(fold.start, fold.stop):
-            size = _framed(shaped.conversation.messages[index])
+            size = counts[index] + shaped.conversation.facts[index].framing
             if index == fold.start:
                 yield from _apportion(index, size - fold.tokens - FRAMING_TOKENS, fold, fresh)
             else:

@@ -23,9 +23,9 @@ def _prompt(prepared: Prepared, before: Usage | None) -> Usage:
     if not (conversation := prepared.conversation):
         return Usage()
     new_from = conversation.replies[-1].start if conversation.replies else 0
-    new = sum(message.estimate for message in conversation.messages[new_from:])
+    new = sum(message.estimate for message in conversation.facts[new_from:])
     previous = prepared.shaped.entry.parent if prepared.shaped else None
     if previous and before and previous.record.length == new_from:
         return Usage(new, cache_read=before.prompt)
-    old = conversation.preamble_estimate + sum(message.estimate for message in conversation.messages[:new_from])
+    old = conversation.preamble_estimate + sum(message.estimate for message in conversation.facts[:new_from])
     return Usage(new, cache_read=old) if new_from else Usage(old + new)

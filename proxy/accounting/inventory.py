@@ -20,7 +20,13 @@ from proxy.declarations import (
     Use,
     server_of,
 )
-from proxy.dialects.instructions import AgentInstructions, instructions_in, instructions_of, system_prompt
+from proxy.dialects.instructions import (
+    AgentInstructions,
+    instructions_of,
+    listing_messages,
+    opening_messages,
+    system_prompt,
+)
 from proxy.dialects.messages import Message
 from proxy.dialects.replies import Reply
 from proxy.dialects.toolbox import Member, members_of, opencode_server, qualified
@@ -60,17 +66,20 @@ class InventoryReader:
 
     def _inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply]) -> Inventory | None:
         conversation = shaped.conversation
-        system, messages = instructions_of(conversation.system), conversation.messages
-        lists = {index: each for index, each in instructions_in(conversation) if each.skills or each.deferred}
+        system, messages = instructions_of(conversation.system), conversation.facts
+        lists, opening = listing_messages(conversation), opening_messages(conversation)
         if not conversation.tools.declared and not lists and not system.skills:
             return None
-        opening = dict(instructions_in(conversation, opening_only=True))
+
+        def read(indexes: Iterable[int]) -> list[AgentInstructions]:
+            return [instructions_of(conversation.messages[index]) for index in dict.fromkeys(indexes)]
+
         standing = (agent, conversation.system.digest, *(messages[index].digest for index in opening))
         tools = (conversation.tools.digest, *(messages[index].digest for index in lists))
         toolbox = self._once(
-            (standing, tools, shaped.left_out), lambda: _toolbox(shaped, agent, [system, *(opening | lists).values()])
+            (standing, tools, shaped.left_out), lambda: _toolbox(shaped, agent, [system, *read(opening + lists)])
         )
-        prompt = self._once(standing, lambda: _prompt(agent, system, opening.values()))
+        prompt = self._once(standing, lambda: _prompt(agent, system, read(opening)))
         return Inventory(toolbox=toolbox, prompt=prompt, uses=tuple(_uses(shaped, replies, toolbox)))
 
     def _once(self, key: Hashable, weigh: Callable[[], Declarations]) -> Declarations:

@@ -103,7 +103,7 @@ def uncompressed(prepared: Prepared) -> Uncompressed:
         return "bypassed"
     if any(run.reverted for run in runs):
         return "reverted"
-    answers = [index for index, message in enumerate(conversation.messages) if message.results]
+    answers = [index for index, message in enumerate(conversation.facts) if message.results]
     if answers and answers[-1] < shaped.entry.record.new_from:
         return "cache_frozen"
     gates = [gate for run in runs if run.kind in ("lossless", "offload") for gate in run.gates]

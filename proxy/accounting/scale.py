@@ -21,7 +21,7 @@ class Scales:
 
     def learn(self, shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) -> float:
         conversation, model = shaped.conversation, shaped.conversation.model
-        opaque = bool(conversation.leads or conversation.continues or any(m.opaque for m in conversation.messages))
+        opaque = bool(conversation.leads or conversation.continues or any(m.opaque for m in conversation.facts))
         billed, counted, doubtful = self._samples.get(model, (0.0, 0.0, False))
         if sample := _growth(shaped, sizes, usage, before):
             billed, counted, doubtful = billed * _MEMORY + sample[0], counted * _MEMORY + sample[1], doubtful or opaque
@@ -40,7 +40,7 @@ def _growth(shaped: Shaped, sizes: Sizes, usage: Usage, before: Usage | None) ->
     if not previous or not before or not conversation.replies or record.revised_from is not None:
         return None
     turn = conversation.replies[-1]
-    new, counted = conversation.messages[turn.stop :], sum(sizes.sent[turn.stop :])
+    new, counted = conversation.facts[turn.stop :], sum(sizes.sent[turn.stop :])
     unchanged = (previous.record.length, previous.record.model, previous.record.preamble)
     if unchanged != (turn.start, record.model, record.preamble) or counted < _SMALLEST_SAMPLE:
         return None

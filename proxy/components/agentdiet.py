@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 
 from pydantic import PositiveInt
@@ -67,7 +66,8 @@ class AgentDiet(Reviser, AsksModel):
 
         def write(output: ToolOutput, marker: str) -> Rewrite | Declined:
             reply = replies()[output.place]
-            return reply if isinstance(reply, Declined) else retelling(replace(output, marker=marker), reply)
+            marked = ToolOutput(output.text, output.call, output.original, output.is_error, marker, output.place)
+            return reply if isinstance(reply, Declined) else retelling(marked, reply)
 
         proposals = [Proposal(it, round(it.tokens * _KEPT_SHARE), partial(write, it)) for it in chosen]
         return proposals or verdicts[-1][1] or []

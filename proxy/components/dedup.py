@@ -25,8 +25,9 @@ class Dedup(Reducer):
         framed = unframe(output.text)
         if estimate_tokens(framed.body) < self.min_tokens:
             return Declined("below_min_tokens")
+        wanted = hash(framed.body)
         for earlier in reversed(thread.outputs):
-            if is_same_result(earlier, output):
+            if wanted not in earlier.noted(_body_hashes) or is_same_result(earlier, output):
                 continue
             if _holds(earlier.text, framed.body) or (_holds(earlier.original, framed.body) and _sent_whole(earlier)):
                 kind, outputs = "error output" if output.is_error else "output", thread.outputs
@@ -34,6 +35,10 @@ class Dedup(Reducer):
                 pointer = f"[Same {kind} as {source}] {output.marker}"
                 return Rewrite(framed.around(pointer)) if len(pointer) < len(framed.body) else Declined("marker_no_win")
         return Declined("no_earlier_identical_output")
+
+
+def _body_hashes(text: str, original: str) -> tuple[int, ...]:
+    return tuple(hash(unframe(each).body) for each in {text, original})
 
 
 def _holds(text: str, body: str) -> bool:

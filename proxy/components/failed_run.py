@@ -50,7 +50,7 @@ class FailedRun(Reviser):
     """Smaller outputs stay."""
 
     def propose(self, thread: ThreadView) -> Sequence[Proposal] | Declined:
-        runs = [(output, verdict) for output in thread.outputs if (verdict := _failed(output, thread.key)) is not None]
+        runs = [(output, verdict) for output in thread.outputs if (verdict := _failed(output)) is not None]
         if not runs:
             return Declined("not_run_like")
         newest = {_what_ran(output): output for output, _ in runs}
@@ -78,23 +78,27 @@ def _replaces(later: ToolOutput, earlier: ToolOutput) -> bool:
     return later is not earlier and not is_edited_repeat
 
 
-def _failed(output: ToolOutput, thread: str) -> bool | None:
+def _failed(output: ToolOutput) -> bool | None:
     """None unless it is a run of tests or a build."""
-    if output.call.source is not Source.OTHER or not output.call.command:
+    if output.call.source is not Source.OTHER or not (command := output.call.command[:_COMMAND]):
         return None
-    text = output.original or output.text
-    ends = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
-    return _classify(thread, output.call.command[:_COMMAND], ends)
-
-
-@lru_cache(maxsize=4096)
-def _classify(thread: str, command: str, ends: str) -> bool | None:
-    """`thread` only keeps one tenant's entries from serving another."""
-    tests = bool(_TEST_COMMAND.search(command) or _TEST_VERDICT.search(ends))
-    if tests or _BUILD_COMMAND.search(command):
+    has_verdict, has_failure, has_error = output.noted(_signs)
+    runs_tests, builds = _purpose(command)
+    if (tests := runs_tests or has_verdict) or builds:
         # Tests that pass may well log an error; a build that works does not.
-        return bool(_FAILURE.search(ends)) or (not tests and "error:" in ends)
+        return has_failure or (not tests and has_error)
     return None
+
+
+def _signs(text: str, original: str) -> tuple[bool, bool, bool]:
+    text = original or text
+    ends = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+    return bool(_TEST_VERDICT.search(ends)), bool(_FAILURE.search(ends)), "error:" in ends
+
+
+@lru_cache(maxsize=16384)
+def _purpose(command: str) -> tuple[bool, bool]:
+    return bool(_TEST_COMMAND.search(command)), bool(_BUILD_COMMAND.search(command))
 
 
 def _pointer(output: ToolOutput, marker: str) -> Rewrite:

@@ -104,8 +104,8 @@ def _writes(call: Call) -> bool:
 
 
 def _has_read(earlier: ToolOutput, call: Call) -> bool:
-    is_read = earlier.call.source is Source.FILE_READ and not _writes(earlier.call)
-    return is_read and not earlier.is_error and _same_file(earlier.call, call)
+    is_read = earlier.call.source is Source.FILE_READ and not earlier.is_error
+    return is_read and _same_file(earlier.call, call) and not _writes(earlier.call)
 
 
 def _is_other_page(earlier: ToolOutput, call: Call, contents: list[str], numbers: list[int]) -> bool:
@@ -128,7 +128,8 @@ def _has_an_end_in(lines: list[str], other: list[str]) -> bool:
 def _same_file(one: Call, other: Call) -> bool:
     """One path may be relative. Of a command that prints several files, only a repeat counts."""
     if not (one.path and other.path):
-        return one.input == other.input or bool(one.command and one.command == other.command)
+        alike = one.path == other.path and one.source is other.source
+        return alike and (one.input == other.input or bool(one.command and one.command == other.command))
     shorter, longer = sorted((f"/{call.path.removeprefix('./').lstrip('/')}" for call in (one, other)), key=len)
     return longer.endswith(shorter)
 
@@ -162,7 +163,7 @@ def _source(text: ToolOutput, call: Call, outputs: Sequence[ToolOutput]) -> str:
     if any(text.place == output.place for output in outputs):
         return part_of_output(text, outputs) + earlier_call(text, call, outputs)
     key = next((key for key, value in text.call.input.items() if value == text.text), "")
-    if key and text.call == call:
+    if key and (text.call.id, text.call.input) == (call.id, call.input):
         return f"the {key} of this call"
     is_answered = any(output.call.id == text.call.id and output.place > text.place for output in outputs)
     return f"the {key} of {earlier_call(text, call, outputs)}" if key and is_answered else ""
@@ -171,9 +172,13 @@ def _source(text: ToolOutput, call: Call, outputs: Sequence[ToolOutput]) -> str:
 def _asked_again(output: ToolOutput, thread: ThreadView) -> bool:
     """A model that answers a pointer by repeating its call wants the lines themselves."""
     return any(
-        earlier.call.input == output.call.input and f": {_POINTER}" in earlier.text and earlier.text != earlier.original
+        earlier.noted(_holds_a_pointer) and earlier.call.input == output.call.input
         for earlier in thread.outputs[-_ASKED_AGAIN_WITHIN:]
     )
+
+
+def _holds_a_pointer(text: str, original: str) -> bool:
+    return f": {_POINTER}" in text and text != original
 
 
 def _pointer(overlap: Overlap, source: str, contents: list[str], numbers: list[int]) -> str:

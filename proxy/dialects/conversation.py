@@ -1,14 +1,16 @@
 """A request body, read just far enough to find and recognise its parts."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from django.utils.functional import cached_property
 
 from proxy.cachemodel.lifetimes import CacheLifetime, automatic_lifetime
-from proxy.calls import Call
+from proxy.dialects.facts import CallFacts
 from proxy.dialects.memo import Memo
-from proxy.dialects.messages import Message, lifetime_of
+from proxy.dialects.message_list import Messages
+from proxy.dialects.messages import lifetime_of
 from proxy.dialects.preamble import System, Tools
 from proxy.dialects.spans import Json, Span, Unparsable, loads, locate, members
 from proxy.dialects.transcripts import Transcripts
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 _OPENING_BYTES = 2048
 _MAX_MARKS = 4
+Callers = Mapping[str, tuple[int, CallFacts]]
+"""By the id of a call, the message that made it."""
 
 
 class Conversation:
@@ -34,8 +38,8 @@ class Conversation:
     ) -> None:
         self.dialect, self.body, self._in_path = dialect, body, in_path or {}
         self.fields = members(body)
-        self.messages: list[Message] = []
-        self.spans: list[Span] = []
+        self.messages = Messages(body, dialect.read_raw_message)
+        self.facts, self.spans, self.raw = self.messages.facts, self.messages.spans, self.messages.raw
         self.leads: dict[int, int] = {}
         """Where the thinking-only items before a message start. Clients drop those, so they have no index."""
         self.tools_span = self._list_span("tools")
@@ -43,7 +47,7 @@ class Conversation:
         try:
             system = self.fields.get(dialect.system_key)
             self.system = memo.read(System, self._view(system) if system else b"[]")
-            self._read_messages(transcripts or Transcripts(memo))
+            self._read_messages(transcripts or Transcripts())
             self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
             self.asked_model: str = self._in_path.get("model") or self.text("model")
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
@@ -59,20 +63,24 @@ class Conversation:
         return memoryview(self.body)[span[0] : span[1]]
 
     def _read_messages(self, transcripts: Transcripts) -> None:
-        offset, end = self.messages_span or (0, 0)
-        raw, seed = self.body[offset:end] or b"[]", f"{self.dialect.name} {self.continues!a}".encode()
+        offset = self.messages_span[0] if self.messages_span else 0
+        raw = self._view(self.messages_span) if self.messages_span else memoryview(b"[]")
+        seed = hashlib.sha256(f"{self.dialect.name} {self.continues!a}".encode()).digest()
         hints = (self.body[slice(*self.fields.get(name, (0, 0)))] for name in ("metadata", "prompt_cache_key"))
-        thread = hash((*hints, self.system.checksums, raw[:_OPENING_BYTES]))
-        transcript = transcripts.read(thread, raw, self.dialect.read_raw_message, hashlib.sha256(seed).digest())
+        thread = hash((*hints, self.system.checksums[0], bytes(raw[:_OPENING_BYTES])))
+        transcript, parsed = transcripts.read(thread, raw, self.dialect.read_raw_message, seed)
         self.chain = transcript.links[:1]
         """`chain[n]` is the running hash of the first n messages."""
-        for message, (start, end), link in zip(transcript.items, transcript.spans, transcript.links[1:], strict=True):
-            if message.in_history:
-                self.messages.append(message)
+        found = zip(transcript.items, transcript.starts, transcript.ends, transcript.links[1:], strict=True)
+        for position, (facts, start, end, link) in enumerate(found):
+            if facts.in_history:
+                if position in parsed:
+                    self.messages.parsed[len(self.facts)] = parsed[position]
+                self.facts.append(facts)
                 self.spans.append((offset + start, offset + end))
                 self.chain.append(link)
-            elif message.role == "thinking":
-                self.leads.setdefault(len(self.messages), offset + start)
+            elif facts.role == "thinking":
+                self.leads.setdefault(len(self.facts), offset + start)
             else:
                 self.tools_span = self.tools_span or locate(self.body, ["tools"], (offset + start, offset + end))
 
@@ -86,10 +94,6 @@ class Conversation:
     def block(self, name: str) -> Json:
         return value if isinstance(value := self.value(name), dict) else {}
 
-    def raw(self, index: int) -> bytes:
-        start, end = self.spans[index]
-        return self.body[start:end]
-
     @cached_property
     def continues(self) -> str:
         """Names the history that the provider holds, when the request carries only what is new."""
@@ -99,7 +103,7 @@ class Conversation:
     def replies(self) -> list[range]:
         """Each turn of the assistant's, which may be a run of messages."""
         runs: list[range] = []
-        for index, message in enumerate(self.messages):
+        for index, message in enumerate(self.facts):
             if message.role == "assistant":
                 start = runs.pop().start if runs and runs[-1].stop == index else index
                 runs.append(range(start, index + 1))
@@ -108,7 +112,7 @@ class Conversation:
     @cached_property
     def message_marks(self) -> list[tuple[int, int]]:
         """The index and lifetime of each cache mark in the messages, the automatic one included."""
-        marks = [(index, ttl) for index, message in enumerate(self.messages) if message.marks for ttl in message.marks]
+        marks = [(index, ttl) for index, message in enumerate(self.facts) if message.marks for ttl in message.marks]
         automatic = self.value("cache_control")
         return [*marks, (len(self.messages) - 1, lifetime_of(automatic))] if automatic else marks
 
@@ -133,15 +137,17 @@ class Conversation:
     def preamble_estimate(self) -> int:
         return (len(self.tools.raw) + len(self.system.raw)) // CHARACTERS_PER_TOKEN
 
-    def calls_by_message(self) -> list[dict[str, Call]]:
+    @cached_property
+    def callers(self) -> list[Callers]:
         """The calls that each message can answer: those of the latest turn, since ids may be reused."""
-        found: list[dict[str, Call]] = []
-        calls: dict[str, Call] = {}
+        found: list[Callers] = []
+        calls: dict[str, tuple[int, CallFacts]] = {}
         in_reply = False
-        for message in self.messages:
+        for index, message in enumerate(self.facts):
             if message.role == "assistant":
                 calls = calls if in_reply else {}
-                calls |= message.calls_by_id
+                for call in message.calls:
+                    calls[call.id] = index, call
             in_reply = message.role == "assistant"
             # On the Responses API a result, too, can say that it is for a program.
             found.append({} if message.by_program and not in_reply else calls)

@@ -19,7 +19,7 @@ class Draft:
         """The messages to which we added a cache mark."""
         self.spare_marks = conversation.spare_marks
         self.replaced: dict[int, list[bytes]] = {}
-        """What stands in each changed message's place: nothing, one message or several."""
+        """What stands in a message's place: nothing, one message or several. It holds the message's new texts."""
         self.appended: list[bytes] = []
         self._without_lead: set[int] = set()
         self._texts: dict[int, Mapping[int, bytes]] = {}
@@ -39,17 +39,14 @@ class Draft:
         self.headers[name.lower()] = value
 
     def message(self, index: int) -> list[bytes]:
-        return self.replaced[index] if index in self.replaced else [self.conversation.raw(index)]
+        if index in self.replaced:
+            return self.replaced[index]
+        return [splice(self.conversation.raw(index), self._text_patches(index, 0))]
 
     def set_texts(self, index: int, encoded: Mapping[int, bytes]) -> None:
         """Replaces slots of one of the client's messages with JSON strings. Slots that were set before stay so."""
-        message = self.conversation.messages[index]
-        encoded = self._texts[index] = {**self._texts.get(index, {}), **encoded}
-        if not (edited := message.edited) or edited[0] != encoded:
-            raw = self.conversation.raw(index)
-            patches = [(*message.span_of(slot, raw), text) for slot, text in encoded.items()]
-            edited = message.edited = encoded, splice(raw, patches)
-        self.replaced[index] = [edited[1]]
+        self._texts[index] = {**self._texts[index], **encoded} if index in self._texts else encoded
+        self.replaced.pop(index, None)
 
     def run(self, messages: range) -> list[bytes]:
         """The items of a run of messages, thinking included."""
@@ -80,11 +77,18 @@ class Draft:
             else:
                 end = conversation.body.rindex(b"}")
                 yield end, end, b",%s:%s" % (dumps(name), value)
+        for index in self._texts.keys() - self.replaced.keys():
+            yield from self._text_patches(index, conversation.spans[index][0])
         for index, replacement in self.replaced.items():
             yield *self._extent(index), b",".join(replacement)
         if self.appended and conversation.messages_span:
             end = conversation.messages_span[1] - 1
             yield end, end, b"," + b",".join(self.appended)
+
+    def _text_patches(self, index: int, offset: int) -> Iterator[Patch]:
+        for slot, text in self._texts.get(index, {}).items():
+            start, end = self.conversation.messages.slot_span(index, slot)
+            yield offset + start, offset + end, text
 
     def _extent(self, index: int) -> Span:
         start, end = self.conversation.spans[index]

@@ -18,6 +18,7 @@ _WRITTEN_BY_THE_AGENT = (
     "<environment_context>",
     "<skills_instructions>",
 )
+_INSTRUCTING = ("system", "user")
 _FENCE_OR_HEADING = re.compile(r"^(?:(?P<fence>```)|#{1,3} +(?P<heading>\S.*)|Instructions from: )", re.MULTILINE)
 _USERS_TEXT = re.compile(
     r"^(?:# claudeMd|Contents of .*\.md\b|# AGENTS\.md instructions|Instructions from: |# MCP Server Instructions)",
@@ -97,21 +98,25 @@ def instructions_of(source: Message | System) -> AgentInstructions:
     return AgentInstructions([text for text in words if written_by_the_agent("user", text)])
 
 
-def instructions_in(
-    conversation: Conversation, *, opening_only: bool = False
-) -> Iterator[tuple[int, AgentInstructions]]:
-    """Those of the messages, each with its index."""
-    stop = conversation.replies[0].start if opening_only and conversation.replies else None
-    for index, message in enumerate(conversation.messages[:stop]):
-        if message.role in ("system", "user"):
-            yield index, instructions_of(message)
+def opening_messages(conversation: Conversation) -> list[int]:
+    """Those before the first reply that may hold instructions."""
+    stop = conversation.replies[0].start if conversation.replies else None
+    return [index for index, message in enumerate(conversation.facts[:stop]) if message.role in _INSTRUCTING]
+
+
+def listing_messages(conversation: Conversation) -> list[int]:
+    """Those that list skills or deferred tools."""
+    for index, message in enumerate(conversation.facts):
+        if message.has_listing is None:
+            found = instructions_of(conversation.messages[index]) if message.role in _INSTRUCTING else None
+            message.has_listing = bool(found and (found.skills or found.deferred))
+    return [index for index, message in enumerate(conversation.facts) if message.has_listing]
 
 
 def system_prompt(conversation: Conversation) -> list[AgentInstructions]:
     """Wherever the client puts it: in its own field, or in system messages before the first reply."""
-    opening = instructions_in(conversation, opening_only=True)
-    in_messages = [each for index, each in opening if conversation.messages[index].role == "system"]
-    return [instructions_of(conversation.system), *in_messages]
+    in_messages = (index for index in opening_messages(conversation) if conversation.facts[index].role == "system")
+    return [instructions_of(conversation.system), *(instructions_of(conversation.messages[at]) for at in in_messages)]
 
 
 def heading_of(text: str) -> str:

@@ -15,7 +15,7 @@ _RESULTS_PER_SOURCE = 8
 
 
 class Memo:
-    def __init__(self, max_bytes: int = 48 << 20) -> None:
+    def __init__(self, max_bytes: int = 16 << 20) -> None:
         self._room, self._largest = max_bytes, max_bytes // 4
         self._entries: OrderedDict[tuple[object, bytes], tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()

@@ -1,7 +1,6 @@
-"""A message, whatever its wire format. One is read once, then shared by every request that repeats it."""
+"""A message, whatever its wire format. It lives for one request; `facts.py` has what outlasts that."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,11 +9,11 @@ from django.utils.functional import cached_property
 from proxy.calls import Call
 from proxy.dialects.spans import Path, Span, dumps, locate
 from proxy.markers import marker_id
-from proxy.outputs import ToolOutput
-from proxy.tokens import CHARACTERS_PER_TOKEN, count_tokens
+from proxy.tokens import CHARACTERS_PER_TOKEN, count_recurring
 
 Role = Literal["system", "user", "assistant", "tool", "thinking", "tools"]
 """`thinking` holds nothing else, and `tools` is Codex's tool list. Neither has a place in the history."""
+SlotKind = Literal["output", "input", "words"]
 FRAMING_TOKENS = 4
 """What a provider adds around each message, roughly."""
 _LONG_ARGUMENT = 200
@@ -24,13 +23,16 @@ _LONG_ARGUMENT = 200
 class Slot:
     """A string that an edit could replace."""
 
-    kind: Literal["output", "input", "words"]
+    kind: SlotKind
     text: str
     path: Path
     call_id: str = ""
     is_error: bool = False
-    shown: tuple[object, ToolOutput] | None = field(default=None, repr=False)
-    """How components last saw it, and what that depended on."""
+
+    @property
+    def is_payload(self) -> bool:
+        """Whether it is a tool's output or a long argument."""
+        return self.kind == "output" or (self.kind == "input" and len(self.text) >= _LONG_ARGUMENT)
 
     @cached_property
     def marker_id(self) -> str:
@@ -38,7 +40,7 @@ class Slot:
 
     @cached_property
     def tokens(self) -> int:
-        return count_tokens(dumps(self.text).decode() if self.kind == "input" else self.text)
+        return count_recurring(dumps(self.text).decode() if self.kind == "input" else self.text)
 
 
 @dataclass(eq=False)
@@ -66,15 +68,13 @@ class Message:
     """Only names an item that the provider has stored."""
     compacts: bool = False
     """Holds the provider's own summary, which the model reads in place of all before it."""
-    edited: tuple[Mapping[int, bytes], bytes] | None = field(default=None, repr=False)
-    """The texts that it was last sent with, and its bytes with those in place."""
     _levels: dict[Span, Any] = field(default_factory=dict, repr=False)
 
     def span_of(self, slot: int, raw: bytes) -> Span:
         """Where a slot's string is in the bytes that this message was read from."""
         return locate(raw, self.slots[slot].path, levels=self._levels)
 
-    @cached_property
+    @property
     def in_history(self) -> bool:
         return self.role not in ("thinking", "tools")
 
@@ -82,15 +82,6 @@ class Message:
     def calls_by_id(self) -> dict[str, Call]:
         """The calls that the model itself made."""
         return {call.id: call for call in self.calls if call.id not in self.by_program}
-
-    @cached_property
-    def payloads(self) -> list[tuple[int, Slot]]:
-        """The slots, with their numbers, that hold a tool's output or a long argument."""
-        return [
-            (number, slot)
-            for number, slot in enumerate(self.slots)
-            if slot.kind == "output" or (slot.kind == "input" and len(slot.text) >= _LONG_ARGUMENT)
-        ]
 
     @property
     def words(self) -> str:
@@ -106,7 +97,7 @@ class Message:
     @cached_property
     def tokens(self) -> int:
         calls = [dumps({"id": call.id, "name": call.name, "input": call.input}).decode() for call in self.calls]
-        texts = sum(count_tokens(text) for text in (self.said, self.thought, *calls) if text)
+        texts = sum(count_recurring(text) for text in (self.said, self.thought, *calls) if text)
         return texts + sum(slot.tokens for slot in self.slots if slot.kind != "input")
 
     def add_call(self, call: Call, caller: object) -> None:

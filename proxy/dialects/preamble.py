@@ -9,7 +9,7 @@ from django.utils.functional import cached_property
 from proxy.dialects.digest import digest_of
 from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
 from proxy.dialects.spans import Json, loads, pieces
-from proxy.tokens import count_tokens
+from proxy.tokens import count_recurring
 
 # Claude Code's first block, which varies and says nothing to the model.
 _ATTRIBUTION = "x-anthropic-billing-header:"
@@ -28,7 +28,7 @@ class Tool:
     @cached_property
     def tokens(self) -> int:
         """A deferred tool is not in the prefix."""
-        return 0 if self.definition.get("defer_loading") else count_tokens(self.raw.decode()) + FRAMING_TOKENS
+        return 0 if self.definition.get("defer_loading") else count_recurring(self.raw.decode()) + FRAMING_TOKENS
 
 
 class Tools:
@@ -65,6 +65,11 @@ class System:
     @cached_property
     def digest(self) -> bytes:
         return digest_of(self.instructions)
+
+    @cached_property
+    def tokens(self) -> int:
+        """Block by block, since most are the same in every session."""
+        return sum(map(count_recurring, self.blocks))
 
     @property
     def marks(self) -> list[int]:

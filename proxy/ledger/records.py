@@ -34,13 +34,23 @@ class Replacement(Struct, dict=True, omit_defaults=True):
     def text(self) -> str:
         return str(loads(self.encoded))
 
+    # These decode the text for themselves, so that it is kept only once a component has read it.
+    @cached_property
+    def length(self) -> int:
+        return len(loads(self.encoded))
+
     @cached_property
     def tokens(self) -> int:
-        return count_tokens(self.text)
+        return count_tokens(loads(self.encoded))
+
+    @cached_property
+    def notes(self) -> dict[Any, Any]:
+        """See `ToolOutput.noted`."""
+        return {}
 
     @cached_property
     def marker_tokens(self) -> int:
-        return count_tokens(self.marker) * self.text.count(self.marker) if self.marker else 0
+        return count_tokens(self.marker) * str(loads(self.encoded)).count(self.marker) if self.marker else 0
 
 
 class Edit(Replacement):

@@ -25,7 +25,7 @@ class CompactWindow(Lever):
         conversation = situation.conversation
         if not (situation.compacting and told_window(situation.headers)) or situation.detached:
             return None
-        at = max((at for at, message in enumerate(conversation.messages) if message.role != "system"), default=0)
+        at = max((at for at, message in enumerate(conversation.facts) if message.role != "system"), default=0)
         slots = conversation.messages[at].slots
         # A client that caches this message means to go on from it, and the sentence would then be missing.
         if not slots or slots[-1].kind != "words" or any(index >= at for index, _ in conversation.message_marks):
@@ -35,7 +35,8 @@ class CompactWindow(Lever):
     @classmethod
     def apply(cls, decision: Decision, outgoing: Outgoing) -> Effect | None:
         at, slot, sentence = decision["message"], decision["slot"], decision["add"]
-        if at in outgoing.history.folded():
+        # It was folded, or holds the answer to a hidden call.
+        if at in outgoing.draft.replaced:
             return None
         asked = outgoing.conversation.messages[at].slots[slot].text
         outgoing.draft.set_texts(at, {slot: dumps(asked + sentence)})

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from proxy.declarations import MCP_PREFIX, SKILL_PREFIX, rules_for, server_of
-from proxy.dialects.instructions import instructions_in, instructions_of, system_prompt
+from proxy.dialects.instructions import instructions_of, listing_messages, system_prompt
 from proxy.dialects.toolbox import forced_tools, members_of, opencode_server, without_listed_skills, without_tools
 from proxy.levers.base import PREAMBLE, Decision, Effect, Lever, Outgoing, Situation
 from proxy.tokens import count_recurring
@@ -80,8 +80,8 @@ def _remove_skills(outgoing: Outgoing, names: frozenset[str]) -> Iterator[tuple[
         raw, cut = without_listed_skills(conversation.system, draft.system or conversation.system.raw, names)
         draft.system = raw if cut else draft.system
         yield from ((PREAMBLE, *skill) for skill in cut)
-    for index, instructions in instructions_in(conversation):
-        if instructions.skills and index not in folded:
+    for index in listing_messages(conversation):
+        if index not in folded:
             raw, cut = without_listed_skills(conversation.messages[index], draft.message(index)[0], names)
             if cut:
                 draft.replaced[index] = [raw]

@@ -58,7 +58,7 @@ class Editor:
         if not (reducers or revisers) or (bound and config.spares_bound_threads and request.steps == config.steps):
             return bare, [ComponentRun(component=s.name, kind=s.kind, gates={"bound_thread": 1}) for s in reducers]
         refusal = "bound_thread" if bound else "side_request" if prepared.identity.side else ""
-        size = conversation.preamble_estimate + sum(message.estimate for message in conversation.messages)
+        size = conversation.preamble_estimate + sum(message.estimate for message in conversation.facts)
         thread = Thread(
             key=bare.root,
             window=self.prices.window(conversation.model),

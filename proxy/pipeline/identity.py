@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.spans import Unparsable, loads
@@ -84,7 +85,8 @@ def _session_within(user_id: object) -> object:
 
 def _derived_session(conversation: Conversation) -> str:
     def first(role: str) -> str:
-        return next((message.words for message in conversation.messages if message.role == role), "")
+        found = (index for index, message in enumerate(conversation.facts) if message.role == role)
+        return next((conversation.messages[index].words for index in found), "")
 
     opening = f"{''.join(conversation.system.instructions) or first('system')}\0{first('user')}"
     return hashlib.sha256(opening.encode(errors="replace")).hexdigest()[:16]
@@ -121,7 +123,7 @@ def is_one_shot(headers: Mapping[str, str]) -> bool:
 
 
 def project_name(conversation: Conversation) -> str:
-    for text in (*conversation.system.blocks, *(message.words for message in conversation.messages[:8])):
+    for text in chain(conversation.system.blocks, (message.words for message in islice(conversation.messages, 8))):
         if ("orking directory: " in text or "<cwd>" in text) and (match := _WORKING_FOLDER.search(text)):
             return re.split(r"[/\\]", (match[1] or match[2]).strip().rstrip("/\\"))[-1]
     return ""

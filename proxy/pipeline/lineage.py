@@ -28,7 +28,7 @@ def is_opening(conversation: Conversation) -> bool:
 def thinks_at(conversation: Conversation, index: int) -> bool:
     if not conversation.dialect.signs_thinking or index >= len(conversation.messages):
         return False
-    return index in conversation.leads or bool(conversation.messages[index].signatures)
+    return index in conversation.leads or conversation.facts[index].thinks
 
 
 def _model_binds(conversation: Conversation) -> bool:
@@ -42,7 +42,7 @@ def is_bound(conversation: Conversation, history: ThreadHistory) -> bool:
 def note_for(conversation: Conversation, identity: Identity, record: Record, bound: bool) -> SessionNote | None:
     if not identity.named or (identity.side and not identity.compacting):
         return None
-    messages = conversation.messages
+    messages = conversation.facts
     last_turn = [messages[turn.stop - 1] for turn in conversation.replies[-1:]]
     return SessionNote(
         settings=record.settings,
@@ -102,7 +102,7 @@ class Lineage:
         conversation = self.conversation
         if note.link in conversation.chain:
             return False
-        unknown = conversation.messages[tip.record.length if tip else 0 :]
+        unknown = conversation.facts[tip.record.length if tip else 0 :]
         if any(message.digest in note.landmarks for message in unknown):
             return True
         (turn, *others) = conversation.replies or [range(0)]

@@ -25,14 +25,16 @@ class Originals:
         self._messages, self._history = conversation.messages, history
 
     @cached_property
-    def _texts(self) -> dict[str, str]:
-        return {slot.marker_id: slot.text for message in self._messages for slot in message.slots}
+    def _places(self) -> dict[str, tuple[int, int]]:
+        places = ((at, number) for at, facts in enumerate(self._messages.facts) for number in range(len(facts.slots)))
+        return {self._messages.marker_id(*place): place for place in places}
 
     def find(self, marker_id: str) -> str | None:
         for fold in (*self._history.folds, *self._history.past_folds) if marker_id else ():
             if asked_id(fold.marker) == marker_id:
                 return transcript(self._messages[fold.start : fold.stop])
-        return self._texts.get(marker_id)
+        place = self._places.get(marker_id)
+        return self._messages[place[0]].slots[place[1]].text if place else None
 
     def answer(self, call: HiddenCall) -> str:
         return (self.find(call.marker) if call.found else None) or GONE

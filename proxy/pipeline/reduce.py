@@ -55,11 +55,10 @@ def reduce_new(
 
 def _output_in(thread: Thread, slot: Slot, place: Place) -> tuple[ToolOutput, slice] | None:
     if slot.kind == "output":
-        call = thread.calls[place.message].get(slot.call_id, UNKNOWN_CALL)
+        call = thread.call_answered(place.message, slot.call_id)
         return ToolOutput(slot.text, call, slot.text, slot.is_error, place=place), slice(0, len(slot.text))
-    before = thread.conversation.messages[place.message - 1]
-    is_answer = slot.kind == "words" and place.message and before.role == "assistant"
-    if is_answer and (found := embedded_output(slot.text, before.said)):
+    before = thread.conversation.messages[place.message - 1] if slot.kind == "words" and place.message else None
+    if before and before.role == "assistant" and (found := embedded_output(slot.text, before.said)):
         call, start, end = found
         return ToolOutput(slot.text[start:end], call, slot.text[start:end], place=place), slice(start, end)
     return None
@@ -73,7 +72,7 @@ def _reduce(
     output: ToolOutput,
     within: slice,
 ) -> Work[Edit | None]:
-    protection = thread.protection(slot, output.call)
+    protection = thread.protections.gate(output.call, slot.marker_id)
     shares: dict[str, int] = {}
     details: dict[str, str] = {}
     used_sign = ""

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from typing import Literal, cast
+from typing import Literal
 
 from django.utils.functional import cached_property
 
-from proxy.calls import UNKNOWN_CALL, Call, Source
+from proxy.calls import UNKNOWN_CALL, Call
 from proxy.components.base import Model, Turn
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.messages import Slot
 from proxy.ledger.history import ThreadHistory
 from proxy.ledger.records import Edit, Fold, Record
 from proxy.outcome import ModelCall
 from proxy.outputs import Place, ToolOutput
+from proxy.pipeline.sent import Protections, Sending, SentOutput
 from proxy.tokens import CHARACTERS_PER_TOKEN
 from proxy.usage import Rates
 
@@ -42,22 +41,13 @@ class Thread:
         return self.pick_model(source, name)
 
     @cached_property
-    def calls(self) -> list[dict[str, Call]]:
-        return self.conversation.calls_by_message()
+    def protections(self) -> Protections:
+        return Protections(self.exempt_tools, self.history.recovered())
 
-    @cached_property
-    def recovered(self) -> set[str]:
-        return self.history.recovered()
-
-    def protection(self, slot: Slot, call: Call) -> str:
-        """The gate that keeps every component off this text, if there is one."""
-        if call is UNKNOWN_CALL:
-            return "unknown_call"
-        if call.source is Source.INSTRUCTIONS:
-            return "instructions"
-        if self.exempt_tools and any(fnmatchcase(call.name, pattern) for pattern in self.exempt_tools):
-            return "exempt_tool"
-        return "kept_verbatim_after_expand" if self.recovered and slot.marker_id in self.recovered else ""
+    def call_answered(self, index: int, call_id: str) -> Call:
+        """The call that a result in this message is for."""
+        caller = self.conversation.callers[index].get(call_id)
+        return self.conversation.messages[caller[0]].calls_by_id[call_id] if caller else UNKNOWN_CALL
 
     @property
     def outputs(self) -> list[ToolOutput]:
@@ -77,32 +67,25 @@ class Thread:
     @cached_property
     def _sent(self) -> dict[str, list[ToolOutput]]:
         found: dict[str, list[ToolOutput]] = {"output": [], "input": []}
-        edits, folded, calls = self.history.edits, self.history.folded(), self.calls
-        rules = hash((self.exempt_tools, frozenset(self.recovered)))
-        for index, message in enumerate(self.conversation.messages[: self.new_from]):
+        conversation, edits, folded = self.conversation, self.history.edits, self.history.folded()
+        sending = Sending(conversation.messages, self.protections)
+        for index, message in enumerate(conversation.facts[: self.new_from]):
             if message.compacts:
                 found = {"output": [], "input": []}
-            for number, slot in message.payloads if index not in folded else ():
-                edit, call = edits.get(cast(Place, (index, number))), calls[index].get(slot.call_id, UNKNOWN_CALL)
-                if call is UNKNOWN_CALL:
-                    # The model may never have read it, so no pointer may name it either.
-                    continue
-                # Most texts look as they did on the last request. `shown` keeps alive what the ids stand for.
-                text = edit.text if edit else slot.text
-                basis, shown = (index, id(text), id(call), rules), slot.shown
-                if not shown or shown[0] != basis:
-                    state = Place(index, number), bool(self.protection(slot, call)), bool(edit and edit.revision)
-                    shown = slot.shown = basis, ToolOutput(text, call, slot.text, slot.is_error, "", *state)
-                found[slot.kind].append(shown[1])
+            for number, slot in enumerate(message.slots if index not in folded else ()):
+                # Without a call the model may never have read it, so no pointer may name it either.
+                if slot.is_payload and (caller := conversation.callers[index].get(slot.call_id)):
+                    place = Place(index, number)
+                    found[slot.kind].append(SentOutput(sending, place, slot, edits.get(place), caller))
         return found
 
     @cached_property
     def sizes(self) -> list[int]:
         """The estimated tokens of each message as it is sent."""
-        messages = self.conversation.messages
+        messages = self.conversation.facts
         sizes = [message.estimate for message in messages]
         for (index, number), edit in self.history.edits.items():
-            sizes[index] -= (len(messages[index].slots[number].text) - len(edit.text)) // CHARACTERS_PER_TOKEN
+            sizes[index] -= (messages[index].slots[number].length - edit.length) // CHARACTERS_PER_TOKEN
         for fold in self.history.folds:
             sizes[fold.start : fold.stop] = [len(fold.text) // CHARACTERS_PER_TOKEN] + [0] * (
                 fold.stop - fold.start - 1

@@ -4,10 +4,11 @@ import gzip
 import io
 import threading
 from binascii import a2b_base64
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import tiktoken
+from cachetools import LRUCache, cached
 
 CHARACTERS_PER_TOKEN = 4
 """For decisions on the request path, where counting would take too long."""
@@ -27,6 +28,7 @@ PATTERN = "|".join(
 )
 # tiktoken panics on a megabyte of spaces. Slices avoid that, at the price of a token or so for each cut.
 _SLICE = 16384
+_REMEMBERED_COUNTS = 16384
 _loading = threading.Lock()
 
 
@@ -60,5 +62,7 @@ def estimate_tokens(text: str) -> int:
     return -(-len(text) // CHARACTERS_PER_TOKEN)
 
 
-count_recurring = lru_cache(maxsize=512)(count_tokens)
-"""For a text that comes again on each request of a thread."""
+@cached(LRUCache(_REMEMBERED_COUNTS), key=hash, lock=threading.Lock())
+def count_recurring(text: str) -> int:
+    """For a text that may come again. Only its hash is kept."""
+    return count_tokens(text)

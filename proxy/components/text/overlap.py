@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ _SHINGLE = 3
 SHORTEST_OVERLAP = 2 * _SHINGLE - 1
 """Earlier texts are indexed at every third line only, so a shorter run could be missed."""
 _MOST_CANDIDATES = 4
-_REMEMBERED_LINES = 400_000
+_REMEMBERED_LINES = 100_000
 
 
 class _Index(NamedTuple):
@@ -43,24 +44,24 @@ def overlaps(lines: list[str], sources: Sequence[ToolOutput], shortest: int) -> 
     hashes = list(map(hash, lines))
     shingles = _shingles(hashes, 1)
     wanted = set(shingles)
-    candidates: dict[int, list[tuple[ToolOutput, _Index]]] = {}
-    for source in reversed(sources):
-        index = _index(source)
-        for shingle in index.shingles.keys() & wanted:
+    candidates: dict[int, list[ToolOutput]] = {}
+    for source in reversed(sources) if wanted else ():
+        for shingle in wanted.intersection(source.noted(_SHINGLES_OF[source.call.numbers_lines])):
             if len(holders := candidates.setdefault(shingle, [])) < _MOST_CANDIDATES:
-                holders.append((source, index))
+                holders.append(source)
     free = 0
     for at, shingle in enumerate(shingles):
         if at < free or shingle not in candidates:
             continue
-        found = (_grown(hashes, at, free, source, index, shingle) for source, index in candidates[shingle])
+        found = (_grown(hashes, at, free, source, shingle) for source in candidates[shingle])
         best = max(found, key=lambda overlap: overlap.stop - overlap.start)
         if best.stop - best.start >= shortest:
             free = best.stop
             yield best
 
 
-def _grown(hashes: list[int], at: int, free: int, source: ToolOutput, index: _Index, shingle: int) -> Overlap:
+def _grown(hashes: list[int], at: int, free: int, source: ToolOutput, shingle: int) -> Overlap:
+    index = _index(source.text, source.call.numbers_lines)
     theirs, shift = index.lines, index.shingles[shingle] - at
     start = stop = at
     while start > free and start + shift > 0 and hashes[start - 1] == theirs[start - 1 + shift]:
@@ -75,8 +76,15 @@ def _shingles(hashes: list[int], step: int) -> list[int]:
     return list(map(hash, zip(*(hashes[offset::step] for offset in range(_SHINGLE)), strict=False)))
 
 
-def _index(source: ToolOutput) -> _Index:
-    text, numbered = source.text, source.call.numbers_lines
+def _shingles_of(numbered: bool, text: str, original: str) -> Sequence[int]:
+    """All that is kept of each earlier text. Only one that shares a shingle is read again."""
+    return array("q", _index(text, numbered).shingles)
+
+
+_SHINGLES_OF = {numbered: partial(_shingles_of, numbered) for numbered in (False, True)}
+
+
+def _index(text: str, numbered: bool) -> _Index:
     key = (hash(text), len(text), numbered)
     with _lock:
         if (index := _indexes.get(key)) is not None:

@@ -167,7 +167,7 @@ def _results(round_: Round, answer: Answerer) -> list[bytes]:
 
 
 def _answer_beside(draft: Draft, turn: range, results: list[bytes]) -> None:
-    messages = draft.conversation.messages
+    messages = draft.conversation.facts
     if turn.stop < len(messages) and messages[turn.stop].role == "user":
         (message,) = draft.message(turn.stop)
         draft.replaced[turn.stop] = [with_member(message, "content", array([*results, *marks.blocks_of(message)]))]

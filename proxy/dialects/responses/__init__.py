@@ -69,7 +69,7 @@ class Responses(Dialect):
         store = conversation.value("store")
         stored = conversation.continues or store is True or conversation.value("background")
         # Storing is also the default, and then only the history shows whether the client relies on it.
-        stored = stored or (store is None and any(message.by_reference for message in conversation.messages))
+        stored = stored or (store is None and any(message.by_reference for message in conversation.facts))
         return super().can_hide_rounds(conversation) and not stored
 
     def with_expand_tool(self, tools: bytes) -> bytes:

@@ -153,7 +153,7 @@ def test_a_turn_of_many_calls_takes_memory_in_proportion():
     client.messages += [{"type": "function_call", "call_id": str(n), "name": "x", "arguments": ""} for n in range(1000)]
     conversation = begin(rig, client).prepared.conversation
     tracemalloc.start()
-    calls = conversation.calls_by_message()
+    calls = conversation.callers
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(calls[-1]) == 1000
