@@ -71,8 +71,8 @@ class ProxyOptions(Options):
     """How long an upstream may stay silent, before its first byte or between two."""
     session_state_retention: Duration = 720 * 3600
     """How long the ledger keeps an idle thread's lasting edits; 0 is for ever. A bound one's stay a year at least."""
-    thread_memory_bytes: Annotated[int, Field(ge=1 << 20), EnvironmentOnly] = 96 << 20
-    """What a worker remembers of recent threads, about four times their size. A forgotten one is read again in full."""
+    thread_memory_bytes: Annotated[int, Field(ge=1 << 20), EnvironmentOnly] = 192 << 20
+    """The most that a worker remembers of recent threads, at about 1 KB a message. A forgotten one is parsed again."""
     inject_expand: Annotated[Literal["auto", "always", "never"], EnvironmentOnly] = "auto"
     """Whether new threads get the recovery tool. `auto`: when a component may need it."""
     model_prices: Annotated[Path | None, EnvironmentOnly] = None

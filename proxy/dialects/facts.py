@@ -13,7 +13,8 @@ from proxy.calls import Source
 from proxy.dialects.messages import FRAMING_TOKENS, Message, Role, SlotKind
 from proxy.dialects.spans import Span
 
-_MESSAGE_BYTES, _SLOT_BYTES, _CALL_BYTES = 400, 250, 350
+# Measured, with all that may be filled in later.
+_MESSAGE_BYTES, _SLOT_BYTES, _NOTES_BYTES, _CALL_BYTES = 300, 100, 300, 250
 _CHARACTERS_PER_NOTED_BYTE = 16
 
 
@@ -72,7 +73,7 @@ class MessageFacts(Struct, gc=False, kw_only=True):
 def facts_of(message: Message) -> MessageFacts:
     slots = tuple(SlotFacts(s.kind, len(s.text), s.call_id, s.is_error, s.is_payload) for s in message.slots)
     calls = tuple(CallFacts(call.id, call.name) for call in message.calls_by_id.values())
-    noted = sum(slot.length for slot in slots if slot.is_payload) // _CHARACTERS_PER_NOTED_BYTE
+    noted = sum(_NOTES_BYTES + slot.length // _CHARACTERS_PER_NOTED_BYTE for slot in slots if slot.is_payload)
     names = sum(len(slot.call_id) for slot in slots) + sum(len(call.id) + len(call.name) for call in calls)
     return MessageFacts(
         role=message.role,

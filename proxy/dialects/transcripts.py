@@ -49,9 +49,9 @@ class Transcripts:
     """Keeps the newest transcript under each key. A missing one only costs time."""
 
     def __init__(self, max_bytes: int = 64 << 20) -> None:
-        self._newest: LRUCache[Hashable, Transcript] = LRUCache(max_bytes * 3 // 4, lambda kept: kept.size)
+        self._newest: LRUCache[Hashable, Transcript] = LRUCache(max_bytes * 7 // 8, lambda kept: kept.size)
         # For a thread whose history has changed, or whose key it shares with another.
-        self._by_digest: LRUCache[Hashable, MessageFacts] = LRUCache(max_bytes // 4, lambda facts: facts.size)
+        self._by_digest: LRUCache[Hashable, MessageFacts] = LRUCache(max_bytes // 8, lambda facts: facts.size)
         self._lock = threading.Lock()
 
     def read(

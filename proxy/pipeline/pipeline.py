@@ -54,9 +54,9 @@ class Pipeline:
         book_late_call: Callable[[Prepared, ModelCall], None] = lambda *_: None,
     ) -> None:
         self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
-        self.memo = Memo(memory_bytes // 5)
+        self.memo = Memo(memory_bytes // 7)
         self.models = ModelNames()
-        self._transcripts = Transcripts(memory_bytes * 4 // 5)
+        self._transcripts = Transcripts(memory_bytes * 6 // 7)
         self._inject_expand, self._book_late_call = inject_expand, book_late_call
 
     def prepare(self, request: Request) -> Prepared:

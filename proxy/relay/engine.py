@@ -91,14 +91,14 @@ async def running_engine(
         stack.callback(threads.shutdown, wait=False)
         pipeline = Pipeline(
             ledger=Ledger(
-                store, retention=options.session_state_retention, memory_bytes=options.thread_memory_bytes // 4
+                store, retention=options.session_state_retention, memory_bytes=options.thread_memory_bytes // 8
             ),
             editor=Editor(prices=prices, store=store, pick_model=partial(_pick, models)),
             book_late_call=accounting.book_late_call,
             clock=clock,
             stash=stash,
             inject_expand=options.inject_expand,
-            memory_bytes=options.thread_memory_bytes * 3 // 4,
+            memory_bytes=options.thread_memory_bytes * 7 // 8,
         )
         keepalive = None
         # Pings cost money, so none is sent unless something records it.

@@ -3,12 +3,12 @@
 import gzip
 import io
 import threading
+from array import array
 from binascii import a2b_base64
 from functools import cache
 from pathlib import Path
 
 import tiktoken
-from cachetools import LRUCache, cached
 
 CHARACTERS_PER_TOKEN = 4
 """For decisions on the request path, where counting would take too long."""
@@ -28,7 +28,9 @@ PATTERN = "|".join(
 )
 # tiktoken panics on a megabyte of spaces. Slices avoid that, at the price of a token or so for each cut.
 _SLICE = 16384
-_REMEMBERED_COUNTS = 16384
+_COUNT_BITS = 22
+_counts = array("q", [0]) * (1 << 19)
+"""Each is part of a text's hash, then its count. A dict of as many would take twenty times the memory."""
 _loading = threading.Lock()
 
 
@@ -62,7 +64,12 @@ def estimate_tokens(text: str) -> int:
     return -(-len(text) // CHARACTERS_PER_TOKEN)
 
 
-@cached(LRUCache(_REMEMBERED_COUNTS), key=hash, lock=threading.Lock())
 def count_recurring(text: str) -> int:
-    """For a text that may come again. Only its hash is kept."""
-    return count_tokens(text)
+    """For a text that may come again, as all of a thread's do if its worker has had to forget it."""
+    tag, place = divmod(hash(text), len(_counts))
+    tag %= 1 << (63 - _COUNT_BITS)
+    known, count = divmod(_counts[place], 1 << _COUNT_BITS)
+    if known != tag or not count:
+        count = count_tokens(text)
+        _counts[place] = tag << _COUNT_BITS | count if count < 1 << _COUNT_BITS else 0
+    return count
