@@ -1,9 +1,9 @@
 """Who is asking, and what they may read. Every route and every query goes through a `Viewer`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from ipaddress import IPv6Address, ip_address
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -11,6 +11,7 @@ from django.utils.module_loading import import_string
 from ninja.errors import HttpError
 
 from dashboard.adapt.in_force import server_config
+from dashboard.teams import Stay
 from proxy.caller import LOCAL_TENANT
 from proxy.config import Config
 
@@ -36,6 +37,16 @@ class Viewer:
     reads_content: bool = False
     manager: bool = False
     hosted: bool = False
+    leads: str = ""
+    """The name of the team that the viewer leads."""
+    in_team_view: bool = False
+    """A lead asked for the team's rows. `Filters.select` gives those, and nothing that their owners wrote is shown."""
+
+    def asking_for(self, *, tenant: str, team: str) -> Self:
+        """A lead reads either their own rows, as any user does, or the team's without text. Never both at once."""
+        if self.leads and tenant not in ("me", self.tenant) and (team == self.leads if team else tenant):
+            return replace(self, in_team_view=True, reads_content=False)
+        return self
 
     def tenant_in_view(self, asked: str = "") -> str | None:
         """The one tenant whose rows answer `?tenant=`, or None for all. Only a manager has a choice."""
@@ -69,6 +80,13 @@ class Viewer:
 
     def account_names(self, tenants: set[str]) -> dict[str, str]:
         return {}
+
+    def addresses(self, tenants: set[str]) -> dict[str, str]:
+        return {}
+
+    def stays(self) -> list[Stay]:
+        """Who counted for which team and when, as far as the viewer may know."""
+        return []
 
     def account(self) -> dict[str, Any]:
         """What /api/whoami says beyond its own fields."""
@@ -111,7 +129,8 @@ class Scope(Enum):
     """Locally, a trusted address."""
 
     def __call__(self, request: HttpRequest) -> Viewer:
-        viewer = resolve_viewer(request)
+        asked = request.GET
+        viewer = resolve_viewer(request).asking_for(tenant=asked.get("tenant", ""), team=asked.get("team", ""))
         if self is not Scope.PUBLIC and not viewer.tenant:
             raise HttpError(401, "sign in first")
         if not {Scope.CONTENT: viewer.reads_content, Scope.MANAGER: viewer.manager}.get(self, True):

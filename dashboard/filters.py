@@ -19,11 +19,13 @@ from django.db.models import (
 )
 from django.db.models.functions import Coalesce, StrIndex
 from django.db.models.lookups import GreaterThan
+from ninja.errors import HttpError
 from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from dashboard.access import Viewer
 from dashboard.models import Request, RequestComponent, RunPattern
-from dashboard.projects import require_projects
+from dashboard.projects import require_own_names, require_projects
+from dashboard.teams import TeamRows
 
 MAX_TIME_MS = 253_402_300_800_000
 """The year 10000."""
@@ -117,10 +119,8 @@ class Reason(Dimension):
         return [stored or "compacted"]
 
 
-class TenantFilter(Dimension):
-    def condition(self, value: str) -> Q:
-        """The viewer decides what this one means."""
-        return Q()
+class Accounts(Dimension):
+    """Says whose rows. The viewer decides what it means, so a selection has a field for it, and not a value."""
 
 
 DIMENSIONS = {
@@ -144,7 +144,8 @@ DIMENSIONS = {
         Dimension("stop_reason", "Stop reason", "stop_reason", per_request=True),
         SessionId("session", "Session", "session_id", facet=False),
         Dimension("run", "Run", "run", facet=False),
-        TenantFilter("tenant", "Account", "tenant_id", facet=False),
+        Accounts("team", "Team", "tenant_id"),
+        Accounts("tenant", "Account", "tenant_id", facet=False),
     )
 }
 
@@ -155,6 +156,7 @@ class Selection:
 
     tenant: str | None
     """None is every tenant."""
+    team: TeamRows | None = None
     since: int | None = None
     until: int | None = None
     values: dict[str, str] = field(default_factory=dict)
@@ -164,12 +166,21 @@ class Selection:
     @property
     def is_filtered(self) -> bool:
         """By more than the tenant and the range."""
-        return bool(self.values or self.condition)
+        return bool(self.values or self.condition or self.team)
 
     @property
     def of_tenant(self) -> Q:
         """For any table with a `tenant_id`."""
-        return Q() if self.tenant is None else Q(tenant_id=self.tenant)
+        of_team = self.team.accounts() if self.team else Q()
+        return of_team if self.tenant is None else of_team & Q(tenant_id=self.tenant)
+
+    def of_team(self, time: str = "ts") -> Q:
+        """For any table with a `tenant_id`, and a time in this column."""
+        return self.team.rows(time) if self.team else Q()
+
+    def unfiltered(self) -> "Selection":
+        """All rows of the same accounts."""
+        return Selection(tenant=self.tenant, team=self.team)
 
     @property
     def in_window(self) -> Q:
@@ -193,7 +204,7 @@ class Selection:
 
     def _candidates(self) -> QuerySet[Request]:
         shared = self._conditions(per_request=False)
-        return Request.objects.filter(self.of_tenant, self.in_window, self.condition, shared)
+        return Request.objects.filter(self.of_tenant, self.of_team(), self.in_window, self.condition, shared)
 
     def eventful(self) -> QuerySet[Request]:
         """The few rows that differ from `USUAL`, pings among them, through an index of their own."""
@@ -204,6 +215,19 @@ class Selection:
 
     def without(self, *names: str) -> Self:
         return replace(self, values={name: value for name, value in self.values.items() if name not in names})
+
+
+def select_accounts(viewer: Viewer, *, tenant: str, team: str) -> Selection:
+    """The rows that answer `?tenant=` and `?team=`. This is the only way in which a lead gets a teammate's."""
+    if not viewer.in_team_view:
+        rows = TeamRows.named(team, viewer.stays()) if team else None
+        return Selection(tenant=viewer.tenant_in_view(tenant), team=rows)
+    rows = TeamRows.named(viewer.leads, viewer.stays())
+    if tenant in ("", "*"):
+        return Selection(tenant=None, team=rows)
+    if not any(stay.tenant == tenant for stay in rows.stays):
+        raise HttpError(403, "that account is not in your team")
+    return Selection(tenant=tenant, team=rows)
 
 
 def _storable(value: object) -> object:
@@ -232,8 +256,10 @@ class Filters(_Dimensions):
         values = {name: value for name in DIMENSIONS if (value := getattr(self, name))}
         if "project" in values:
             require_projects(viewer)
-        tenant = viewer.tenant_in_view(values.pop("tenant", ""))
-        selection = Selection(tenant=tenant, since=self.since or None, until=self.until or None, values=values)
+        if "run" in values:
+            require_own_names(viewer)
+        whose = select_accounts(viewer, tenant=values.pop("tenant", ""), team=values.pop("team", ""))
+        selection = replace(whose, since=self.since or None, until=self.until or None, values=values)
         if "q" in values and not viewer.reads_content:
             # A match would confirm a guess at a project's name.
             return selection.narrowed(_search_without_projects(values["q"]))

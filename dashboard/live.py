@@ -24,8 +24,9 @@ from ninja.errors import HttpError
 
 from dashboard.access import Scope
 from dashboard.capture.rows import stable_key
-from dashboard.filters import Selection
+from dashboard.filters import Selection, select_accounts
 from dashboard.models import Request
+from dashboard.projects import hidden_fields, without
 from dashboard.redaction import short
 from dashboard.reports.requests import RequestRow
 from dashboard.signals import batch_written
@@ -45,8 +46,9 @@ _HEADERS = [
 class _View(NamedTuple):
     """What a reader may see."""
 
-    tenant: str | None
-    reads_content: bool
+    selection: Selection
+    hidden: tuple[str, ...]
+    """Fields that are sent empty."""
 
 
 def _group(tenant: str | None) -> str:
@@ -108,7 +110,8 @@ class Events(AsyncConsumer):
 
     def _view(self, request: HttpRequest) -> _View:
         viewer = self.auth(request)
-        return _View(viewer.tenant_in_view(request.GET.get("tenant", "")), viewer.reads_content)
+        tenant, team = request.GET.get("tenant", ""), request.GET.get("team", "")
+        return _View(select_accounts(viewer, tenant=tenant, team=team), hidden_fields(viewer))
 
     async def _refuse(self, refusal: HttpError) -> None:
         headers = [(b"content-type", b"application/json")]
@@ -116,7 +119,7 @@ class Events(AsyncConsumer):
         await self.base_send({"type": "http.response.body", "body": msgspec.json.encode({"error": str(refusal)})})
 
     async def _feed(self, request: HttpRequest, view: _View, last_id: int | None) -> None:
-        layer, group = get_channel_layer(), _group(view.tenant)
+        layer, group = get_channel_layer(), _group(view.selection.tenant)
         assert layer is not None
         channel, clock = await layer.new_channel(), asyncio.get_running_loop().time
         try:
@@ -137,12 +140,12 @@ class Events(AsyncConsumer):
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(keepalive_at):
                         ids = set((await layer.receive(channel))["ids"]) - replayed.keys()
+                # The viewer may have been signed out or demoted since, or the team may have changed.
+                if await _in_thread(lambda: self._view(request)) != view:
+                    break
                 if ids:
                     sent += await self._send(b"".join((await _events(view, Q(id__in=ids))).values()))
                 if clock() >= keepalive_at:
-                    # The viewer may have been signed out or demoted since.
-                    if await _in_thread(lambda: self._view(request)) != view:
-                        break
                     await layer.group_add(group, channel)
                     sent += await self._send(b": keepalive\n\n")
                     keepalive_at = clock() + self.keepalive_s
@@ -187,10 +190,10 @@ async def _events(view: _View, wanted: Q, *, limit: int | None = None) -> dict[i
     """By row id, oldest first; with a limit, the newest."""
 
     def shown(row: RequestRow) -> str:
-        return (row if view.reads_content else row.model_copy(update={"project": ""})).model_dump_json()
+        return row.model_copy(update=without(view.hidden, row.model_dump(include={*view.hidden}))).model_dump_json()
 
     def read() -> dict[int, bytes]:
-        rows = list(Selection(tenant=view.tenant).rows().filter(wanted).order_by("-id")[:limit])
+        rows = list(view.selection.rows().filter(wanted).order_by("-id")[:limit])
         events = {row.id: shown(RequestRow.model_validate(row)) for row in reversed(rows)}
         return {row_id: f"event: request\nid: {row_id}\ndata: {data}\n\n".encode() for row_id, data in events.items()}
 

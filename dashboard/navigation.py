@@ -37,6 +37,7 @@ TABS = (
         in_force=("cache",)),
     Tab("tools", "savings", "Inventory", "The tools and skills that each request pays for, and which you use."),
     Tab("usage", "savings", "Usage over time", "What you spent and saved, over time and by model, agent or setting."),
+    Tab("report", "savings", "Monthly report", "What one month cost and saved, for whoever pays.", filtered=False),
     Tab("benchmarks", "savings", "Benchmarks", "The same tasks with and without context-guru.", "operator", False),
     Tab("sessions", "traffic", "Sessions", "Each conversation with an agent, and what it cost."),
     Tab("requests", "traffic", "Requests", "Each call to the provider. Open one to see exactly what was changed."),

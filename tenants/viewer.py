@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 
 from dashboard.access import ManagersStrategy, Viewer
+from dashboard.teams import Stay
 from proxy.config import Config
 from tenants.addresses import base_url
 from tenants.api.documents import own_account
@@ -19,6 +20,7 @@ from tenants.credentials import offered_token
 from tenants.locks.in_force import holding, reasons
 from tenants.models import Service, Tenant, digest
 from tenants.registration import registration
+from tenants.services import teams
 from tenants.sessions import SessionStore
 from tenants.strategies.plan import managers_strategy, running
 from tenants.traffic.tenancy import caller_of, config_of
@@ -54,6 +56,14 @@ class HostedViewer(Viewer):
         found = Tenant.objects.filter(pk__in=tenants)
         return {each.pk: each.email if each.label in shared else each.label for each in found}
 
+    def addresses(self, tenants: set[str]) -> dict[str, str]:
+        return dict(Tenant.objects.filter(pk__in=tenants).values_list("pk", "email"))
+
+    def stays(self) -> list[Stay]:
+        if self.in_team_view:
+            return [stay for stay in teams.stays() if stay.team == self.leads]
+        return [stay for stay in teams.stays() if self.reads_all_tenants or stay.tenant == self.tenant]
+
     def config(self, tenant: str) -> Config:
         return config_of(Tenant.objects.filter(pk=tenant).first() or Tenant(), Service.current().default_config)
 
@@ -69,6 +79,9 @@ class HostedViewer(Viewer):
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content
         known = own_account(self.owner).model_dump() | {"base_url": self.base_url} if by_cookie else {}
+        if self.leads:
+            accounts = Tenant.objects.filter(memberships__team_name=self.leads).distinct()
+            known["leads"] = {"name": self.leads, "accounts": list(accounts.values("id", "label", "email"))}
         return {"register": registration(), **known}
 
 
@@ -93,13 +106,19 @@ def _viewer(request: HttpRequest) -> HostedViewer:
         return _bearer_of(token)
     if not isinstance(user := _signed_in(request), Tenant):
         return HostedViewer(tenant="")
+    return viewer_of(user, base_url(request))
+
+
+def viewer_of(user: Tenant, base_url: str = "") -> HostedViewer:
+    """One who is signed in."""
     return HostedViewer(
         tenant=user.pk,
         user=user,
         reads_content=True,
         reads_all_tenants=user.is_manager,
         manager=user.is_manager,
-        base_url=base_url(request),
+        leads=user.team_name if user.led_team else "",
+        base_url=base_url,
     )
 
 

@@ -49,8 +49,8 @@ class ArmSession:
 
 
 def _enrolled(selection: Selection) -> QuerySet[Request]:
-    """Only the tenant narrows these. Any other filter could cut a session short, or select on what treatment did."""
-    return Request.objects.filter(selection.of_tenant, experiment__gt="")
+    """Only the accounts narrow these. Any other filter could cut a session short, or select on what treatment did."""
+    return selection.unfiltered().rows().filter(experiment__gt="")
 
 
 def experiment_starts(selection: Selection) -> dict[str, list[int]]:

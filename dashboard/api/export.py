@@ -4,14 +4,15 @@ import csv
 import io
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
 from typing import Any, Literal
 
 from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 from pydantic import BaseModel
 
-from dashboard import projects
 from dashboard.access import Viewer
+from dashboard.projects import hidden_fields
 from dashboard.spreadsheets import as_text
 from proxy.request_priority import request_priority
 
@@ -37,7 +38,13 @@ def csv_response(
     viewer: Viewer, name: str, schema: type[BaseModel], pages: Iterable[Sequence[object]], zone: tzinfo = UTC
 ) -> StreamingHttpResponse:
     """One column for each field of the schema, read from each row by attribute. `pages` may query as it goes."""
-    chunks = _chunks(_columns(name, schema), pages, zone, blank=() if viewer.reads_content else projects.FIELDS)
+    return csv_table(viewer, name, _columns(name, schema), pages, zone)
+
+
+def csv_table(
+    viewer: Viewer, name: str, columns: Sequence[str], pages: Iterable[Sequence[object]], zone: tzinfo = UTC
+) -> StreamingHttpResponse:
+    chunks = _chunks(columns, pages, zone, blank=hidden_fields(viewer))
 
     async def stream() -> AsyncIterator[bytes]:
         # Django would gather a synchronous iterator whole before it sent a byte.
@@ -82,6 +89,8 @@ def _encode(rows: Iterable[Iterable[object]]) -> bytes:
 def _cell(value: Any) -> object:
     if value is None or isinstance(value, int | float):
         return value
+    if isinstance(value, Decimal):
+        return f"{value:f}"
     if isinstance(value, BaseModel | dict):
         value = [f"{key}={each}" for key, each in dict(value).items()]
     return as_text("; ".join(value) if isinstance(value, list) else value)

@@ -5,17 +5,20 @@ from typing import Annotated, Literal
 from django.conf import settings
 from django.http import StreamingHttpResponse
 from ninja import Query, Router
-from pydantic import Field
+from ninja.errors import HttpError
+from pydantic import BaseModel, Field
 
 from dashboard.access import Scope, ViewerRequest
-from dashboard.api.export import Format, csv_response
+from dashboard.api.export import Format, csv_response, csv_table
 from dashboard.database import snapshot
-from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text
+from dashboard.filters import MAX_TIME_MS, Filters, Instant, Text, select_accounts
 from dashboard.projects import require_projects
+from dashboard.redaction import short
 from dashboard.reports.breakdown import Breakdown, Group, breakdown
 from dashboard.reports.components import ComponentFigures, Components, components
 from dashboard.reports.facets import facets
 from dashboard.reports.habits import Habits, habits
+from dashboard.reports.monthly import MonthlyReport, columns_of, groupings_for, month_of, monthly_report
 from dashboard.reports.retention import Kept, kept
 from dashboard.reports.series import Bucket, Series, series
 from dashboard.reports.spend import Spend, explain_spend
@@ -80,13 +83,41 @@ def get_components(
 @router.get("/facets", auth=Scope.TENANT, response=dict[str, list[str]])
 def get_facets(request: ViewerRequest, filters: Query[Filters]) -> dict[str, list[str]]:
     """The values of each filter that would match something, given the other filters."""
-    return facets(filters.select(request.auth))
+    return facets(filters.select(request.auth), request.auth)
 
 
 @router.get("/retention", auth=Scope.TENANT, response=Kept)
 def get_retention(request: ViewerRequest, filters: Query[Filters]) -> Kept:
     """From when single requests are stored, and whether a limit has removed any early."""
     return kept(filters.select(request.auth))
+
+
+class ReportQuery(BaseModel):
+    month: str = Field(
+        "", pattern=r"^2[0-9]{3}-(0[1-9]|1[0-2])$", description="`YYYY-MM`, in UTC. By default this one."
+    )
+    by: Text = Field("", description="Some of `team,account,model,project`. By default all that the caller may use.")
+    team: Text = ""
+    tenant: Text = "*"
+    format: Format = "json"
+
+
+@router.get("/report", auth=Scope.TENANT, response=MonthlyReport)
+def get_report(request: ViewerRequest, query: Query[ReportQuery]) -> MonthlyReport | StreamingHttpResponse:
+    """Spent and saved in one month: of every account for a manager, of the team for its lead, or the caller's own."""
+    viewer, now_ms = request.auth.asking_for(tenant=query.tenant, team=query.team), int(Clock().now() * 1000)
+    groupings = groupings_for(viewer)
+    by = list(dict.fromkeys(name.strip() for name in query.by.split(","))) if query.by else groupings
+    if "project" in by:
+        require_projects(viewer)
+    if unknown := [name for name in by if name not in groupings]:
+        raise HttpError(400, f"cannot group by {short(unknown[0])!r}; choose from {', '.join(groupings)}")
+    selection = select_accounts(viewer, tenant=query.tenant, team=query.team)
+    found = monthly_report(viewer, selection, query.month or month_of(now_ms), by, now_ms)
+    if query.format == "csv":
+        name = f"report-{found.month}{'' if found.is_over else '-so-far'}"
+        return csv_table(viewer, name, columns_of(by), [found.lines])
+    return found
 
 
 class SpendQuery(Filters):

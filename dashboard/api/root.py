@@ -15,7 +15,7 @@ from ninja.renderers import BaseRenderer
 from pydantic_core import to_json, to_jsonable_python
 
 from dashboard.access import Viewer
-from dashboard.projects import without_projects
+from dashboard.projects import hidden_fields, without
 from dashboard.redaction import short
 from proxy.errors import Refused
 
@@ -39,8 +39,9 @@ class _Renderer(BaseRenderer):
     media_type = "application/json"
 
     def render(self, request: HttpRequest, data: object, *, response_status: int) -> bytes:
-        if not (isinstance(viewer := getattr(request, "auth", None), Viewer) and viewer.reads_content):
-            data = without_projects(to_jsonable_python(data, inf_nan_mode="null"))
+        viewer = getattr(request, "auth", None)
+        if hidden := hidden_fields(viewer if isinstance(viewer, Viewer) else None):
+            data = without(hidden, to_jsonable_python(data, inf_nan_mode="null"))
         return to_json(data, inf_nan_mode="null")
 
 

@@ -1,6 +1,6 @@
 """The requests that the cache analysis reads, each joined to the next of its conversation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -120,7 +120,7 @@ class CacheHistory:
 def read_history(selection: Selection) -> CacheHistory:
     """A request's successor is found before the filters apply, and may lie past the end of the range."""
     whole = {name: value for name, value in selection.values.items() if name in ("session", "model")}
-    answered = Selection(tenant=selection.tenant, values=whole).traffic().filter(status__lt=300)
+    answered = replace(selection.unfiltered(), values=whole).traffic().filter(status__lt=300)
     wanted = Q(selection.condition, *(DIMENSIONS[name].condition(value) for name, value in selection.values.items()))
     in_range = answered.filter(selection.in_window)
     marked = in_range.annotate(wanted=ExpressionWrapper(wanted, BooleanField()) if selection.values else Value(True))

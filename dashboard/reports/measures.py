@@ -53,6 +53,9 @@ class Query:
     def __or__(self, other: "Query") -> "Query":
         return Query({**self.traffic, **other.traffic}, {**self.eventful, **other.eventful})
 
+    def only(self, *names: str) -> "Query":
+        return Query(*({name: part[name] for name in names if name in part} for part in (self.traffic, self.eventful)))
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         return (*self.traffic, *self.eventful)

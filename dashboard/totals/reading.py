@@ -41,7 +41,8 @@ class TotalsSource:
         if selection.tenant is not None:
             self._names["tenant_id"] = selection.tenant
         exact = not selection.condition and all(type(each) is Dimension for each in dimensions)
-        self._level = level_for([*self._names, *filter(None, [by])]) if exact and longest is not None else None
+        needed = [*self._names, *filter(None, [by, selection.team and "tenant_id"])]
+        self._level = level_for(needed) if exact and longest is not None else None
         self.is_kept = self._level is not None
         """Whether the totals answer."""
         stored_since = requests_since(selection)
@@ -73,6 +74,15 @@ class TotalsSource:
             for group, sums in query.by(end, key).items():
                 add_numbers(found[group], sums)
         return dict(found)
+
+    def by_columns(self, query: Query, *columns: str) -> dict[tuple[str, ...], Sums]:
+        """Only if `is_kept`, and for a range of whole quarters of an hour."""
+        aliased = {f"m_{name}": aggregate for name, aggregate in _summed(query).items()}
+        found = {}
+        for row in self._totals().values_list(*columns).annotate(**aliased).order_by():
+            sums = zip(query.names, row[len(columns) :], strict=True)
+            found[row[: len(columns)]] = {name: value for name, value in sums if value is not None}
+        return found
 
     def counts(self) -> Counts:
         """Only if `is_kept`."""
@@ -109,7 +119,8 @@ class TotalsSource:
     def _totals(self) -> QuerySet[Total]:
         runs = cover(Period.QUARTER.next_start(self._since), Period.QUARTER.start(self._until), self._longest)
         # Each alternative is whole, so that each can use an index.
-        within = [Q(level=self._level, **self._names, period=p, ts__gte=start, ts__lt=end) for p, start, end in runs]
+        whose = Q(self._selection.of_team(), level=self._level, **self._names)
+        within = [whose & Q(period=period, ts__gte=start, ts__lt=end) for period, start, end in runs]
         return Total.objects.filter(reduce(or_, within)) if within else Total.objects.none()
 
     def _ends(self) -> Iterator[Selection]:
@@ -121,6 +132,7 @@ class TotalsSource:
         if not self.is_kept:
             return self._selection.traffic().exclude(session_id="")
         days = SessionDay.objects.filter(**self._names, last_ts__gte=self._since, first_ts__lt=self._until)
+        days = days.filter(self._selection.of_team("last_ts"))
         if self._until - self._since >= DAY_MS or requests_since(self._selection):
             return days
         # A short range may fall into a session's pause.

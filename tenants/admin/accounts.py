@@ -52,7 +52,10 @@ class TenantForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
             transaction.set_rollback(True)
 
     def apply(self) -> None:
-        accounts.update(self.actor, self.instance, checked(accounts.Changes, self.changes))
+        changes = self.changes
+        if "team" in changes:
+            changes["team"] = str(changes["team"] or "")
+        accounts.update(self.actor, self.instance, checked(accounts.Changes, changes))
 
 
 class ConfigurationFilter(admin.SimpleListFilter):
@@ -69,8 +72,9 @@ class ConfigurationFilter(admin.SimpleListFilter):
 class TenantAdmin(Records):
     form = TenantForm
     actions = ACTIONS
-    list_display = ("email", "label", "spent", "saved", "requests", "role", "enabled", "preset", "seen")
-    list_filter = ("role", "disabled", ConfigurationFilter, "capture_content", "last_seen_at")
+    list_display = ("email", "label", "team", "spent", "saved", "requests", "role", "enabled", "preset", "seen")
+    list_select_related = ("team",)
+    list_filter = ("team", "role", "disabled", ConfigurationFilter, "capture_content", "last_seen_at")
     search_fields = ("email", "label", "=id", "=tokens__prefix")
     search_help_text = "By address, name, id, or token. Requests, spend and savings are month to date."
     readonly_fields = (
@@ -90,7 +94,8 @@ class TenantAdmin(Records):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         upstreams = upstream_fields(obj or Tenant()).values()
         return (
-            (None, {"fields": ("email", "id", "created_at", "seen", "label", "role", "disabled", "disabled_reason")}),
+            (None, {"fields": ("email", "id", "created_at", "seen", "label")}),
+            ("Role and access", {"fields": ("team", "role", "disabled", "disabled_reason")}),
             ("This month", {"fields": ("requests", "spent", "saved", "links")}),
             (
                 "Traffic",

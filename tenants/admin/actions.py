@@ -13,10 +13,10 @@ from django.template.response import TemplateResponse
 from proxy.errors import Refused
 from proxy.presets import PRESETS
 from tenants.credentials import TOKEN_START
-from tenants.models import Tenant, Token
+from tenants.models import Team, Tenant, Token
 from tenants.once.middleware import repeatable
 from tenants.pages.actions import signed_in
-from tenants.services import accounts, configs, purge, signin, tokens
+from tenants.services import accounts, configs, purge, signin, teams, tokens
 
 _PAGE = "tenants/admin/action.html"
 
@@ -98,6 +98,18 @@ class PresetForm(ListAction):
         accounts.update(actor, target, accounts.Changes(config_yaml=text))
 
 
+class MoveForm(ListAction):
+    title, done = "Move to a team", "Moved {}."
+    warning = (
+        "This month's figures move with them, and closed months stay where they are. "
+        "An account's first team takes all of its history. A team lead then leads the new team."
+    )
+    team = forms.ModelChoiceField(Team.objects.all(), required=False, empty_label="No team")
+
+    def apply(self, actor: Tenant, target: Tenant) -> None:
+        teams.move(actor, target, self.cleaned_data["team"])
+
+
 class ReissueForm(ListAction):
     title, done = "Reissue a token", "Reissued the token of {}."
     warning = "Every token of these accounts stops working. Each gets one new token, shown once on the next page."
@@ -164,4 +176,6 @@ class Delete(Purge):
         purge.delete(actor, target)
 
 
-ACTIONS = [each.as_action() for each in (Disable, Enable, PresetForm, ReissueForm, Unbind, ResetForm, Purge, Delete)]
+ACTIONS = [
+    each.as_action() for each in (Disable, Enable, MoveForm, PresetForm, ReissueForm, Unbind, ResetForm, Purge, Delete)
+]

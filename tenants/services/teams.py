@@ -6,16 +6,16 @@ month so far along, and leaves closed months as they were charged. Only an accou
 The caller has checked that the actor may do these. No actor is the service itself.
 """
 
+from itertools import zip_longest
+
 from django.utils import timezone
 
+from dashboard.teams import FOR_EVER, NO_TEAM, Stay
 from dashboard.totals.periods import Period
 from proxy.errors import Refused
 from tenants.models import Membership, Team, Tenant
 from tenants.services import audit
 from tenants.services.fields import Input, Label, checked
-
-NO_TEAM = "(none)"
-"""What a filter calls the accounts that are in no team."""
 
 
 class _Named(Input):
@@ -34,14 +34,19 @@ def _named(name: str) -> Team | None:
     return next((team for team in Team.objects.all() if team.name.casefold() == name.casefold()), None)
 
 
-def get_or_create(actor: Tenant | None, name: str) -> Team:
-    """Names that differ only in case or spacing are one team's."""
+def create(actor: Tenant | None, name: str) -> Team:
     name = _valid(name)
     with audit.changing():
-        if not (team := _named(name)):
-            team = Team.objects.create(name=name)
-            audit.record(actor, None, "team", after=name)
-    return team
+        if _named(name):
+            raise Refused(400, "bad_input", "team: another team has this name")
+        audit.record(actor, None, "team", after=name)
+        return Team.objects.create(name=name)
+
+
+def get_or_create(actor: Tenant | None, name: str) -> Team:
+    """Names that differ only in case or spacing are one team's."""
+    with audit.changing():
+        return _named(_valid(name)) or create(actor, name)
 
 
 def move(actor: Tenant | None, account: Tenant, team: Team | None) -> None:
@@ -82,3 +87,12 @@ def delete(actor: Tenant | None, team: Team) -> None:
             move(actor, member, None)
         audit.record(actor, None, "team", before=team.name)
         team.delete()
+
+
+def stays() -> list[Stay]:
+    rows = list(Membership.objects.order_by("tenant", "since").values_list("tenant", "team_name", "since"))
+    return [
+        Stay(tenant, team, since, following[2] if following and following[0] == tenant else FOR_EVER)
+        for (tenant, team, since), following in zip_longest(rows, rows[1:])
+        if team
+    ]

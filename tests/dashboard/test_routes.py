@@ -33,7 +33,7 @@ def test_each_filter_narrows_and_its_facet_offers_the_value():
     values |= {"effort": "high", "thinking": "adaptive", "stop_reason": "refusal", "session": "odd"}
     values |= {"acted": "form", "gate": "form:a:b", "cache": "ttl_expiry"}
 
-    assert set(values) | {"tenant"} == set(DIMENSIONS)
+    assert set(values) | {"tenant", "team"} == set(DIMENSIONS)
     for name, value in values.items():
         assert [row["session_id"] for row in get("requests", **{name: value})["requests"]] == ["odd"], name
         assert not DIMENSIONS[name].facet or value in get("facets")[name]

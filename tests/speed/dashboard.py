@@ -22,6 +22,7 @@ from tests.support.outcomes import now_ms
 from tests.support.servers import PostgreSQL
 
 LIMIT_MS = 300
+TEAM_SIZE = 20
 FROM_TOTALS = (
     "stats?diagnostics=0",
     "series?bucket=auto&tz=Asia/Kolkata",
@@ -75,6 +76,7 @@ def measure(service: Hosted, account: str, repeats: int, *, every_route: bool) -
         "Last 30 days": f"since={now_ms() - 30 * DAY_MS}",
         "Last day": f"since={now_ms() - DAY_MS}",
         "One account": f"tenant={account}",
+        "One team": "team=Team 0",
     }
     table, over = Table("Route, ms", *scopes), 0
     for route in (*FROM_TOTALS, DIAGNOSTICS, *(FROM_REQUESTS if every_route else ())):
@@ -87,10 +89,22 @@ def measure(service: Hosted, account: str, repeats: int, *, every_route: bool) -
     return over + (scrape > LIMIT_MS)
 
 
+def measure_report(service: Hosted, repeats: int) -> None:
+    """Of last month, which is whole."""
+    http = service.sign_in(MANAGER)
+    url = f"/api/report?month={http.get('/api/report?by=team').json()['months'][1]}"
+    print(f"The monthly report has {len(http.get(url).json()['lines']):,} lines")
+    for query in ("by=team", "by=account&team=Team 0", "format=csv"):
+        print(f"  {query}: {timed(http, f'{url}&{query}', repeats):.0f} ms")
+
+
 def make_accounts(count: int) -> list[str]:
     from tenants.models import Tenant
+    from tenants.services import teams
 
     made = Tenant.objects.bulk_create(Tenant(email=f"engineer{number}@example.com") for number in range(count))
+    for number, account in enumerate(made):
+        teams.move(None, account, teams.get_or_create(None, f"Team {number // TEAM_SIZE}"))
     return [each.pk for each in made]
 
 
@@ -112,6 +126,7 @@ def main() -> int:
         fill(options.requests, accounts := make_accounts(options.accounts))
         service.start()
         over = measure(service, accounts[0], options.repeats, every_route=options.every_route)
+        measure_report(service, options.repeats)
     print(f"{over} over {LIMIT_MS} ms")
     return int(over > 0)
 

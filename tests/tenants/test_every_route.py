@@ -5,9 +5,10 @@ import re
 
 import pytest
 
+from bench.simulator.replies import Call
 from tenants.models import digest
-from tests.support.agent import Agent, bash, long_log
-from tests.support.hosted import PROVIDER_KEY
+from tests.support.agent import Agent, bash, long_log, prose
+from tests.support.hosted import PROVIDER_KEY, QUESTION
 from tests.support.product import wait_until
 
 LIST_ROUTES = """
@@ -45,6 +46,9 @@ FOR_TOKENS = re.compile(
 FOR_MANAGERS = re.compile(r"\w+ /(admin/|dashboard/tenants/|api/(tenants|config|default-config|benchmarks)).*")
 SIGNING_OUT = re.compile(r"POST .*(logout|sign-out)/?")
 PRIVATE_TEXT = "private-words-of-the-owner"
+WRITTEN = PRIVATE_TEXT, "private-tool", "private-project", "private-run", "private-rule"
+"""All that the owner wrote or named."""
+TEAM = "Builders"
 
 
 @pytest.fixture(scope="module")
@@ -59,18 +63,36 @@ def owner(service, manager, provider_server):
     """An account with something of everything."""
     provider_server.reset()
     person = service.register(label="private-name")
-    manager.http.patch(f"/api/tenants/{person.id}", json={"config_yaml": "preset: economy"}).raise_for_status()
-    headers = person.headers | {"x-context-guru-session": "one"}
-    agent = Agent(provider_server, service.url, headers=headers, tools=("Bash", "private-tool"))
+    changes = {"config_yaml": "preset: economy", "team": TEAM}
+    manager.http.patch(f"/api/tenants/{person.id}", json=changes).raise_for_status()
+    headers = person.headers | {"x-context-guru-session": "one", "x-context-guru-run": "private-run"}
+    system = f"Working directory: /src/private-project\nprivate-rule {prose(1500)}"
+    agent = Agent(provider_server, service.url, headers=headers, system=system, tools=("Bash", "private-tool"))
     agent.turn(bash("make"))
     agent.answer(f"{PRIVATE_TEXT}\n{long_log(600)}")
-    agent.turn()
+    agent.turn(Call("private-tool", {}))
     person.request_id = person.requests(2)[0]["id"]
     wait_until(lambda: person.get("me")["tenant"]["requests"] == 2)
     return person
 
 
-def walk(routes, owner, http, **headers):
+def register_as(manager, **standing):
+    person = manager.service.register()
+    manager.http.patch(f"/api/tenants/{person.id}", json=standing).raise_for_status()
+    return person
+
+
+@pytest.fixture(scope="module")
+def lead(manager):
+    return register_as(manager, team=TEAM, role="lead")
+
+
+def first_events(answer):
+    """What a feed replays, which it sends in one piece."""
+    return next(answer.iter_text())
+
+
+def walk(routes, owner, http, query=None, **headers):
     """Asks each route for the owner's things, and gives its status, where it leads and its text."""
 
     def fill(path):
@@ -83,12 +105,12 @@ def walk(routes, owner, http, **headers):
         return re.sub(r"<[^>]+>|\{[^}]+\}", value, path)
 
     http.get("/dashboard/register/")
-    answers, query = {}, {"tenant": owner.id, "session": "one", "id": "a" * 12}
+    answers, query = {}, query or {"tenant": owner.id, "session": "one", "id": "a" * 12}
     for route in routes:
         method, path = route.split(" ")
         if SIGNING_OUT.fullmatch(route):
             continue
-        sent = headers | {"x-csrftoken": http.cookies["csrftoken"]}
+        sent = headers | {"x-csrftoken": http.cookies["csrftoken"], "last-event-id": "0"}
         asked = {
             "params": query if path.startswith(("/api/", "/expand")) else None,
             "json": None if method == "GET" else {},
@@ -98,7 +120,7 @@ def walk(routes, owner, http, **headers):
             answers[route] = (
                 answer.status_code,
                 answer.headers.get("location", ""),
-                "" if endless else answer.read().decode(),
+                first_events(answer) if endless else answer.read().decode(),
             )
     assert {route: status for route, (status, _, _) in answers.items() if status >= 500} == {}
     secrets = owner.token, digest(owner.token), PROVIDER_KEY, "argon2", owner.http.cookies["cg_dash"]
@@ -156,3 +178,58 @@ def test_a_manager_reads_everything_but_secrets(routes, owner, manager):
         answers, owner.email
     )
     assert [route for route, scope in routes.items() if scope and answers.get(route, [200])[0] in (401, 403, 405)] == []
+
+
+def figures_walk(routes, owner, http, *queries):
+    """The API's answers to each query, without the times at which they were made."""
+    reads = [route for route in routes if route.startswith("GET /api/") and routes[route] != "manager"]
+    return {
+        f"{route} {query}": (status, to, re.sub(r"\b\d{13}\b", "", text))
+        for query in queries
+        for route, (status, to, text) in walk(reads, owner, http, query).items()
+    }
+
+
+def test_a_lead_reads_a_teammates_figures_but_no_text_and_changes_nothing(routes, owner, lead, manager):
+    before = owner.get("me/audit")
+    answers = walk(routes, owner, lead.http)
+    assert json.loads(answers["GET /api/stats"][2])["requests"] == 2
+    assert {"GET /api/events", "GET /api/requests", "GET /api/sessions", "GET /api/report"} <= showing(
+        answers, owner.id
+    )
+    assert {route for route in let_in(answers) if routes[route] == "manager" or FOR_MANAGERS.fullmatch(route)} == set()
+    assert owner.get("me/audit") == before
+
+    answers |= figures_walk(routes, owner, lead.http, {"team": TEAM, "format": "csv", "dim": "project", "fetch": 1})
+    assert showing(answers, *WRITTEN) == set()
+    control = figures_walk(routes, owner, manager.http, {"team": TEAM})
+    assert [text for text in WRITTEN if not showing(control, text)] == []
+
+
+def test_nothing_that_a_lead_reads_changes_when_another_team_spends(routes, owner, lead, manager, provider):
+    outsider = register_as(manager, team="Others")
+    queries = {"tenant": "*"}, {"team": "Others", "tenant": outsider.id, "session": "one"}
+    before = figures_walk(routes, owner, lead.http, *queries)
+
+    headers = outsider.headers | {"x-context-guru-session": "one"}
+    manager.service.ask(headers, QUESTION | {"model": "claude-opus-4-5"}).raise_for_status()
+    outsider.requests(1)
+
+    after = figures_walk(routes, owner, lead.http, *queries)
+    assert [route for route in after if after[route] != before[route]] == []
+    assert showing(after, outsider.email, outsider.id) == set()
+    assert manager.get("stats", team="Others")["requests"] == 1
+
+
+def test_a_lead_who_loses_the_role_gets_no_more_of_the_teams_feed(manager, provider):
+    lead, member = register_as(manager, team="Feed", role="lead"), register_as(manager, team="Feed")
+    with lead.http.stream("GET", "/api/events?team=Feed") as feed:
+        lines = feed.iter_lines()
+        assert next(lines) == ": connected"
+        member.ask().raise_for_status()
+        assert member.id in next(line for line in lines if line.startswith("data: "))
+
+        manager.http.patch(f"/api/tenants/{lead.id}", json={"role": "user"}).raise_for_status()
+        member.ask().raise_for_status()
+
+        assert not any(line.startswith("data: ") for line in lines)

@@ -1,5 +1,5 @@
 import { diffs, modelCalls, withoutText } from "../diff/changes.js";
-import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isManager, linkHere, linkTo, note, notice, panel, table, tile, tiles, viewer } from "../kit/index.js";
+import { accountName, badge, change, columns, empty, exactSaving, facts, fmt, h, isLead, isManager, linkHere, linkTo, note, notice, panel, table, tile, tiles, viewer } from "../kit/index.js";
 import { layout } from "../kit/layout.js";
 import { ACCOUNTING, CACHE_OUTCOMES, PROMPT_CHANGES, explain } from "../kit/vocabulary.js";
 import { gateList } from "../parts/gates.js";
@@ -141,6 +141,7 @@ const parameters = (request) => panel({ title: "What the agent asked for", level
 
 export default async function requestDrawer(view, id) {
   const detail = await view.get(`requests/${id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  if (!detail && isLead()) return empty("This is not one of your requests", "Only its owner and the managers can open a request.");
   if (!detail) return empty("No such request", "It may have passed the retention period, or the link may be wrong.");
   const { request } = detail;
   return [

@@ -1,5 +1,5 @@
 import { diffs, hasText, modelCalls, withoutText } from "../diff/changes.js";
-import { exactSaving, fmt, h, linkHere, linkTo, load, note, notice, panel, part } from "../kit/index.js";
+import { exactSaving, fmt, h, isLead, linkHere, linkTo, load, note, notice, panel, part } from "../kit/index.js";
 import { contextChart } from "../parts/context.js";
 
 const REQUESTS_PER_PAGE = 100;
@@ -38,6 +38,7 @@ export default function sessionDrawer(view, id) {
   const { element, draw } = part(view, async () => {
     const transcript = await read(0).catch((error) => (error.body?.state ? error.body : Promise.reject(error)));
     const { state, requests, total, listed, archive } = transcript;
+    if (state === "unknown_session" && isLead()) return empty("This is not one of your sessions", "Only its owner and the managers can read a session.");
     if (state === "unknown_session") return withoutText(state);
     return [
       contextChart(await view.get(`sessions/${encodeURIComponent(id)}/context`)),

@@ -7,7 +7,7 @@ export * from "./blocks.js";
 export * from "./charts.js";
 export * from "./dom.js";
 export * as fmt from "./format.js";
-export { isManager, viewer } from "./layout.js";
+export { isLead, isManager, isTeamView, viewer } from "./layout.js";
 export { change, linkHere, linkTo, remember } from "./route.js";
 export * from "./states.js";
 export * from "./table.js";

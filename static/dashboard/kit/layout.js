@@ -9,6 +9,10 @@ export const isDrawnByServer = location.pathname !== layout.home;
 export const viewer = { hosted: false, authenticated: false, simulated: false, degraded: {} };
 
 export const isManager = () => viewer.hosted && viewer.tenant?.role === "manager";
+export const isLead = () => Boolean(viewer.leads);
+
+/** A lead is looking at the team's figures, which come without text or names. */
+export const isTeamView = ({ tenant, team }) => isLead() && !["me", viewer.tenant.id].includes(tenant) && Boolean(team ? team === viewer.leads.name : tenant);
 
 /** "open", "disabled" or "hidden", for this viewer. */
 export function access(tab) {

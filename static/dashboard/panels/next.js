@@ -1,6 +1,6 @@
 // What to do next: the option of each kind that would have saved the most, to apply or to take back.
 
-import { ApiError, badge, fill, fmt, h, isManager, live, note, notice, once, panel, prose, saving, send } from "../kit/index.js";
+import { ApiError, badge, fill, fmt, h, isLead, isManager, live, note, notice, once, panel, prose, saving, send } from "../kit/index.js";
 
 const KINDS = { compaction: "Preset", cache: "Cache strategy", tools: "Tools and skills" };
 // The reports simulate the whole history, which is too much to do every ten seconds.
@@ -50,7 +50,7 @@ export const nextInBrief = (view) => live(view, async () => {
 
 export default function next(view) {
   const failure = h(".stack");
-  const summary = `From ${isManager() ? "your own account's" : "your own"} history, whatever the filters. A change needs no restart.`;
+  const summary = `From ${isManager() || isLead() ? "your own account's" : "your own"} history, whatever the filters. A change needs no restart.`;
   return h("div", { id: "next", tabindex: -1 }, live(view, async () => {
     const reports = await bestFirst(view);
     return panel({ title: "What to do next", summary },

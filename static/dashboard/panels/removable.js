@@ -1,7 +1,7 @@
 // The dearest tools and skills that are never called.
 
 import { kindOf, named } from "../inventory/words.js";
-import { barList, fmt, h, linkTo, live, note, panel } from "../kit/index.js";
+import { barList, fmt, h, isTeamView, linkTo, live, note, panel } from "../kit/index.js";
 
 const SHOWN = 5;
 
@@ -16,6 +16,7 @@ function ranked(unused) {
 }
 
 export default function removable(view) {
+  if (isTeamView(view.params)) return null;
   return live(view, async () => {
     const { coverage, unused: all } = await view.get("tools");
     if (!coverage.captured) return null;

@@ -24,7 +24,7 @@ export function feed(view, render, isFollowing = () => true) {
   function connect() {
     events?.close();
     if (document.hidden) return;
-    events = new EventSource(apiUrl("events", { tenant: view.params.tenant }));
+    events = new EventSource(apiUrl("events", { tenant: view.params.tenant, team: view.params.team }));
     // On `open` too: a request may have arrived while there was no stream.
     for (const name of ["open", "request"]) events.addEventListener(name, () => (isStale = true));
     events.addEventListener("open", () => report("Live"));

@@ -3,6 +3,7 @@
 import { View } from "../kit/api.js";
 import { fill, h } from "../kit/dom.js";
 import { DRAWER_KEYS } from "../kit/hash.js";
+import { isManager } from "../kit/layout.js";
 import { change, pick } from "../kit/route.js";
 import { load } from "../kit/states.js";
 
@@ -23,8 +24,8 @@ export function syncDrawer({ tab, params }) {
   const key = DRAWER_KEYS.find((name) => params[name]);
   if (!key) return dialog.close();
   const [module, noun] = DRAWERS[key];
-  // A drawer shows the whole of its subject, whatever the filters hide. Only the account scope applies.
-  const opened = (view = new View({ tab, params: pick(params, ["tenant"]) }));
+  // A drawer shows the whole of its subject, whatever the filters hide. Only a manager's account scope applies.
+  const opened = (view = new View({ tab, params: pick(params, isManager() ? ["tenant"] : []) }));
   fill(title, `${noun} `, h("span.muted", params[key]));
   fill(body, load(opened, async () => (await import(`../drawers/${module}.js`)).default(opened, params[key])));
   if (!dialog.isConnected) document.body.append(dialog);

@@ -1,8 +1,8 @@
 // The filter bar. Its controls are built once and then updated, so that they keep the focus while a view reloads.
 
-import { accountName, roster } from "../kit/accounts.js";
+import { scopes } from "../kit/accounts.js";
 import { fill, h } from "../kit/dom.js";
-import { isManager, layout } from "../kit/layout.js";
+import { isLead, isManager, isTeamView, layout } from "../kit/layout.js";
 import { change } from "../kit/route.js";
 import { valueLabel } from "../kit/vocabulary.js";
 import { rangeControl } from "./range.js";
@@ -12,8 +12,14 @@ const option = (value, label) => h("option", { value }, label);
 const onchange = (name) => (event) => change({ [name]: event.target.value.trim() });
 
 function scopeSelector() {
-  const accounts = [...roster.keys()].map((id) => option(id, accountName(id)));
-  return h("select", { "aria-label": "Account", onchange: onchange("tenant") }, option("", "All accounts"), option("me", "Mine"), accounts);
+  // A manager starts from all accounts, and a lead from their own.
+  const options = scopes().map(([value, label]) => option(isManager() && value === "*" ? "" : value, label));
+  return h("select", { "aria-label": "Account", onchange: onchange("tenant") }, options);
+}
+
+function scopeIn(params) {
+  if (isManager()) return params.tenant === "*" ? "" : (params.tenant ?? "");
+  return isTeamView(params) ? (params.tenant ?? "*") : "me";
 }
 
 function chips(params) {
@@ -27,7 +33,7 @@ function chips(params) {
 /** Builds the bar, and returns the function that shows a view's filters in it. */
 export function filterBar() {
   const [toolbar, bar] = ["toolbar", "filters"].map((id) => document.getElementById(id));
-  const inBar = dimensions.filter((dimension) => dimension.in_bar);
+  const inBar = dimensions.filter((dimension) => dimension.in_bar && (dimension.name !== "team" || isManager()));
   const controls = new Map(inBar.map(({ name, facet }) => [
     name,
     h(facet ? "select" : "input", { name, onchange: onchange(name), type: !facet && "search" }),
@@ -35,7 +41,7 @@ export function filterBar() {
   const fields = h(".filter-fields", { id: "filter-fields", hidden: true }, inBar.map(({ name, label }) => h("label.field", h("span", label), controls.get(name))));
   const toggle = h("button", { type: "button", "aria-expanded": false, "aria-controls": fields.id, onclick: toggleFields }, "Filters");
   const range = rangeControl();
-  const scope = isManager() && scopeSelector();
+  const scope = (isManager() || isLead()) && scopeSelector();
   const chipRow = h(".row.chips");
   let shown;
 
@@ -71,7 +77,7 @@ export function filterBar() {
     toolbar.hidden = bar.hidden = !view.tab.filtered;
     if (bar.hidden) return;
     range.update(view.params);
-    if (scope) scope.value = view.params.tenant === "*" ? "" : (view.params.tenant ?? "");
+    if (scope) scope.value = scopeIn(view.params);
     fill(chipRow, chips(view.params));
     drawControls(view.params, {});
     loadFacets(view);

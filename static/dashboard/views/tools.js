@@ -3,12 +3,15 @@ import { headline } from "../inventory/headline.js";
 import { owners, sections } from "../inventory/prompt.js";
 import { realized } from "../inventory/realized.js";
 import { neverCalled } from "../inventory/unused.js";
-import { empty, live, load, noRequests } from "../kit/index.js";
+import { empty, h, isTeamView, linkHere, live, load, noRequests } from "../kit/index.js";
 
 const nothingCaptured = () => empty("Declarations were not captured",
   "These requests were imported, failed, or declared no tools. What they carried is unknown, not zero.");
 
 export default function tools(view) {
+  if (isTeamView(view.params)) {
+    return empty("Tools and skills are private", "A lead sees the team's figures, and no names or text. ", h("a", { href: linkHere({ tenant: "me" }) }, "Show mine"));
+  }
   const top = live(view, async () => {
     const report = await view.get("tools");
     return report.coverage.captured ? headline(report) : report.coverage.sessions ? nothingCaptured() : noRequests(view);
