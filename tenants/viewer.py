@@ -82,7 +82,7 @@ class HostedViewer(Viewer):
         if self.leads:
             accounts = Tenant.objects.filter(memberships__team_name=self.leads).distinct()
             known["leads"] = {"name": self.leads, "accounts": list(accounts.values("id", "label", "email"))}
-        return {"register": registration(), **known}
+        return {"register": "closed" if settings.SIGN_ON.oidc_only else registration(), **known}
 
 
 class AccountRequest(HttpRequest):

@@ -24,6 +24,7 @@ from tenants.pages.settings import offer_upstreams, upstream_fields
 from tenants.services import accounts, configs
 from tenants.services.fields import checked
 from tenants.services.spend import with_spend
+from tenants.signon import notes
 from tenants.templatetags.figures import ago, usd
 
 _OWNERS_CHOICES = ("capture_content", "keepalive_opt_out", "keepalive_subscription")
@@ -35,6 +36,7 @@ class TenantForm(EditForm, forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         offer_upstreams(self, self.instance)
+        notes.mark_fields(self, self.instance)
         self.remember_values()
 
     def clean_config_yaml(self) -> str:
