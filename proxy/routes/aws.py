@@ -5,9 +5,8 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
-
-import httpx
 
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import Json, Unparsable, dumps, loads, members, with_member
@@ -17,6 +16,9 @@ from proxy.routes import aws_events, aws_signing
 from proxy.routes.anthropic import AnthropicRoute
 from proxy.routes.aws_signing import REGION, SCHEME, Scope, scope_of
 from proxy.routes.base import Route, json_object
+
+if TYPE_CHECKING:
+    import httpx
 
 _AWS_HOST = re.compile(rf"(?:^|\.)bedrock[a-z-]*\.({REGION})\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)$")
 _CATALOGUE = ("/inference-profiles", "/foundation-models")
@@ -64,7 +66,7 @@ class _Aws(Route):
             raise ValueError("`base_url` is in another region than `region`")
         return {"authorization": Scope("", region).header}
 
-    def sign(self, request: httpx.Request) -> httpx.Request:
+    def sign(self, request: "httpx.Request") -> "httpx.Request":
         if scope := scope_of(request.headers):
             aws_signing.sign(request, self.signing_name, scope.region)
         return request
@@ -131,7 +133,7 @@ class Bedrock(_Aws):
         name = _EXCEPTIONS.get(status, "Validation" if 400 <= status < 500 else "InternalServer")
         return {"__type": f"{name}Exception", "message": message, **more}
 
-    def error_in(self, response: httpx.Response, content: bytes) -> Json | None:
+    def error_in(self, response: "httpx.Response", content: bytes) -> Json | None:
         document = json_object(content)
         if not (message := document.get("message") or document.get("Message")):
             return None

@@ -8,8 +8,6 @@ from collections.abc import AsyncIterator
 from importlib import import_module
 from typing import Any
 
-import httpx
-
 from proxy.dialects import sse
 from proxy.dialects.spans import Unparsable, dumps, loads
 
@@ -27,6 +25,8 @@ class MalformedFrame(Exception):
 
 async def unframe(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """A fault is raised as httpx's `DecodingError`, after all the events that came before it."""
+    import httpx
+
     parser = await asyncio.to_thread(import_module, "botocore.eventstream")
     buffer, unread = parser.EventStreamBuffer(), 0
     async for chunk in chunks:

@@ -6,11 +6,12 @@ import re
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import httpx
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from proxy.routes.base import CannotSign
+
+if TYPE_CHECKING:
+    import httpx
 
 SCHEME = "AWS4-"
 REGION = r"[a-z]{2,4}(?:-[a-z]+){1,2}-\d{1,2}"
@@ -77,7 +78,7 @@ def _changed_at(name: str) -> int:
 _identity = _Identity()
 
 
-def sign(request: httpx.Request, service: str, region: str) -> None:
+def sign(request: "httpx.Request", service: str, region: str) -> None:
     """Blocks: botocore is slow to import, and credentials may come from a program or over the network."""
     from botocore.auth import SigV4Auth
     from botocore.awsrequest import AWSRequest

@@ -3,14 +3,16 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
-
-import httpx
 
 from proxy.dialects.base import Dialect
 from proxy.dialects.spans import Json, Unparsable, loads
 from proxy.errors import Refused
+
+if TYPE_CHECKING:
+    # Every command reads the routes, and httpx is slow to import.
+    import httpx
 
 
 class CannotSign(Refused):
@@ -112,7 +114,7 @@ class Route:
         """Credentials that have `sign` use this process's own cloud identity. Raises `ValueError`."""
         raise ValueError(f"{self.name} takes a key or a token, not the service's cloud identity")
 
-    def sign(self, request: httpx.Request) -> httpx.Request:
+    def sign(self, request: "httpx.Request") -> "httpx.Request":
         """The last step before anything is sent. May raise `CannotSign`."""
         return request
 
@@ -127,7 +129,7 @@ class Route:
     def error(self, status: int, kind: str, message: str, **more: object) -> Json:
         return self.dialect.error(kind, message, **more)
 
-    def error_in(self, response: httpx.Response, content: bytes) -> Json | None:
+    def error_in(self, response: "httpx.Response", content: bytes) -> Json | None:
         """The provider's own error, fit to end a stream with."""
         return document if "error" in (document := json_object(content)) else None
 

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 from urllib.parse import quote
-
-import httpx
 
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.spans import Json, members, with_member
 from proxy.errors import Refused
 from proxy.routes.base import Route, json_object, under_v1, versioned, without_version
+
+if TYPE_CHECKING:
+    import httpx
 
 _MODELS = r"/v1(?:beta1)?/projects/[^/]+/locations/[^/]+/publishers/anthropic/models"
 _LOCATION = re.compile(r"/projects/[^/]+/locations/([^/]+)")
@@ -50,7 +52,7 @@ class Vertex(Route):
         name = _STATUSES.get(status, "INVALID_ARGUMENT" if 400 <= status < 500 else "UNAVAILABLE")
         return {"error": {"code": status, "message": message, "status": name, **more}}
 
-    def error_in(self, response: httpx.Response, content: bytes) -> Json | None:
+    def error_in(self, response: "httpx.Response", content: bytes) -> Json | None:
         # A streaming method's error comes as a list of one.
         document = json_object(content.strip().removeprefix(b"[").removesuffix(b"]"))
         return document if "error" in document else None
