@@ -5,11 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SecretStr, ValidationError, model_validator
-from pydantic.fields import FieldInfo
-from pydantic_settings import EnvSettingsSource
 
 from contextguru.options.deployment import DeploymentOptions
 from contextguru.options.routes import KEY_VARIABLES, RouteOptions
@@ -153,21 +151,14 @@ def flag_of(model: type[Options], name: str) -> str | None:
     return None if EnvironmentOnly in model.model_fields[name].metadata else "--" + name.replace("_", "-")
 
 
-class _Variables(EnvSettingsSource):
-    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
-        """A list is written with commas, not as JSON."""
-        return value
-
-
 def from_environment(model: type[SomeOptions], environ: Mapping[str, str]) -> SomeOptions:
-    variables = _Variables(model)  # type: ignore[arg-type]  # Any model will do.
-    variables.env_vars = {name.lower(): value.strip() or None for name, value in environ.items() if name.isupper()}
+    names = {str(field.validation_alias or name): name for name, field in model.model_fields.items()}
+    values = {key: environ.get(variable_of(model, name), "").strip() for key, name in names.items()}
     try:
-        return model.model_validate(variables())
+        return model.model_validate({key: value for key, value in values.items() if value})
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         message = fault["msg"].removeprefix("Value error, ")
-        names = {str(field.validation_alias or name): name for name, field in model.model_fields.items()}
         if name := names.get(str(fault["loc"][0]) if fault["loc"] else ""):
             flag, variable = flag_of(model, name), variable_of(model, name)
             message = f"{flag} ({variable}): {message}" if flag else f"{variable}: {message}"
