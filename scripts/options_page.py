@@ -56,14 +56,14 @@ def settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
 
 def keys(defaults: BaseModel, prefix: str = "") -> Iterator[tuple[str, str, str]]:
     values = defaults.model_dump(mode="json")
-    for name, field in type(defaults).model_fields.items():
+    for name in type(defaults).model_fields:
         if isinstance(block := getattr(defaults, name), BaseModel):
             yield from keys(block, f"{prefix}{name}.")
         else:
             yield (
                 code(prefix + name),
                 "" if values[name] is None else code(json.dumps(values[name])),
-                describe_option(field),
+                describe_option(type(defaults), name),
             )
 
 
@@ -71,7 +71,7 @@ def flags(model: type[Options]) -> Iterator[tuple[str, str, str, str]]:
     for name, field in model.model_fields.items():
         # A default that is computed, such as a folder, differs between machines.
         default = "" if field.default_factory else written_default(field)
-        yield code(flag_of(model, name)), code(variable_of(model, name)), code(default), describe_option(field)
+        yield code(flag_of(model, name)), code(variable_of(model, name)), code(default), describe_option(model, name)
 
 
 def component(kind: type[Component]) -> Iterator[str]:

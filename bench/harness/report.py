@@ -11,13 +11,14 @@ from pydantic import BaseModel, ConfigDict
 from bench.harness.intervals import ByTask, quotient
 from bench.harness.models import Run, Trial
 from dashboard.reports.totals import ratio
+from proxy.field_docs import add_field_docs
 
 _BASELINES = ("off", "direct", "baseline", "control", "none")
 """The other arms are compared with the first of these that a run has, or else with its first arm."""
 
 
 class BenchmarkPart(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, from_attributes=True)
+    model_config = ConfigDict(json_schema_extra=add_field_docs, from_attributes=True)
 
 
 class PairedChange(BenchmarkPart):

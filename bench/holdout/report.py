@@ -14,6 +14,7 @@ from bench.holdout.sessions import ArmSession, experiment_starts, sessions_of
 from dashboard.filters import Selection
 from dashboard.reports.measures import count_of, measure
 from dashboard.reports.totals import ratio
+from proxy.field_docs import add_field_docs
 from proxy.levers.compact_window import CompactWindow
 from proxy.pipeline.experiments import Experiment
 
@@ -24,7 +25,7 @@ _SHARE_OF_VIEW = 0.9
 
 
 class HoldoutPart(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(json_schema_extra=add_field_docs)
 
 
 class HoldoutArm(HoldoutPart):

@@ -4,10 +4,12 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Literal, NoReturn, get_args, get_origin
 
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from contextguru.options import GROUPS, flag_of, variable_of
 from proxy.errors import BadOption
+from proxy.field_docs import field_doc
 from proxy.options import Duration
 
 _DURATION_MARK = get_args(Duration)[1]
@@ -40,7 +42,7 @@ def add_flags(parser: argparse.ArgumentParser, *, helps: Mapping[str, str] | Non
                     nargs="?" if switch else None,
                     const="true" if switch else None,
                     default=argparse.SUPPRESS,
-                    help=helps.get(variable, argparse.SUPPRESS) if helps else _help(field).replace("%", "%%"),
+                    help=helps.get(variable, argparse.SUPPRESS) if helps else _help(model, name).replace("%", "%%"),
                 )
 
 
@@ -50,20 +52,20 @@ def variables_from(flags: argparse.Namespace) -> dict[str, str]:
 
 def variables_without_flags() -> dict[str, str]:
     return {
-        variable_of(model, name): _help(field)
+        variable_of(model, name): _help(model, name)
         for model in GROUPS.values()
-        for name, field in model.model_fields.items()
+        for name in model.model_fields
         if not flag_of(model, name)
     }
 
 
-def _help(field: FieldInfo) -> str:
-    text, default = describe_option(field), written_default(field)
+def _help(model: type[BaseModel], name: str) -> str:
+    text, default = describe_option(model, name), written_default(model.model_fields[name])
     return f"{text} Default: {default}." if default else text
 
 
-def describe_option(field: FieldInfo) -> str:
-    text = " ".join((field.description or "").split())
+def describe_option(model: type[BaseModel], name: str) -> str:
+    field, text = model.model_fields[name], " ".join(field_doc(model, name).split())
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
             text += f" One of: {', '.join(str(choice) or 'empty' for choice in get_args(kind))}."

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, create_model
 
+from proxy.field_docs import add_field_docs
 from proxy.savings import LINES, lines_usd
 
 
 class Report(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(json_schema_extra=add_field_docs, json_schema_serialization_defaults_required=True)
 
 
 def ratio(part: float | None, whole: float | None, scale: float = 1) -> float | None:

@@ -12,6 +12,7 @@ from typing import ClassVar, Literal, Protocol
 from pydantic import BaseModel, ConfigDict
 
 from proxy.calls import Call
+from proxy.field_docs import add_field_docs
 from proxy.outcome import ModelCall
 from proxy.outputs import ToolOutput
 from proxy.usage import Rates
@@ -122,7 +123,7 @@ class Proposal:
 class Component(BaseModel, ABC):
     """Its fields are its options, and its docstring is what `presets`, the dashboard and the manual say of it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_extra=add_field_docs)
 
     name: ClassVar[str]
     loses: ClassVar[str] = ""

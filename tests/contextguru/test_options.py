@@ -6,6 +6,7 @@ from contextguru.remembered import choices_at_start
 from dashboard.options import DashboardOptions
 from proxy.choices import resolve
 from proxy.errors import BadOption
+from proxy.field_docs import field_doc
 from proxy.options import ProxyOptions
 
 FIELDS = [(model, name) for model in GROUPS.values() for name in model.model_fields]
@@ -89,4 +90,4 @@ def test_a_misspelt_key_is_still_refused(config_file, text):
 
 
 def test_every_option_has_help():
-    assert [name for model, name in FIELDS if not model.model_fields[name].description] == []
+    assert [name for model, name in FIELDS if not field_doc(model, name)] == []
