@@ -92,12 +92,12 @@ def _steps(conversation: Conversation) -> Iterator[RecordedRequest]:
 
     for turn, added_json, reply_json in conversation.exchanges():
         added, reply, at = read(added_json), read(reply_json), max(at, turn.at)
-        history += (facts_of(each.message) for each in added)
+        history += (facts_of(message, len(raw)) for message, raw in added)
         calls = [call for each in reply for call in each.message.calls]
         waiting_for = wait_after_messages(history, "end_turn", [call.name for call in calls])
         quoted = quoted_lines([call.input for call in calls])
         yield RecordedRequest(turn=turn, at=at, added=added, reply=reply, waiting_for=waiting_for, quoted=quoted)
-        history += (facts_of(each.message) for each in reply)
+        history += (facts_of(message, len(raw)) for message, raw in reply)
 
 
 def _size(conversation: Conversation, messages: list[Json]) -> int:

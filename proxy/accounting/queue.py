@@ -62,8 +62,7 @@ class AccountingQueue:
         request = completed.prepared.request
         observe = request.caller.config.mode == "observe" and not request.bypassed
         if self._counts["bytes"] > MAX_WAITING_BYTES:
-            self._count(self._observed, dropped=observe)
-            self._count(self._counts, unmeasured=1)
+            self._note_unmeasured(observe, queued=False)
             if outcome := self._attempt(partial(self._accountant.cost_only, completed)):
                 self.publish(outcome)
             return
@@ -99,9 +98,12 @@ class AccountingQueue:
                 log.exception("a request's saving could not be worked out, so none is claimed")
             else:
                 return self._with_potential(outcome, completed) if observe else outcome
-        self._count(self._counts, unmeasured=1)
-        self._count(self._observed, queued=-observe, dropped=observe)
+        self._note_unmeasured(observe, queued=observe)
         return self._accountant.without_recount(completed)
+
+    def _note_unmeasured(self, observe: bool, *, queued: bool) -> None:
+        self._count(self._counts, unmeasured=1)
+        self._count(self._observed, queued=-queued, dropped=observe)
 
     def _with_potential(self, outcome: Outcome, completed: Completed) -> Outcome:
         try:

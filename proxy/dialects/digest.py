@@ -4,11 +4,14 @@ import hashlib
 import json
 from collections.abc import Callable
 
-_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 _SLICE = 1 << 16
 
 
-def digest_of(value: object) -> bytes:
+def digest_of(value: object, *, size: int = 0) -> bytes:
+    """`size` is roughly that of its JSON."""
+    if size <= _SLICE:
+        return hashlib.sha256(_encode(value).encode()).digest()
     digest = hashlib.sha256()
     _write(value, digest.update)
     return digest.digest()

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from proxy.cachemodel.waits import Wait, left_running
 from proxy.calls import Source
+from proxy.dialects.digest import digest_of
 from proxy.dialects.messages import FRAMING_TOKENS, Message, Role, SlotKind
 from proxy.dialects.spans import Span
 
@@ -48,6 +49,7 @@ class MessageFacts(Struct, gc=False, kw_only=True):
     role: Role
     in_history: bool
     digest: bytes
+    """Of its essence."""
     slots: tuple[SlotFacts, ...]
     calls: tuple[CallFacts, ...]
     """Those that the model itself made."""
@@ -70,7 +72,8 @@ class MessageFacts(Struct, gc=False, kw_only=True):
     """Of skills, or of deferred tools."""
 
 
-def facts_of(message: Message) -> MessageFacts:
+def facts_of(message: Message, size: int) -> MessageFacts:
+    """`size` is that of its JSON."""
     slots = tuple(SlotFacts(s.kind, len(s.text), s.call_id, s.is_error, s.is_payload) for s in message.slots)
     calls = tuple(CallFacts(call.id, call.name) for call in message.calls_by_id.values())
     noted = sum(_NOTES_BYTES + slot.length // _CHARACTERS_PER_NOTED_BYTE for slot in slots if slot.is_payload)
@@ -78,7 +81,7 @@ def facts_of(message: Message) -> MessageFacts:
     return MessageFacts(
         role=message.role,
         in_history=message.in_history,
-        digest=message.digest,
+        digest=digest_of(message.essence, size=size),
         slots=slots,
         calls=calls,
         by_program=bool(message.by_program),

@@ -46,8 +46,8 @@ class Slot:
 @dataclass(eq=False)
 class Message:
     role: Role
-    digest: bytes = b""
-    """Blind to cache marks, thinking, and whether one text is a string or a list."""
+    essence: object = None
+    """What identifies it. Blind to cache marks, thinking, and whether one text is a string or a list."""
     slots: list[Slot] = field(default_factory=list)
     """The ledger names a slot by its index, so their order can never change."""
     calls: list[Call] = field(default_factory=list)

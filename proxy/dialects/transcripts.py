@@ -91,7 +91,7 @@ class Transcripts:
         with self._lock:
             if facts := self._by_digest.get(key):
                 return facts, None
-        facts = facts_of(message := reader(bytes(raw)))
+        facts = facts_of(message := reader(bytes(raw)), len(raw))
         if facts.size <= self._by_digest.maxsize:
             with self._lock:
                 self._by_digest[key] = facts

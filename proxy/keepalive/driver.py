@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # The loop's timers stand still while a laptop sleeps, so the wall clock is looked at this often.
 _TICK_SECONDS = 1.0
+_AFTER_THE_REQUEST_SECONDS = 0.005
+"""News comes with a request that is about to go upstream, and posting it at once would hold that up."""
 
 
 class KeepAlive:
@@ -96,6 +98,7 @@ class KeepAlive:
 
     async def _post(self) -> None:
         await self._news.wait()
+        await asyncio.sleep(_AFTER_THE_REQUEST_SECONDS)
         self._news.clear()
         await self._post_all()
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from proxy.keepalive.state import HoldState, ThreadKey
 from proxy.outcome import Outcome
 from proxy.usage import Rates, Usage
 
-MAX_HOLDS, MAX_BYTES = 512, 128 << 20
+MAX_HOLDS, MAX_BYTES = 2048, 512 << 20
 MAX_MANUAL_HOLDS, MAX_MANUAL_BYTES = 16, 32 << 20
 MAX_BODY = 8 << 20
 """For one account."""
@@ -91,6 +92,9 @@ class Hold:
 class Holds:
     def __init__(self) -> None:
         self._holds: dict[ThreadKey, Hold] = {}
+        self._manual: dict[ThreadKey, Hold] = {}
+        self._bytes: Counter[str] = Counter()
+        """By tenant."""
 
     def __iter__(self) -> Iterator[Hold]:
         """The oldest first. Holds may be removed meanwhile."""
@@ -103,18 +107,28 @@ class Holds:
         return self._holds.get(key)
 
     def add(self, hold: Hold) -> None:
+        if earlier := self.get(hold.state.key):
+            self.remove(earlier)
         self._holds[hold.state.key] = hold
+        self._bytes[hold.state.key.tenant] += hold.call.size
+        if not hold.planned:
+            self._manual[hold.state.key] = hold
 
     def remove(self, hold: Hold) -> None:
         del self._holds[hold.state.key]
+        self._manual.pop(hold.state.key, None)
+        self._bytes[hold.state.key.tenant] -= hold.call.size
         hold.call.wipe()
 
     def one_too_many(self, tenant: str) -> Hold | None:
         """The hold to give up, if a cap is passed. Those that are only for the button go first."""
-        manual = [hold for hold in self if not hold.planned]
-        own = [hold for hold in manual if hold.state.key.tenant == tenant]
+        own = [hold for key, hold in self._manual.items() if key.tenant == tenant]
         if len(own) > MAX_MANUAL_HOLDS or sum(hold.call.size for hold in own) > MAX_MANUAL_BYTES:
             return own[0]
-        if len(self) > MAX_HOLDS or sum(hold.call.size for hold in self) > MAX_BYTES:
-            return manual[0] if manual else next(iter(self))
-        return None
+        if len(self) <= MAX_HOLDS and self._bytes.total() <= MAX_BYTES:
+            return None
+        if self._manual:
+            return next(iter(self._manual.values()))
+        # The newest will most likely go on unpinged. If the oldest went, busy threads would leave none to ping.
+        ((largest, _),) = self._bytes.most_common(1)
+        return next(hold for key, hold in reversed(self._holds.items()) if key.tenant == largest)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.spans import Unparsable, loads
@@ -38,14 +38,16 @@ class Identity:
     compacting: bool = False
     side: bool = False
     """Not a step of the thread: a title or a summary, say."""
+    probe: bool = False
+    """An agent asks for one token to learn whether it may use a model. That belongs to no session."""
 
 
 def identify(headers: Mapping[str, str], conversation: Conversation | None) -> Identity:
     session = _first_valid(*map(headers.get, _SESSION_HEADERS))
     if conversation is None:
         return Identity(session=session, named=bool(session))
-    if is_probe(conversation):
-        return Identity(side=True)
+    if _is_probe(conversation):
+        return Identity(side=True, probe=True)
     metadata = conversation.block("metadata")
     user = metadata.get("user_id")
     session = session or _first_valid(_session_within(user), metadata.get("taskId"))
@@ -65,8 +67,7 @@ def identify(headers: Mapping[str, str], conversation: Conversation | None) -> I
     )
 
 
-def is_probe(conversation: Conversation) -> bool:
-    """An agent asks for one token to learn whether it may use a model. That belongs to no session."""
+def _is_probe(conversation: Conversation) -> bool:
     small = len(conversation.body) < _LARGEST_PROBE and len(conversation.messages) == 1
     return small and conversation.value("max_tokens") == 1 and not conversation.tools.declared
 
@@ -123,7 +124,8 @@ def is_one_shot(headers: Mapping[str, str]) -> bool:
 
 
 def project_name(conversation: Conversation) -> str:
-    for text in chain(conversation.system.blocks, (message.words for message in islice(conversation.messages, 8))):
+    told = (at for at, each in enumerate(conversation.facts[:8]) if each.role != "assistant" and not each.results)
+    for text in chain(conversation.system.blocks, (conversation.messages[at].words for at in told)):
         if ("orking directory: " in text or "<cwd>" in text) and (match := _WORKING_FOLDER.search(text)):
             return re.split(r"[/\\]", (match[1] or match[2]).strip().rstrip("/\\"))[-1]
     return ""

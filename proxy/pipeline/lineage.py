@@ -121,12 +121,12 @@ class Lineage:
     def _name(self, note: SessionNote | None, root: str, rewritten: bool) -> str:
         if self.identity.agent_id:
             return f"a:{self.identity.agent_id}"
-        first = self.conversation.messages[0]
         if self.identity.side and not self.identity.compacting:
             return f"t:{root[:8]}"
         if note is None:
             return ""
-        goes_on = rewritten or note.compacting or note.first == first.digest or _CONTINUED.search(first.words)
+        goes_on = rewritten or note.compacting or note.first == self.conversation.facts[0].digest
+        goes_on = goes_on or bool(_CONTINUED.search(self.conversation.messages[0].words))
         return note.thread if goes_on or self.conversation.continues else f"t:{root[:8]}"
 
     def _settings(self, note: SessionNote | None, thread: str, rewritten: bool) -> ThreadSettings:

@@ -7,7 +7,7 @@ It blocks, does no network I/O of its own, and takes its time from a clock, so t
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
@@ -28,7 +28,7 @@ from proxy.markers import asked_id
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline import decisions, splice
 from proxy.pipeline.editor import Editor
-from proxy.pipeline.identity import agent_name, identify, is_one_shot, is_probe
+from proxy.pipeline.identity import agent_name, identify, is_one_shot
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
 from proxy.pipeline.model_names import ModelNames
 from proxy.pipeline.originals import transcript
@@ -74,7 +74,7 @@ class Pipeline:
         try:
             if not (conversation and conversation.messages) or request.dialect.is_left_alone(conversation):
                 return prepared
-            if is_probe(conversation):
+            if prepared.identity.probe:
                 return prepared
             recalled = recall(self.ledger, prepared, conversation)
             if conversation.replies and not (recalled and recalled.readable):
@@ -112,11 +112,13 @@ class Pipeline:
 
     def _shape(self, calls: ModelCalls, prepared: Prepared, conversation: Conversation, recalled: Recalled) -> Prepared:
         tip, history, runs = recalled.tip, recalled.history, list[ComponentRun]()
+        # Which thread it is becomes known only on the way.
+        situation = cache(partial(self._situation, prepared, conversation, tip))
         if tip and tip.record.length == len(conversation.messages):
             metadata = self._metadata(prepared, conversation, recalled, tip.record, history)
             entry = self.ledger.resend(tip, metadata)
         else:
-            entry, metadata, runs = self._decide(calls, prepared, conversation, recalled)
+            entry, metadata, runs = self._decide(calls, prepared, conversation, recalled, situation)
             # Another writer may have been first, from another point of the thread.
             follows = entry.record.parent == (tip.secret if tip else b"")
             history = history.after([entry.record]) if follows else ThreadHistory.of(entry)
@@ -124,7 +126,7 @@ class Pipeline:
         outgoing = Outgoing(conversation=conversation, draft=draft, entry=entry, history=history)
         effects = decisions.apply(record.all_decisions, outgoing)
         if record.settings.arm != "control":
-            runs += decisions.lever_runs(self._situation(prepared, conversation, tip, record.thread), record, effects)
+            runs += decisions.lever_runs(situation(record.thread), record, effects)
         shaped = Shaped(
             conversation=conversation,
             keys=recalled.keys,
@@ -161,9 +163,14 @@ class Pipeline:
         )
 
     def _decide(
-        self, calls: ModelCalls, prepared: Prepared, conversation: Conversation, recalled: Recalled
+        self,
+        calls: ModelCalls,
+        prepared: Prepared,
+        conversation: Conversation,
+        recalled: Recalled,
+        situation: Callable[[str], Situation],
     ) -> tuple[Entry, RowMetadata, list[ComponentRun]]:
-        tip, situation = recalled.tip, partial(self._situation, prepared, conversation, recalled.tip)
+        tip = recalled.tip
         lineage = Lineage(
             request=prepared.request,
             conversation=conversation,

@@ -13,7 +13,7 @@ from proxy.ledger.history import ThreadHistory
 from proxy.ledger.records import Edit, Fold, Record
 from proxy.outcome import ModelCall
 from proxy.outputs import Place, ToolOutput
-from proxy.pipeline.sent import Protections, Sending, SentOutput
+from proxy.pipeline.sent import Protections, Sending, SentCall, SentOutput
 from proxy.tokens import CHARACTERS_PER_TOKEN
 from proxy.usage import Rates
 
@@ -47,7 +47,7 @@ class Thread:
     def call_answered(self, index: int, call_id: str) -> Call:
         """The call that a result in this message is for."""
         caller = self.conversation.callers[index].get(call_id)
-        return self.conversation.messages[caller[0]].calls_by_id[call_id] if caller else UNKNOWN_CALL
+        return SentCall(self.conversation.messages, *caller) if caller else UNKNOWN_CALL
 
     @property
     def outputs(self) -> list[ToolOutput]:

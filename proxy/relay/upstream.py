@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 
 import aiohttp
 import httpx
@@ -39,6 +40,7 @@ _NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"coo
 _CREDENTIALS = {name.encode() for name in KEY_HEADERS}
 _CONNECT_SECONDS = _SIGN_SECONDS = 30
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_parsed_url = lru_cache(256)(httpx.URL)
 
 
 def forwarded_headers(headers: Iterable[tuple[bytes, bytes]], upstream: Upstream) -> Headers:
@@ -86,7 +88,7 @@ class UpstreamClient:
         query: bytes = b"",
     ) -> httpx.Response:
         """The caller closes the response."""
-        target = httpx.URL(f"{url}?{query.decode('latin-1')}" if query else url)
+        target = _parsed_url(f"{url}?{query.decode('latin-1')}" if query else url)
         request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
         request = await self._sign(route, request) if route.is_signed(request.headers) else route.sign(request)
         # A streamed body cannot be sent twice, so it never risks an idle connection.

@@ -23,7 +23,7 @@ def older_than(newest: int, outputs: Sequence[ToolOutput]) -> Sequence[ToolOutpu
 
 
 def removable(texts: Iterable[ToolOutput], min_tokens: int) -> list[ToolOutput]:
-    return [text for text in texts if not (text.protected or text.revised) and text.tokens >= min_tokens]
+    return [text for text in texts if not text.revised and text.tokens >= min_tokens and not text.protected]
 
 
 def subject(output: ToolOutput) -> str:

@@ -10,7 +10,6 @@ from proxy.dialects.anthropic import marks
 from proxy.dialects.anthropic.replies import THINKING, MessageStream, kind_of, read_reply
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Slot
 from proxy.dialects.replies import Reply, Stream, count, of_type
@@ -43,7 +42,7 @@ class Anthropic(Dialect):
             essence = message.add_content(content, ("content",))
         if message.signatures and not essence:
             message.role = "thinking"
-        message.digest = digest_of([value["role"], essence])
+        message.essence = [value["role"], essence]
         return message
 
     def with_reasoning(self, parameters: Parameters, conversation: Conversation) -> Parameters:

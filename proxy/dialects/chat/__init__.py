@@ -6,7 +6,6 @@ from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.chat.replies import ChunkStream, call_of, first_choice, read_reply
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Role
 from proxy.dialects.replies import Part, Reply, Stream, of_type
@@ -36,7 +35,7 @@ class Chat(Dialect):
         result_of = str(value.get("tool_call_id", "")) if message.role == "tool" else None
         content = message.add_content(value.get("content"), ("content",), result_of=result_of)
         calls = [[call.id, call.name, call.input] for call in message.calls]
-        message.digest = digest_of([value["role"], result_of, content, calls])
+        message.essence = [value["role"], result_of, content, calls]
         return message
 
     def can_hide_rounds(self, conversation: Conversation) -> bool:

@@ -7,7 +7,6 @@ from proxy.cachemodel.lifetimes import FIVE_MINUTES
 from proxy.dialects import sse
 from proxy.dialects.base import Dialect
 from proxy.dialects.conversation import Conversation
-from proxy.dialects.digest import digest_of
 from proxy.dialects.draft import Draft
 from proxy.dialects.messages import Message, Role
 from proxy.dialects.replies import Reply, Stream, count, of_type
@@ -57,7 +56,7 @@ class Responses(Dialect):
             role: Role = "assistant" if in_reply else "tool" if kind.endswith("_output") else "system"
             message = Message(role, opaque=True, by_reference=kind == "item_reference", compacts=kind == "compaction")
             essence = {name: member for name, member in value.items() if name != "status"}
-        message.digest = digest_of([kind, essence])
+        message.essence = [kind, essence]
         return message
 
     def compacts_at(self, conversation: Conversation) -> int | None:

@@ -18,4 +18,4 @@ VALUES = st.recursive(
 @example(["user", {"data": 'é😀"\ud83d\n' * 40_000}])
 def test_a_digest_is_that_of_the_whole_value_as_sorted_json(value):
     whole = json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
-    assert digest_of(value) == hashlib.sha256(whole).digest()
+    assert digest_of(value) == digest_of(value, size=1 << 30) == hashlib.sha256(whole).digest()

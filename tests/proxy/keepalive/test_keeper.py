@@ -279,6 +279,13 @@ def test_holds_for_the_button_are_capped_and_give_way_to_planned_ones(monkeypatc
     assert [desk.state(agent).reason for agent in agents] == ["", "expired", "expired", ""]
 
 
+def test_busy_threads_do_not_push_out_one_that_waits_for_its_ping(monkeypatch):
+    monkeypatch.setattr(holds, "MAX_HOLDS", 2)
+    desk = Idle(strategy="auto")
+    agents = [desk.turn(desk.agent()) for _ in range(4)]
+    assert [desk.state(agent).reason for agent in agents] == ["", "", "stopped", "stopped"]
+
+
 def test_a_release_wipes_one_tenants_holds():
     desk = Idle(strategy="auto")
     agent = desk.turn(desk.agent())
