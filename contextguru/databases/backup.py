@@ -10,14 +10,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.conf import settings
-from django.core.management import CommandError, call_command
 from django.core.serializers.base import DeserializationError
 from django.db import DatabaseError, connections, router, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from pydantic import BaseModel
 
+from contextguru.databases import dumps
 from dashboard.database import snapshot
 from proxy.errors import GuruError
 
@@ -67,10 +68,7 @@ def back_up(directory: Path) -> dict[str, int]:
             dump.touch(0o600)
             with snapshot(alias):
                 rows[alias] = _rows(alias)
-                if rows[alias]:
-                    labels = [model._meta.label for model in _models(alias)]
-                    how = {"format": "jsonl", "use_base_manager": True, "natural_foreign": True, "verbosity": 0}
-                    call_command("dumpdata", *labels, database=alias, output=str(dump), **how)
+                dumps.dump(_models(alias), dump)
         # Last, so that a backup that broke off is never taken for a whole one.
         manifest = Manifest(
             version=version("context-guru"), rows=rows, migrations=MigrationLoader(None).graph.leaf_nodes()
@@ -101,16 +99,15 @@ def restore(directory: Path) -> dict[str, int]:
             manifest = read_manifest(directory)
         for alias, expected in manifest.rows.items():
             all_or_none.enter_context(transaction.atomic(using=alias))
-            if expected:
-                call_command("loaddata", str(directory.absolute() / f"{alias}.jsonl.gz"), database=alias, verbosity=0)
-            require_whole(alias, _rows(alias), expected)
+            load_whole(directory, alias, expected, apps)
         if settings.DATA_DIR:
             (settings.DATA_DIR / _KEY).touch(0o600)
             (settings.DATA_DIR / _KEY).write_text(key)
     return manifest.rows
 
 
-def require_whole(alias: str, found: int, expected: int) -> None:
+def load_whole(directory: Path, alias: str, expected: int, tables: Apps) -> None:
+    found = dumps.load(directory / f"{alias}.jsonl.gz", alias, tables) if expected else 0
     if found != expected:
         raise GuruError(f"{alias}.jsonl.gz has {found} of its {expected} rows; nothing was restored")
 
@@ -137,5 +134,5 @@ def describe(rows: dict[str, int]) -> str:
 def reporting(verb: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, CommandError, DatabaseError, DeserializationError) as error:
+    except (OSError, EOFError, DatabaseError, DeserializationError) as error:
         raise GuruError(f"cannot {verb}: {' '.join(str(error).split())[:300]}") from None

@@ -3,12 +3,11 @@
 Its rows are loaded into the tables that they came from, and then go through the migrations, as they would in place.
 """
 
-import gzip
 import sys
 from pathlib import Path
 from typing import Any
 
-from django.core.serializers import jsonl
+from django.apps.registry import Apps
 from django.db import connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
@@ -16,23 +15,12 @@ from contextguru.cli.errors import one_line_errors
 from contextguru.startup import set_up
 
 
-def _load(dump: Path, alias: str, migrations: list[tuple[str, str]]) -> int:
-    """Returns how many rows."""
+def _make_earlier_tables(alias: str, migrations: list[tuple[str, str]]) -> Apps:
     earlier = MigrationExecutor(connections[alias]).migrate(migrations).apps
     # A dump names an account by its address, and a migration's models lack the method that finds it.
     accounts: Any = earlier.get_model("tenants.Tenant")._default_manager
     accounts.get_by_natural_key = lambda email: accounts.get(email=email)
-
-    class Deserializer(jsonl.Deserializer):
-        _get_model_from_node = staticmethod(earlier.get_model)
-
-    count = 0
-    if dump.stat().st_size:
-        with gzip.open(dump, "rt", encoding="utf-8") as lines, transaction.atomic(using=alias):
-            for row in Deserializer(lines, using=alias):
-                row.save(using=alias)
-                count += 1
-    return count
+    return earlier
 
 
 def main(old: Path, new: Path) -> None:
@@ -43,7 +31,9 @@ def main(old: Path, new: Path) -> None:
     manifest = backup.read_manifest(old)
     with backup.reporting("restore"):
         for alias, expected in manifest.rows.items():
-            backup.require_whole(alias, _load(old / f"{alias}.jsonl.gz", alias, manifest.migrations), expected)
+            tables = _make_earlier_tables(alias, manifest.migrations)
+            with transaction.atomic(using=alias):
+                backup.load_whole(old, alias, expected, tables)
     migrate_all()
     backup.back_up(new)
 
