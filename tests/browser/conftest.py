@@ -9,14 +9,17 @@ from tests.support.product import Product
 from tests.support.provider import FakeProvider, write_prices
 
 expect.set_options(timeout=30_000)
+# Otherwise each visit starts a new renderer process.
+FRUGAL = ["--disable-gpu", "--renderer-process-limit=1", "--disable-site-isolation-trials"]
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if not (chromium := shutil.which("chromium")):
+    # The headless shell draws the same pages, without the cost of a browser window around them.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=FRUGAL)
 
 
 @pytest.fixture(scope="package")
