@@ -37,7 +37,7 @@ def test_the_data_directory_is_private_and_its_databases_are_ready(served):
 
 
 def test_with_the_dashboard_off_nothing_of_it_exists():
-    with Product(env={"CG_LOG_FORMAT": "JSON"}) as product:
+    with Product(env={"CG_LOG_FORMAT": "JSON"}, first_start=True) as product:
         paths = ("/dashboard/", "/api/stats", "/api/events")
         assert {product.http.get(path).status_code for path in paths} == {404}
         assert product.stop() == 0
@@ -47,7 +47,8 @@ def test_with_the_dashboard_off_nothing_of_it_exists():
 
 def test_a_shared_proxy_swaps_its_token_for_its_key_and_can_keep_its_records_in_memory(provider):
     env = {"ANTHROPIC_API_KEY": "the-server-key", "PROXY_TOKEN": "the-token"}
-    with Product("--server-keys", "--dashboard", "--dashboard-db=:memory:", upstream=provider.url, env=env) as product:
+    flags = "--server-keys", "--dashboard", "--dashboard-db=:memory:"
+    with Product(*flags, upstream=provider.url, env=env, first_start=True) as product:
         assert [ask(product, key).status_code for key in ("wrong", "the-token")] == [401, 200]
         assert [request.headers["x-api-key"] for request in provider.requests] == ["the-server-key"]
         product.wait_for("/api/stats", lambda stats: stats["output_tokens"])

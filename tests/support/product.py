@@ -5,7 +5,9 @@ with Product("--dashboard", upstream=provider.url, env={"CG_LOG_LEVEL": "debug"}
     product.wait_for("/api/stats", lambda stats: stats["requests"] == 1)
 """
 
+import atexit
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -40,17 +43,35 @@ def wait_until(check, *, timeout=PATIENCE):
     return result
 
 
-class Product:
-    """Takes the flags of `context-guru-proxy` under either server; the dashboard is off unless they ask for it."""
+@cache
+def _migrated_databases():
+    atexit.register((product := Product()).close)
+    # Any command that may touch a database migrates them all first.
+    product.run("context-guru", "shell", "--command", "pass").check_returncode()
+    return list(product.data_dir.glob("*.db"))
 
-    def __init__(self, *flags, upstream=NO_UPSTREAM, env=None, server="uvicorn"):
+
+def copy_empty_databases(data_dir):
+    """Spares a start its migrations."""
+    data_dir.mkdir(0o700)
+    for database in _migrated_databases():
+        shutil.copy(database, data_dir)
+
+
+class Product:
+    """Takes the flags of `context-guru-proxy` under either server; the dashboard is off unless they ask for it.
+
+    It starts on empty, migrated databases, unless `first_start` is set or the test has made the data directory.
+    """
+
+    def __init__(self, *flags, upstream=NO_UPSTREAM, env=None, server="uvicorn", first_start=False):
         self._scratch = tempfile.TemporaryDirectory(prefix="context-guru-", ignore_cleanup_errors=True)
         self.home = Path(self._scratch.name)
         self.data_dir = self.home / "data"
         self.flags, self.server, self.port = flags, server, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
-        self.process = None
+        self.process, self.first_start = None, first_start
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(self.home),
@@ -71,6 +92,8 @@ class Product:
         self.close()
 
     def start(self):
+        if not (self.first_start or self.data_dir.exists()):
+            copy_empty_databases(self.data_dir)
         flags = [str(flag) for flag in self.flags]
         command, env = [BIN / "context-guru-proxy", *flags], self.env
         if self.server == "daphne":

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.product import NO_UPSTREAM
+from tests.support.product import NO_UPSTREAM, copy_empty_databases
 from tests.support.provider import FakeProvider
 from tests.support.user import User
 
@@ -15,6 +15,7 @@ def gateway():
 def shared_data(tmp_path_factory):
     """Users with this data directory share one proxy, which spares a start for each test."""
     owner = User(tmp_path_factory.mktemp("owner"))
+    copy_empty_databases(owner.data_dir)
     yield owner.data_dir
     owner.kill_proxies()
 
@@ -30,6 +31,7 @@ def newcomer(tmp_path, gateway):
     """Has no proxy yet."""
     gateway.reset()
     user = User(tmp_path, upstream=gateway.url)
+    copy_empty_databases(user.data_dir)
     yield user
     user.kill_proxies()
 
