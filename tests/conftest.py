@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,8 @@ from tests.support.servers import PostgreSQL
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+# Collecting the tests makes little garbage, and looking for it among so many modules is slow.
+gc.disable()
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +37,9 @@ def postgresql():
 def pytest_collection_modifyitems(items):
     """The longest test starts first, so that the other workers do not wait for it at the end."""
     items.sort(key=lambda item: item.path.name != "test_postgresql.py")
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -155,8 +156,8 @@ def test_every_kept_figure_equals_the_rows_in_any_range():
         kept, counted = TotalsSource(selection).total(KEPT), KEPT.total(selection)
 
         assert {name: kept.get(name, 0) for name in KEPT.names} == approx({n: counted.get(n, 0) for n in KEPT.names})
-        for name in ("sessions", "first_ts", "last_ts", "accounting", "cache_miss", "uncompressed"):
-            assert getattr(stats(selection), name) == getattr(stats(by_rows), name), name
+        others = attrgetter("sessions", "first_ts", "last_ts", "accounting", "cache_miss", "uncompressed")
+        assert others(stats(selection)) == others(stats(by_rows))
         for one, other in zip(components(selection).components, components(by_rows).components, strict=True):
             assert one.gates == other.gates
             assert one.model_dump(exclude={"gates"}) == approx(other.model_dump(exclude={"gates"}))

@@ -78,6 +78,7 @@ def test_only_a_fetch_asks_the_remote_and_it_stores_nothing(cold):
     assert kept() == ["hot", "plain"]
 
 
+@pytest.mark.sqlite_is_enough
 def test_an_outage_is_never_taken_for_a_session_that_was_not_archived(cold):
     session("old", 40)
     cold.enforce()
@@ -105,6 +106,7 @@ def test_an_outage_is_never_taken_for_a_session_that_was_not_archived(cold):
     ["exit 1", '[ "$1" = rcat ] && exit 0', """[ "$1" = lsjson ] && echo '{"Size": 7}' && exit 0"""],
     ids=["down", "stores nothing", "stores too little"],
 )
+@pytest.mark.sqlite_is_enough
 def test_nothing_is_deleted_until_its_upload_is_verified(cold, fault):
     session("old", 41, 40), session("idle", 2)
     cold.configure(dashboard_max_rows_per_tenant=1)
@@ -136,6 +138,7 @@ def test_a_session_that_goes_on_keeps_what_was_archived_of_it(cold):
     }
 
 
+@pytest.mark.sqlite_is_enough
 def test_any_session_id_stays_inside_its_tenants_directory(cold):
     names = ["../../up", "..", "-v *", "é" * 150]
     for name in names:
@@ -205,6 +208,7 @@ def test_a_purge_keeps_the_index_until_the_objects_are_gone(cold):
 
 
 @pytest.mark.parametrize("left_behind", ["", ".", "archive/a"], ids=["nothing", "a mount point", "another store"])
+@pytest.mark.sqlite_is_enough
 def test_nothing_is_deleted_while_the_store_is_unmounted(cold, left_behind):
     session("gone", 40, tenant_id="a"), session("uploaded", 2, tenant_id="a")
     cold.enforce()
@@ -225,6 +229,7 @@ def test_nothing_is_deleted_while_the_store_is_unmounted(cold, left_behind):
     assert (kept(), len(cold.objects)) == ([], 3)
 
 
+@pytest.mark.sqlite_is_enough
 def test_a_store_that_is_unmounted_during_its_first_upload_gets_nothing_deleted(cold):
     cold.enforce()
     session("old", 40)
@@ -251,6 +256,7 @@ def test_a_store_with_no_marker_is_known_by_its_objects_and_made_private(cold):
     assert not [path for path in cold.remote.rglob("*") if path.stat().st_mode & 0o077]
 
 
+@pytest.mark.sqlite_is_enough
 def test_a_lost_store_is_replaced_by_creating_the_file_that_the_log_names(cold, caplog):
     session("first", 41)
     cold.enforce()
