@@ -10,7 +10,7 @@ _dashboard: list[URLPattern | URLResolver] = [
 ]
 
 if settings.HOSTED.upstreams:
-    _dashboard.insert(0, path("", include("tenants.urls")))
+    _dashboard[:0] = [path("", include(each)) for each in ("tenants.urls", "tenants.budgets.pages")]
     if settings.DASHBOARD.dashboard:
         handler400 = "tenants.pages.dead_ends.bad_request"
         handler403 = "tenants.pages.dead_ends.forbidden"

@@ -45,6 +45,8 @@ TABS = (
         in_force=("compaction", "window", "cache", "tools")),
     Tab("strategies", "admin", "Cache strategies", "Which accounts have their cache kept warm.", "manager", False),
     Tab("tenants", "admin", "Tenants", "Every account, and what it spends.", "manager", False, "/dashboard/tenants/"),
+    Tab("budgets", "admin", "Budgets", "What each team or account may spend in a month.", "manager", False,
+        "/dashboard/budgets/"),
     Tab("setup", "admin", "Setup", "Point your agent at this service.", "account", False, "/dashboard/setup/"),
     Tab("settings", "admin", "Settings", "Your account, tokens and choices.", "account", False, "/dashboard/settings/"),
     Tab("archive", "admin", "Archive", "Sessions in cold storage.", filtered=False, url="/dashboard/archive/"),

@@ -31,6 +31,8 @@ class Caller:
     """The share of new sessions that go through untouched, as a control."""
     is_locked: bool = False
     """A request may neither bypass the configuration nor name steps of its own."""
+    over_budget: str = ""
+    """Why nothing that costs money may go upstream, if so."""
     capture_content: bool = False
     may_use_cheap_model: bool = True
     idle_gaps: IdleGaps = NO_GAPS

@@ -21,3 +21,11 @@ class Refused(GuruError):
         """Whose request it was, once a hosted service knows."""
         self.details: dict[str, object] = {}
         """More members for the error's body."""
+
+
+class OverBudget(Refused):
+    """`kind` is the error's type in the reply."""
+
+    def __init__(self, status: int, kind: str, message: str) -> None:
+        super().__init__(status, "budget_exceeded", message)
+        self.kind = kind

@@ -94,7 +94,25 @@ def _read() -> Reading:
     # No series carries an email address, even one that its owner gave as a name.
     labels = {each.pk: "" if "@" in each.label else each.label for each in tenants}
     accounts = [(each, months.get(each.pk, Month())) for each in tenants]
-    return Reading([*families, *_tenants(accounts, labels, archived)], labels)
+    return Reading([*families, *_tenants(accounts, labels, archived), *_budgets(labels)], labels)
+
+
+def _budgets(labels: Mapping[str, str]) -> Iterator[Metric]:
+    from tenants.budgets.standings import all_budgets, standings
+
+    def holder(budget: Any) -> tuple[str, str, str]:
+        if budget.team:
+            return "team", str(budget.team_id), "" if "@" in budget.team.name else budget.team.name
+        return "account", budget.account_id, labels.get(budget.account_id, "")
+
+    found = standings(all_budgets())
+    for name, description, figure in (
+        ("limit_usd", "The budget for each month.", "budget.limit_usd"),
+        ("spent_usd", "What is spent of it, month to date.", "spent_usd"),
+        ("hard", "1 if requests are refused once it is used up.", "budget.hard"),
+    ):
+        samples = [(holder(each.budget), attrgetter(figure)(each)) for each in found]
+        yield family(f"budget_{name}", description, ("kind", "id", "label"), samples, gauge=True)
 
 
 def _gauge(name: str, description: str, figure: float) -> Metric:

@@ -101,6 +101,8 @@ def _admitting(hosting: "Hosting | None", clock: Clock) -> Admit:
         async with identify(head) as (account, upstream):
             tools = toolfilter.mirror.lists.get(account.tenant, ())
             caller = resolve(server_choices(), account, upstream=upstream, listed_tools=tools, now=time.time())
+            if hosting and (why := hosting.budgets.why_stopped(account.tenant)):
+                caller = replace(caller, over_budget=why)
             learns = settings.DASHBOARD.dashboard and caller.config.cache.policy == "adaptive"
             yield replace(caller, idle_gaps=pauses.of(account.tenant)) if learns else caller
 

@@ -9,6 +9,7 @@ from tenants.options import MailOptions
 
 APPS = [
     "tenants",
+    "tenants.budgets",
     "tenants.locks",
     "tenants.once",
     "tenants.strategies",
@@ -22,6 +23,7 @@ ROUTERS = [
     "tenants.api.me.router",
     "tenants.api.managers.router",
     "tenants.api.feedback.router",
+    "tenants.budgets.api.router",
     "tenants.locks.api.router",
     "tenants.strategies.api.router",
     "tenants.strategies.campaigns_api.router",

@@ -31,6 +31,8 @@ class Relay(ExchangeLoop):
         if ".." in path.split("/"):
             raise Refused(400, "invalid_request_error", "The path may not hold `..`.")
         async with self.engine.admit(self.request_head()) as caller:
+            if caller.over_budget and self._may_be_billed(path):
+                await self._refuse_to_spend(caller.over_budget)
             self._aim_at(caller.upstream)
             if response_id := self.route.fetched_id(path):
                 work = fetch(self, caller.tenant, response_id)
@@ -46,6 +48,16 @@ class Relay(ExchangeLoop):
                 else:
                     work = self.pass_through(self.forwarded, body)
             await self.until_client_leaves(work)
+
+    def _may_be_billed(self, path: str) -> bool:
+        """A POST that we do not know, such as a batch, is taken to be."""
+        return self.scope["method"] == "POST" and self.endpoint.kind != "count" and not self.route.fetched_id(path)
+
+    async def _refuse_to_spend(self, why: str) -> None:
+        # An answer in mid-upload can reach the client as a broken connection, which it would retry.
+        async for _ in self.body_chunks():
+            pass
+        raise self.route.over_budget(why)
 
     def _aim_at(self, upstream: Upstream) -> None:
         # The path as it came: an ARN's %2F is no slash.

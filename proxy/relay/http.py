@@ -10,7 +10,7 @@ from channels.generic.http import AsyncHttpConsumer
 
 from proxy.caller import RequestHead
 from proxy.dialects.spans import dumps
-from proxy.errors import Refused
+from proxy.errors import OverBudget, Refused
 from proxy.relay.bodies import TooLarge
 from proxy.relay.engine import Engine
 from proxy.routes.base import Route
@@ -109,5 +109,8 @@ class ProxyConsumer(AsyncHttpConsumer):
         wait = (
             {} if refusal.retry_after is None else {"retry_after": str(refusal.retry_after), "x_should_retry": "true"}
         )
-        error = self.route.error(refusal.status, refusal.reason, str(refusal), **more)
+        kind = refusal.reason
+        if isinstance(refusal, OverBudget):
+            kind, wait = refusal.kind, {"x_should_retry": "false"}
+        error = self.route.error(refusal.status, kind, str(refusal), **more)
         await self.respond(refusal.status, dumps(error), **wait)

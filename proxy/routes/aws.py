@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 
 _AWS_HOST = re.compile(rf"(?:^|\.)bedrock[a-z-]*\.({REGION})\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)$")
 _CATALOGUE = ("/inference-profiles", "/foundation-models")
-_EXCEPTIONS = {401: "AccessDenied", 403: "AccessDenied", 429: "Throttling", 503: "ServiceUnavailable"}
+_EXCEPTIONS = {
+    401: "AccessDenied",
+    402: "ServiceQuotaExceeded",
+    403: "AccessDenied",
+    429: "Throttling",
+    503: "ServiceUnavailable",
+}
 
 
 class _Aws(Route):

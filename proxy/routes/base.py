@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from proxy.dialects.base import Dialect
 from proxy.dialects.spans import Json, Unparsable, loads
-from proxy.errors import Refused
+from proxy.errors import OverBudget, Refused
 
 if TYPE_CHECKING:
     # Every command reads the routes, and httpx is slow to import.
@@ -72,6 +72,15 @@ class Route:
     def no_upstream(self) -> Refused:
         message = f"context-guru: /{self.name} leads nowhere. Start the proxy with --{self.name}-upstream."
         return Refused(400, "no_upstream", f"{message} {self.upstream_help}")
+
+    def over_budget(self, why: str) -> OverBudget:
+        """In a form that the provider's agents take as final, and not as a bad login.
+
+        Claude Code answers a 400 by dropping one feature after another and asking again. Codex retries a 402.
+        """
+        if self.dialect.provider == "anthropic":
+            return OverBudget(402, "billing_error", why)
+        return OverBudget(400, "budget_exceeded", why)
 
     def understands(self, body: bytes) -> bool:
         """False for a body in a form that none of the dialects has, which then passes through."""

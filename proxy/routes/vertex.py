@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _MODELS = r"/v1(?:beta1)?/projects/[^/]+/locations/[^/]+/publishers/anthropic/models"
 _LOCATION = re.compile(r"/projects/[^/]+/locations/([^/]+)")
-_STATUSES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 429: "RESOURCE_EXHAUSTED"}
+_STATUSES = {401: "UNAUTHENTICATED", 402: "FAILED_PRECONDITION", 403: "PERMISSION_DENIED", 429: "RESOURCE_EXHAUSTED"}
 
 
 class Vertex(Route):

@@ -8,6 +8,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.pages import render_tab
+from tenants.budgets.wording import Banner, banners
 from tenants.pages.actions import signed_in
 
 
@@ -24,6 +25,10 @@ def manager_required(view: Callable[..., HttpResponse]) -> Callable[..., HttpRes
     return guarded
 
 
-def hosted_shell(request: HttpRequest) -> dict[str, str]:
-    """A context processor, through which the dashboard's own pages get the account menu."""
-    return {"shell": "tenants/shell.html"}
+def hosted_shell(request: HttpRequest) -> dict[str, object]:
+    """A context processor, through which the dashboard's own pages get the account menu and banners."""
+
+    def budget_banners() -> list[Banner]:
+        return banners(signed_in(request)) if request.user.is_authenticated else []
+
+    return {"shell": "tenants/shell.html", "budget_banners": budget_banners}

@@ -15,7 +15,7 @@ from tenants.locks.forms import AccountLocks, ServiceLocks
 from tenants.locks.models import Lock
 from tenants.models import MonthlySpend, Role, Tenant, Token
 from tenants.pages import configuring
-from tenants.pages.actions import Action, serve
+from tenants.pages.actions import Action, serve, signed_in
 from tenants.pages.dead_ends import dead_end
 from tenants.pages.settings import AccountFields, Profile, RevokeToken, UnbindKeys, about
 from tenants.services import purge, signin, spend, tokens
@@ -98,5 +98,5 @@ def account(request: HttpRequest, id: str) -> HttpResponse:
         "reset": SendReset,
         "remove": Remove,
     }
-    context = about(target) | {"purged": purge.PURGED, "deleted": purge.DELETED}
+    context = about(target, signed_in(request)) | {"purged": purge.PURGED, "deleted": purge.DELETED}
     return serve(request, "tenants", "tenants/account.html", actions, context, target)

@@ -10,6 +10,8 @@ from django.utils import timezone
 from proxy.presets import PRESETS
 from tenants.adapt import HostedStore
 from tenants.api.documents import tenant_document
+from tenants.budgets.api import budget_document
+from tenants.budgets.standings import budgets_of, standings
 from tenants.locks.in_force import holding, reasons
 from tenants.locks.models import Setting
 from tenants.models import AuditEntry, Service, Tenant
@@ -136,12 +138,13 @@ class EndSession(Action):
         signin.end_session(self.actor, self.cleaned_data["session"])
 
 
-def about(account: Tenant) -> dict[str, Any]:
+def about(account: Tenant, viewer: Tenant) -> dict[str, Any]:
     """What the templates say of any account."""
     document = tenant_document(account)
     return {
         "account": document,
         "config": config_of(account, Service.current().default_config),
+        "budgets": [budget_document(viewer, each) for each in standings(budgets_of(account))],
         "locks": holding(account).values(),
         "preset": PRESETS.get(document.preset),
         "tokens": account.tokens.filter(revoked_at=None),
@@ -172,6 +175,6 @@ def own_settings(request: HttpRequest) -> HttpResponse:
         "password": ChangePassword,
         "end_session": EndSession,
     }
-    context = about(owner) | {"sessions": [(each, signin.is_current(request, each)) for each in sessions]}
+    context = about(owner, owner) | {"sessions": [(each, signin.is_current(request, each)) for each in sessions]}
     context["changeable"] = _changeable(owner)
     return serve(request, "settings", "tenants/settings.html", actions, context)

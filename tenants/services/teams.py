@@ -29,7 +29,7 @@ def _valid(name: str) -> str:
     return name
 
 
-def _named(name: str) -> Team | None:
+def named(name: str) -> Team | None:
     # SQLite ignores the case of ASCII letters alone.
     return next((team for team in Team.objects.all() if team.name.casefold() == name.casefold()), None)
 
@@ -37,7 +37,7 @@ def _named(name: str) -> Team | None:
 def create(actor: Tenant | None, name: str) -> Team:
     name = _valid(name)
     with audit.changing():
-        if _named(name):
+        if named(name):
             raise Refused(400, "bad_input", "team: another team has this name")
         audit.record(actor, None, "team", after=name)
         return Team.objects.create(name=name)
@@ -46,7 +46,7 @@ def create(actor: Tenant | None, name: str) -> Team:
 def get_or_create(actor: Tenant | None, name: str) -> Team:
     """Names that differ only in case or spacing are one team's."""
     with audit.changing():
-        return _named(_valid(name)) or create(actor, name)
+        return named(_valid(name)) or create(actor, name)
 
 
 def move(actor: Tenant | None, account: Tenant, team: Team | None) -> None:
@@ -70,7 +70,7 @@ def rename(actor: Tenant | None, team: Team, name: str) -> None:
         before = Team.objects.get(pk=team.pk).name
         if name == before:
             return
-        if _named(name) not in (None, team):
+        if named(name) not in (None, team):
             raise Refused(400, "bad_input", "team: another team has this name")
         if Membership.objects.filter(team_name=name).exists():
             raise Refused(400, "bad_input", "team: past months are reported under this name, for a deleted team")

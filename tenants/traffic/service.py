@@ -13,6 +13,7 @@ from django.dispatch import Signal
 from dashboard.signals import batch_written
 from dashboard.toolfilter.store import edited
 from proxy.relay.engine import Engine
+from tenants.budgets.watch import BudgetWatch
 from tenants.limits import counters
 from tenants.services.audit import record_tool_filter
 from tenants.signals import account_changed, audited
@@ -30,6 +31,7 @@ CHORES_EVERY_S = 2
 @dataclass(frozen=True)
 class Hosting:
     admit: HostedAdmit
+    budgets: BudgetWatch
 
     def serving(self, engine: Engine) -> AbstractContextManager[None]:
         """Has the request path drop what it holds in memory for an account that no longer wants it held."""
@@ -47,14 +49,24 @@ def hosting() -> Iterator[Hosting]:
     options, totals = settings.HOSTED, SpendCounter()
     allowance = Allowance(counters, rpm=options.tenant_rpm, concurrent=options.tenant_concurrent)
     with ExitStack() as stack:
-        directory = stack.enter_context(closing(Directory(allowance.has_headroom)))
+        budgets = stack.enter_context(closing(BudgetWatch()))
+        # Before the first request, so that a restart lets nothing through.
+        budgets.refresh()
+
+        def may_ping(tenant: str) -> bool:
+            return not budgets.why_stopped(tenant) and allowance.has_headroom(tenant)
+
+        directory = stack.enter_context(closing(Directory(may_ping)))
+        stack.enter_context(_connected(audited, budgets.refresh))
         stack.enter_context(_connected(audited, directory.catch_up))
         stack.enter_context(_connected(batch_written, totals.add))
         stack.enter_context(_connected(edited, record_tool_filter))
         # Each on its own thread: a database that hangs must not let the slots lapse.
         stack.enter_context(_repeating("accounts-chores", directory.catch_up, directory.tidy, totals.catch_up))
         stack.enter_context(_repeating("limits-chores", allowance.renew))
-        yield Hosting(HostedAdmit(directory, allowance))
+        stack.enter_context(_repeating("budgets-chores", budgets.refresh))
+        stack.enter_context(_repeating("budgets-mail", budgets.send_mail))
+        yield Hosting(HostedAdmit(directory, allowance), budgets)
 
 
 @contextmanager
