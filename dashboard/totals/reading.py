@@ -41,7 +41,7 @@ class TotalsSource:
         if selection.tenant is not None:
             self._names["tenant_id"] = selection.tenant
         exact = not selection.condition and all(type(each) is Dimension for each in dimensions)
-        needed = [*self._names, *filter(None, [by, selection.team and "tenant_id"])]
+        needed = [*self._names, *filter(None, [by, "tenant_id" if selection.team else None])]
         self._level = level_for(needed) if exact and longest is not None else None
         self.is_kept = self._level is not None
         """Whether the totals answer."""

@@ -13,7 +13,7 @@ from dashboard.pages import render_tab
 from tenants.api.documents import tenant_document, tenant_documents
 from tenants.locks.forms import AccountLocks, ServiceLocks
 from tenants.locks.models import Lock
-from tenants.models import MonthlySpend, Role, Tenant, Token
+from tenants.models import MonthlySpend, Role, Team, Tenant, Token
 from tenants.pages import configuring
 from tenants.pages.actions import Action, serve, signed_in
 from tenants.pages.dead_ends import dead_end
@@ -24,10 +24,20 @@ _PER_PAGE = 50
 
 
 class Standing(AccountFields):
-    role = forms.ChoiceField(choices=Role.choices, help_text="A manager reads and changes every account.")
+    team = forms.ChoiceField(
+        required=False, help_text="This month's figures move with it. A first team takes them all."
+    )
+    role = forms.ChoiceField(
+        choices=Role.choices, help_text="A lead reads the team's figures. A manager reads and changes every account."
+    )
     max_rows = forms.IntegerField(label="Row quota", min_value=0, help_text="Requests kept. 0 is the server's quota.")
     disabled = forms.BooleanField(required=False, help_text="Signs the owner out, and refuses their traffic.")
     disabled_reason = forms.CharField(label="Reason", required=False, help_text="The owner is told this.")
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.fields["team"].choices = [("", "No team"), *Team.objects.values_list("name", "name")]  # type: ignore[attr-defined]
+        self.initial["team"] = self.account.team_name
 
 
 class Reissue(Action):
@@ -60,13 +70,15 @@ class Remove(Action):
 def roster(request: HttpRequest) -> HttpResponse:
     sought = request.GET.get("q", "").replace("\0", "").strip()
     holders = Token.objects.filter(prefix=tokens.as_prefixes(sought)).values("tenant")
-    found = Tenant.objects.filter(
-        Q(email__icontains=sought) | Q(label__icontains=sought) | Q(pk=sought) | Q(pk__in=holders)
-    )
+    named = Q(email__icontains=sought) | Q(label__icontains=sought) | Q(team__name__icontains=sought)
+    found = Tenant.objects.filter(named | Q(pk=sought) | Q(pk__in=holders))
+    if team := request.GET.get("team", "").replace("\0", ""):
+        found = found.filter(team__name=team)
     by_spend = sorted(tenant_documents(found), key=lambda account: -account.spent_usd)
     totals = MonthlySpend.objects.filter(month=spend.this_month())
     context = {
         "sought": sought,
+        "team": team,
         "locks": Lock.objects.filter(account=None),
         "page": Paginator(by_spend, _PER_PAGE).get_page(request.GET.get("page")),
         "count": Tenant.objects.count(),
