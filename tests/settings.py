@@ -23,6 +23,8 @@ from contextguru.settings import hosted  # noqa: E402
 # The accounts' tables, for tests of their services. Routes and pages stay those of a local proxy.
 INSTALLED_APPS = [*INSTALLED_APPS, *hosted.APPS]  # noqa: F405
 AUTH_USER_MODEL = "tenants.Tenant"
+# Otherwise each of Django's test clients begins by listing every static file.
+WHITENOISE_AUTOREFRESH = True
 
 for _alias, _database in DATABASES.items():  # noqa: F405
     if "sqlite" in _database["ENGINE"]:
