@@ -20,6 +20,7 @@ from tenants.pages.actions import Action, EditAction, new_password_field, passwo
 from tenants.pages.setup import NewTokenForm
 from tenants.services import accounts, signin, tokens
 from tenants.services.fields import checked
+from tenants.signon import notes
 from tenants.traffic.tenancy import caller_of, config_of
 from tenants.upstreams import CLOUDS, PROVIDERS
 
@@ -51,6 +52,7 @@ class AccountFields(EditAction):
     """Each field is the account's own of that name."""
 
     def prepare(self) -> None:
+        notes.mark_fields(self, self.account)
         self.initial = {name: getattr(self.account, name) for name in self.fields if name != "opened_with"}
 
     def act(self) -> None:
@@ -143,6 +145,8 @@ def about(account: Tenant, viewer: Tenant) -> dict[str, Any]:
     document = tenant_document(account)
     return {
         "account": document,
+        "signs_on_with": account.signs_on and server.SIGN_ON.oidc_name,
+        "set_by_groups": notes.set_by_groups(account),
         "config": config_of(account, Service.current().default_config),
         "budgets": [budget_document(viewer, each) for each in standings(budgets_of(account))],
         "locks": holding(account).values(),
