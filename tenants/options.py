@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Sec
 
 from proxy.options import CommaList, EnvironmentOnly, Options, Secret
 
+LONGEST_TOKEN_DAYS = 3650
 _Domain = Annotated[str, AfterValidator(lambda text: text.lower().lstrip("@.")), Field(pattern=r"^[\w.-]+$")]
 _Registration = Annotated[Literal["open", "invite", "closed"], BeforeValidator(str.lower)]
 
@@ -24,6 +25,8 @@ class HostedOptions(Options):
     """Requests that one account may send in a minute; 0 is no limit."""
     tenant_concurrent: NonNegativeInt = 0
     """Requests that one account may have under way; 0 is no limit."""
+    token_max_days: Annotated[int, Field(ge=0, le=LONGEST_TOKEN_DAYS)] = 0
+    """The longest that a new token lasts; 0 is no limit. Tokens that exist keep their lifetime."""
     metrics_token: SecretStr | None = None
     """In a hosted service, opens /metrics to a caller off this machine, as a bearer token. Prefer the variable."""
     cg_register: Annotated[_Registration | None, EnvironmentOnly] = None

@@ -97,3 +97,8 @@ class Upstreams:
         """A name that has left the file leads nowhere: the tenant's key must not go to a host that they never chose."""
         named = self.by_provider[provider]
         return named.get(name or self.defaults.get(provider) or next(iter(named), ""))
+
+    def with_server_key(self, account: object) -> list[str]:
+        """The providers on which an account needs no key of its own."""
+        chosen = {provider: self.chosen(provider, getattr(account, f"up_{provider}")) for provider in PROVIDERS}
+        return [provider for provider, upstream in chosen.items() if upstream and upstream.credentials is not None]

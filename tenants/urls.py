@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.pages import render_tab
 from tenants.admin import site
-from tenants.pages import feedback, gate, roster, settings, setup
+from tenants.pages import device, feedback, fleet, gate, roster, settings, setup
 from tenants.pages.access import manager_required
 
 
@@ -26,6 +26,8 @@ urlpatterns = [
     path("dashboard/sign-out/", gate.sign_out, name="sign-out"),
     path("dashboard/", login_required(_shell)),
     path("dashboard/setup/", login_required(setup.setup), name="setup"),
+    path(f"dashboard/setup/{fleet.FILE}", manager_required(fleet.download), name="fleet-file"),
+    path("dashboard/device/", login_required(device.confirm_login), name="device"),
     path("dashboard/settings/", login_required(settings.own_settings), name="settings"),
     path("dashboard/feedback/", login_required(feedback.feedback_tab), name="feedback"),
     path("dashboard/tenants/", manager_required(roster.roster), name="tenants"),

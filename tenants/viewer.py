@@ -9,18 +9,20 @@ from django.contrib.auth import get_user
 from django.db import InterfaceError, OperationalError
 from django.db.models import Count
 from django.http import HttpRequest
+from django.utils import timezone
 from ninja.errors import HttpError
 
 from dashboard.access import ManagersStrategy, Viewer
 from dashboard.teams import Stay
 from proxy.config import Config
+from proxy.errors import Refused
 from tenants.addresses import base_url
 from tenants.api.documents import own_account
 from tenants.credentials import offered_token
 from tenants.locks.in_force import holding, reasons
-from tenants.models import Service, Tenant, digest
+from tenants.models import Service, Tenant, Token
 from tenants.registration import registration
-from tenants.services import teams
+from tenants.services import teams, tokens
 from tenants.sessions import SessionStore
 from tenants.strategies.plan import managers_strategy, running
 from tenants.traffic.tenancy import caller_of, config_of
@@ -30,6 +32,11 @@ _FIGURES = (
 )
 OPEN_TO_TOKENS = re.compile(f"GET /api/(?:{_FIGURES})|POST /api/(?:adapt/.+|me/cache/ping)")
 """What the status line and the plugin need: an account's own figures, and never its text or its credentials."""
+OPEN_TO_SCRIPTS = {
+    Token.Scope.ACCOUNTS: re.compile("(?:GET|POST) /api/accounts|PATCH /api/accounts/[^/]+"),
+    Token.Scope.REPORT: re.compile("GET /api/report"),
+}
+"""On these alone, a token with that scope acts as its manager."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +86,8 @@ class HostedViewer(Viewer):
     def account(self) -> dict[str, Any]:
         by_cookie = self.user and self.reads_content
         known = own_account(self.owner).model_dump() | {"base_url": self.base_url} if by_cookie else {}
+        if self.user:
+            known["server_keys"] = settings.UPSTREAMS.with_server_key(self.user)
         if self.leads:
             accounts = Tenant.objects.filter(memberships__team_name=self.leads).distinct()
             known["leads"] = {"name": self.leads, "accounts": list(accounts.values("id", "label", "email"))}
@@ -94,7 +103,7 @@ class AccountRequest(HttpRequest):
 def hosted_viewer(request: HttpRequest) -> HostedViewer:
     try:
         return _viewer(request)
-    except (HttpError, OperationalError, InterfaceError):
+    except (HttpError, Refused, OperationalError, InterfaceError):
         # That route answers everyone, and it is where the page learns what is degraded.
         if request.path != "/api/whoami":
             raise
@@ -102,8 +111,12 @@ def hosted_viewer(request: HttpRequest) -> HostedViewer:
 
 
 def _viewer(request: HttpRequest) -> HostedViewer:
-    if OPEN_TO_TOKENS.fullmatch(f"{request.method} {request.path}") and (token := offered_token(request.headers)):
-        return _bearer_of(token)
+    route, secret = f"{request.method} {request.path}", offered_token(request.headers)
+    scope = next((scope for scope, routes in OPEN_TO_SCRIPTS.items() if routes.fullmatch(route)), None)
+    if secret and scope:
+        return _script(tokens.accepted(secret), scope)
+    if secret and OPEN_TO_TOKENS.fullmatch(route):
+        return _agent(tokens.accepted(secret))
     if not isinstance(user := _signed_in(request), Tenant):
         return HostedViewer(tenant="")
     return viewer_of(user, base_url(request))
@@ -122,11 +135,19 @@ def viewer_of(user: Tenant, base_url: str = "") -> HostedViewer:
     )
 
 
-def _bearer_of(token: str) -> HostedViewer:
-    owner = Tenant.objects.filter(tokens__digest=digest(token), tokens__revoked_at=None).first()
-    if owner is None:
-        raise HttpError(401, "this token is unknown or was revoked")
-    if owner.disabled:
+def _script(token: Token, scope: str) -> HostedViewer:
+    if scope not in token.scopes:
+        raise HttpError(403, f"this needs a manager's token for a script, with the scope {scope}")
+    Token.objects.filter(pk=token.pk).update(last_used_at=timezone.now())
+    manager = token.tenant
+    manager.acting_through = f"{token.label} ({token.prefix})".strip()
+    return HostedViewer(tenant=manager.pk, user=manager, manager=True, reads_all_tenants=True)
+
+
+def _agent(token: Token) -> HostedViewer:
+    if token.scopes:
+        raise HttpError(403, f"this token is for a script, and opens only: {', '.join(token.scopes)}")
+    if (owner := token.tenant).disabled:
         raise HttpError(403, f"this account is disabled: {owner.disabled_reason}".removesuffix(": "))
     return HostedViewer(tenant=owner.pk, user=owner)
 

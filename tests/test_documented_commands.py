@@ -36,6 +36,8 @@ EXAMPLES = {
 }
 """What stands in for the manual's placeholders, its places outside the home, and its number of workers."""
 NOT_COMMANDS = {"context-guru NAME", "context-guru <subcommand>", "context-guru is off"}
+NEED_A_PERSON = {"login"}
+"""To confirm in a browser. tests/tenants/test_login.py plays one."""
 NEED_A_PROXY = {"status", "doctor", "insights", "adapt", "ping", "dashboard"}
 SERVERS = {"context-guru-proxy", "serve", "runserver", "demo"}
 
@@ -144,7 +146,11 @@ def serve(user, words, env):
     assert "Traceback" not in log.read_text()
 
 
-@pytest.mark.parametrize("command", documented(), ids=lambda each: " ".join([*each.variables, *each.words]))
+@pytest.mark.parametrize(
+    "command",
+    [each for each in documented() if each.name not in NEED_A_PERSON],
+    ids=lambda each: " ".join([*each.variables, *each.words]),
+)
 def test_a_documented_command_works_in_an_empty_home(command, user_for, request):
     name, env = command.name, dict(command.variables)
     user = user_for("run" if name in NEED_A_PROXY else (name, "UPSTREAMS" in env))

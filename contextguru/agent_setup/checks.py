@@ -12,17 +12,18 @@ from urllib.parse import quote
 
 from contextguru.agent_setup.agents.codex import CodexSetup
 from contextguru.agent_setup.aws import aws_digest
-from contextguru.agent_setup.claude_settings import SHELL, TOOL_SEARCH, Layers, settings_files
+from contextguru.agent_setup.claude_settings import HEADERS, SHELL, TOOL_SEARCH, Layers, settings_files
 from contextguru.agent_setup.client import ProxyClient, ProxyRefused
 from contextguru.agent_setup.clouds import ANTHROPIC, Destination, destinations
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import Installation, installations
-from contextguru.agent_setup.locate import leads_to
+from contextguru.agent_setup.locate import fleet_url, leads_to
 from contextguru.agent_setup.network import NO_PROXY, company_proxy, exempt_hosts, is_intercepted, loopback_host
 from contextguru.agent_setup.printing import plural, usd
 from contextguru.agent_setup.regions import region_fault, vertex_region
 from contextguru.agent_setup.registry import Registry
 from contextguru.agent_setup.service import service_for
+from contextguru.agent_setup.stored_login import Login
 from contextguru.json_files import Json
 from contextguru.remembered import remembered
 from proxy.errors import GuruError
@@ -71,7 +72,7 @@ class Examination:
             self._failure = error
 
     def findings(self, *, ask_upstreams: bool) -> list[Finding]:
-        found = [self._proxy(), *self._settings(), *self._routing(), *self._company_proxy()]
+        found = [self._proxy(), *self._settings(), *self._routing(), *self._company_proxy(), *self._expiry()]
         if self.in_force:
             found += [*self._options(), *(self._upstreams() if ask_upstreams else ()), *self._prices(), self._saving()]
         return found
@@ -83,10 +84,30 @@ class Examination:
             return Finding("proxy", "problem", "No proxy is running.", _START)
         fix = f"Check the address, or start a proxy: {_START}"
         if isinstance(self._failure, ProxyRefused):
-            fix = "Make a token on the dashboard's Setup tab, and export it as CONTEXT_GURU_TOKEN"
-        elif own := next((each for each in self._installed if each.url == self.client.url and each.hook), None):
+            fix = f"`context-guru login {self.client.url}`" if self._failure.status == 401 else "Ask whoever runs it"
+            return Finding("proxy", "problem", f"{str(self._failure).rstrip('.')}.", fix)
+        if self.client.url in (Login().url, fleet_url()):
+            fix = "Check your network, or ask whoever runs that service"
+        elif own := next((each for each in self._installed if each.url == self.client.url and each.variables), None):
             fix = f"The next prompt starts it, as does `context-guru dashboard`; {_again(own, 'uninstall')} leaves"
         return Finding("proxy", "problem", f"The proxy is off: {self._failure}.", fix)
+
+    def _expiry(self) -> Iterator[Finding]:
+        login = Login()
+        if self.client and self.client.token == login.token and 0 < login.expires_at - time.time() * 1000 < WEEK_MS:
+            when = time.strftime("%Y-%m-%d at %H:%M", time.localtime(login.expires_at / 1000))
+            yield Finding("token", "warning", f"Your token expires on {when}.", "`context-guru login`")
+
+    def _token(self) -> Iterator[Finding]:
+        """The one that this command has may not be the one that Claude Code sends."""
+        login, sent = Login(), self._layers.variable(HEADERS)
+        if not (self.client and self.client.url == login.url and self.client.token == login.token):
+            return
+        if not any(login.token in value for value in self._layers.environ().values()):
+            why = f": {HEADERS} in {sent.source} lacks it" if sent.source else ""
+            fix = "`context-guru install`" if sent.source not in ("", SHELL) else "`context-guru install --global`"
+            fix = "Have your administrator take that out" if self._layers.is_managed(HEADERS) else fix
+            yield Finding("token", "problem", f"Claude Code does not send your token here{why}.", fix)
 
     def _settings(self) -> Iterator[Finding]:
         for fault in self._layers.faults:
@@ -119,6 +140,7 @@ class Examination:
             source = "`context-guru run`" if under_run else setting.source
             yield Finding("routing", "ok", f"{agent} is routed here by {source}.")
             yield from self._aws()
+            yield from self._token()
             if destination is ANTHROPIC and not self._layers.variable(TOOL_SEARCH).value:
                 message = "Behind a custom base URL, Claude Code may send every tool's schema with every request."
                 yield Finding("tool_search", "warning", message, f"Set {TOOL_SEARCH}=true, if your upstream allows it")

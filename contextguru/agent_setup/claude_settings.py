@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextguru.agent_setup import aws, clouds
+from contextguru.agent_setup.client import TOKEN_HEADER
 from contextguru.agent_setup.network import NO_PROXY, is_intercepted
 from contextguru.json_files import Json, parse_object, read_bytes
 from proxy.cachemodel.compaction import WINDOW_HEADER
@@ -154,11 +155,27 @@ class Layers:
             )
         return ""
 
-    def managed_address(self) -> str:
-        """Says which managed file keeps Claude Code from any proxy, if one does."""
-        changed = clouds.pointed_at("", self.environ())
-        name = next((name for name in changed if self.is_managed(name)), "")
-        return f"{self.variable(name).source} sets {name}" if name else ""
+    def managed_address(self, url: str) -> str:
+        """Says which managed file keeps Claude Code from the proxy at `url`, if one does."""
+        wanted = clouds.pointed_at(url, self.environ())
+        beaten = (name for name in wanted if self.is_managed(name) and self.variable(name).value != wanted[name])
+        return next((f"{self.variable(name).source} sets {name}" for name in beaten), "")
+
+    def refuse_managed_headers(self) -> None:
+        """For a proxy that needs a token."""
+        if self.is_managed(HEADERS) and f"{TOKEN_HEADER}:" not in self.variable(HEADERS).value.lower():
+            raise BadOption(
+                f"{self.variable(HEADERS).source} sets {HEADERS}, so Claude Code cannot send your token; "
+                "ask your administrator to take it out"
+            )
+
+    def without_own_key(self, server_keys: Container[str]) -> dict[str, str]:
+        """What lets Claude Code start with no credential, on the routes for which the service has its own."""
+        used = (each.route for each in clouds.clouds_in(self.environ()) if each.route in server_keys)
+        variables = {f"CLAUDE_CODE_SKIP_{route.upper()}_AUTH": "1" for route in used}
+        if "anthropic" in server_keys and self.may_use_a_subscription():
+            variables["ANTHROPIC_AUTH_TOKEN"] = "the-service-has-the-key"
+        return variables
 
     def has_our_window(self) -> bool:
         """One that we set is named in the headers too."""

@@ -4,9 +4,10 @@ import json
 import os
 import socket
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import SplitResult, urlencode, urlsplit
 
+from contextguru.agent_setup.stored_login import Login
 from contextguru.json_files import Json
 from proxy.errors import BadOption, GuruError
 
@@ -29,15 +30,21 @@ def header_lines(text: str) -> dict[str, str]:
     return {name.strip().lower(): value.strip() for name, colon, value in pairs if colon}
 
 
-def token_in(environ: Mapping[str, str]) -> str:
+def token_for(url: str, environ: Mapping[str, str]) -> str:
+    """The login's is for its own service alone, also where an agent has put it in the environment."""
     sent = header_lines(environ.get("ANTHROPIC_CUSTOM_HEADERS", "")).get(TOKEN_HEADER, "")
-    token = (environ.get("CONTEXT_GURU_TOKEN") or sent or environ.get("PROXY_TOKEN", "")).strip()
+    offered = [environ.get("CONTEXT_GURU_TOKEN", "").strip(), sent]
+    # A damaged login must not keep a hook from its local proxy.
+    with suppress(BadOption):
+        login = Login()
+        offered = [*offered, login.token] if url == login.url else [each for each in offered if each != login.token]
+    token = next(filter(None, offered), environ.get("PROXY_TOKEN", "").strip())
     if not (token.isascii() and token.isprintable()):
         raise BadOption("CONTEXT_GURU_TOKEN holds characters that no token has")
     return token
 
 
-def proxy_url(text: str) -> str:
+def proxy_url(text: str, name: str = "--url") -> str:
     """Also takes an agent's base URL or the dashboard's address."""
     try:
         parts = urlsplit(text.strip())
@@ -45,8 +52,8 @@ def proxy_url(text: str) -> str:
     except ValueError:
         usable = False
     if not usable:
-        raise BadOption("--url: write http://HOST:PORT or https://HOST, with no user or password")
-    path = parts.path.rstrip("/")
+        raise BadOption(f"{name}: write http://HOST:PORT or https://HOST, with no user or password")
+    path = f"{parts.path}/".partition("/dashboard/")[0].rstrip("/")
     for ending in (
         "/v1",
         "/anthropic",
@@ -56,16 +63,16 @@ def proxy_url(text: str) -> str:
         "/vertex",
         "/foundry",
         "/azure",
-        "/dashboard",
     ):
         path = path.removesuffix(ending)
-    return f"{parts.scheme}://{parts.netloc}{path}"
+    host = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+    return f"{parts.scheme}://{host}{path}"
 
 
 class ProxyClient:
     def __init__(self, url: str, token: str | None = None, *, timeout: float = 30) -> None:
         self.url, self.timeout = url, timeout
-        self.token = token_in(os.environ) if token is None else token
+        self.token = token_for(url, os.environ) if token is None else token
 
     def get(self, route: str, **query: object) -> Json:
         given = urlencode({name: value for name, value in query.items() if value})
@@ -96,7 +103,9 @@ class ProxyClient:
         except (ValueError, TypeError):
             raise Unreachable(f"what answers at {self.url} is not context-guru with its dashboard on") from None
         if status == 401:
-            raise ProxyRefused(401, f"{self.url} needs a valid token of your account in CONTEXT_GURU_TOKEN")
+            ways = f"run `context-guru login {self.url}`, or set CONTEXT_GURU_TOKEN"
+            why = f"refuses your token. {document.get('error', '')}" if self.token else f"needs your token: {ways}"
+            raise ProxyRefused(401, f"{self.url} {why}".rstrip(". "))
         if status >= 300:
             raise ProxyRefused(status, str(document.get("error", f"{self.url} answered {status}")))
         return document

@@ -3,13 +3,14 @@
 Its hooks, and the proxy that they keep running, are an `Installation` in hooks.json beside them.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
-from contextguru.agent_setup import toml_text
+from contextguru.agent_setup import secret_files, toml_text
 from contextguru.agent_setup.agents.codex_config import parse_config
 from contextguru.agent_setup.installation import backup_of, record_of
 from contextguru.json_files import encoded, read_bytes, read_object, replace_file
@@ -17,6 +18,16 @@ from proxy.errors import BadOption, GuruError
 
 # Codex fills the names in at each start, so the hosts that a later shell exempts stay exempt.
 _EXEMPTION = b'NO_PROXY="127.0.0.1,localhost,::1,${NO_PROXY},${no_proxy}"' + toml_text.MARK.encode()
+LOGIN_VARIABLE = "CONTEXT_GURU_LOGIN_TOKEN"
+"""Not CONTEXT_GURU_TOKEN, since .env would beat the one that `run` sets for another proxy."""
+_LOGIN_LINE = re.compile(rf"^{LOGIN_VARIABLE}=.*\n?".encode(), re.MULTILINE)
+_OUR_PROVIDER = "model_providers.context-guru"
+_FOR_OLD_SESSIONS = f"""
+# Sessions that began behind context-guru name this provider. With no address, it is OpenAI.
+[{_OUR_PROVIDER}]
+name = "OpenAI"
+requires_openai_auth = true
+"""
 
 
 @dataclass(kw_only=True)
@@ -37,7 +48,7 @@ class CodexConfigChange:
             raise BadOption(f"{record_of(config)} is damaged; delete it, and uninstall again") from None
 
     @property
-    def _dotenv(self) -> Path:
+    def dotenv(self) -> Path:
         return self.config.with_name(".env")
 
     def without_us(self) -> str:
@@ -63,13 +74,25 @@ class CodexConfigChange:
     def write(self, values: dict[str, object]) -> None:
         """Takes the place of any earlier change."""
         original, changed = self.without_us(), self.with_values(values)
-        self.made += [path.name for path in (self.config, self._dotenv) if not path.exists()]
+        self.made += [path.name for path in (self.config, self.dotenv) if not path.exists()]
         self.values, self.is_suspended = values, False
         replace_file(backup_of(self.config), original.encode())
         self._write_record()
-        if _EXEMPTION not in (own := read_bytes(self._dotenv) or b""):
-            replace_file(self._dotenv, own + b"\n" + _EXEMPTION + b"\n")
+        if _EXEMPTION not in (own := read_bytes(self.dotenv) or b""):
+            replace_file(self.dotenv, own + b"\n" + _EXEMPTION + b"\n")
         replace_file(self.config, changed.encode())
+
+    def set_token(self, token: str) -> None:
+        """An empty one takes it out."""
+        own = read_bytes(self.dotenv) or b""
+        content = _LOGIN_LINE.sub(b"", own)
+        if token:
+            secret_files.protect(self.dotenv)
+            content = content.removesuffix(b"\n") + f"\n{LOGIN_VARIABLE}={token}{toml_text.MARK}\n".encode()
+        if content != own:
+            replace_file(self.dotenv, content)
+        if not token:
+            secret_files.unprotect(self.dotenv)
 
     def suspend(self) -> None:
         """Taking the address out, unlike writing the provider's, suits every kind of login."""
@@ -89,10 +112,14 @@ class CodexConfigChange:
 
     def undo(self) -> bool:
         """Returns whether there was anything to undo."""
-        own = (read_bytes(self._dotenv) or b"").replace(b"\n" + _EXEMPTION + b"\n", b"\n" + _EXEMPTION)
+        config = self.without_us()
+        if "model_provider" in self.values and toml_text.value_at(config, _OUR_PROVIDER) is None:
+            config += _FOR_OLD_SESSIONS
+        self.set_token("")
+        own = (read_bytes(self.dotenv) or b"").replace(b"\n" + _EXEMPTION + b"\n", b"\n" + _EXEMPTION)
         before, _, after = own.partition(b"\n" + _EXEMPTION)
         parting = b"\n" if before and after and not before.endswith(b"\n") else b""
-        restored = {self.config: self.without_us().encode(), self._dotenv: before + parting + after}
+        restored = {self.config: config.encode(), self.dotenv: before + parting + after}
         changed = [path for path, content in restored.items() if content != (read_bytes(path) or b"")]
         for path in changed:
             replace_file(path, restored[path])

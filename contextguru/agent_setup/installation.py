@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from contextguru.agent_setup import secret_files
 from contextguru.agent_setup.claude_settings import (
     BASE_URL,
     HEADERS,
@@ -21,8 +22,10 @@ from contextguru.agent_setup.claude_settings import (
     user_file,
     window_line,
 )
+from contextguru.agent_setup.client import TOKEN_HEADER
 from contextguru.agent_setup.clouds import DESTINATIONS, FOUNDRY_RESOURCE
-from contextguru.agent_setup.network import loopback_exemption
+from contextguru.agent_setup.network import NO_PROXY, loopback_exemption
+from contextguru.agent_setup.stored_login import Login
 from contextguru.json_files import Json, encoded, parse_object, read_bytes, read_object, replace_file
 from contextguru.stored_names import current_variables
 from proxy.errors import BadOption, GuruError
@@ -68,6 +71,8 @@ class Installation:
     env: dict[str, str] = field(default_factory=dict)
     compact_window: str = ""
     """As it was asked for. Empty follows the preset."""
+    has_login: bool = False
+    """It is given the token that `login` keeps."""
     hook: str = ""
     status_line: str = ""
     written: str = ""
@@ -126,6 +131,21 @@ class Installation:
         lines += [window_line(tokens)] if tokens else []
         self.env |= ({HEADERS: "\n".join(lines)} if lines else {}) | ({WINDOW: str(tokens)} if tokens else {})
 
+    def set_token(self, token: str) -> None:
+        """In place of the one that it has. An empty one takes that out."""
+        lines = [line for line in self.env.get(HEADERS, "").splitlines() if not line.startswith(TOKEN_HEADER)]
+        self.env[HEADERS] = "\n".join([*lines, *[f"{TOKEN_HEADER}: {token}"] * bool(token)])
+
+    def rewrite(self) -> None:
+        """What the user has put in place of our entries since is theirs."""
+        settings, written = checked(read_object(self.settings), self.settings), self.load(self.settings)
+        if not is_ours(settings.get("statusLine")):
+            self.status_line = ""
+        for name in (*NO_PROXY, WINDOW):
+            if written and name in written.env and settings.get("env", {}).get(name) != written.env[name]:
+                self.env.pop(name, None)
+        self.write()
+
     def write(self) -> None:
         """Takes the place of any earlier installation in the file."""
         earlier = self.load(self.settings)
@@ -141,6 +161,8 @@ class Installation:
             replace_file(backup_of(self.settings), original)
         self.write_record()
         try:
+            if TOKEN_HEADER in self.env.get(HEADERS, ""):
+                secret_files.protect(self.settings)
             replace_file(self.settings, content)
         except GuruError:
             if not earlier:
@@ -207,6 +229,7 @@ def uninstall(path: Path) -> bool:
     if not installation and restored == read_bytes(path):
         return False
     try:
+        secret_files.unprotect(path)
         if restored is None:
             path.resolve().unlink(missing_ok=True)
         elif restored != read_bytes(path):
@@ -236,6 +259,8 @@ def _restore_env(env: Json, original: Json, ours: dict[str, str] | None) -> None
         # The record was deleted, but a dead URL must still go.
         url = env.get("CONTEXT_GURU_URL")
         ours = {"CONTEXT_GURU_URL": url, FOUNDRY_RESOURCE: "", HEADERS: PING_HEADER} if url else {}
+        if url and (token := Login().token) and token in str(env.get(HEADERS)):
+            env[HEADERS] = env[HEADERS].replace(f"\n{TOKEN_HEADER}: {token}", "")
         ours |= {each.variable: each.at(url) for each in DESTINATIONS.values() if url}
         ours |= loopback_exemption({name: str(value) for name, value in original.items()}, str(url))
         if url and (line := window_line(env.get(WINDOW))) in str(env.get(HEADERS)).split("\n"):

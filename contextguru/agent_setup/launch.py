@@ -3,13 +3,13 @@
 import argparse
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from contextguru.agent_setup.client import ProxyClient, proxy_url
+from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
-from contextguru.agent_setup.locate import leads_to
+from contextguru.agent_setup.locate import hosted_url, leads_to
 from contextguru.agent_setup.offer import offer
 from contextguru.agent_setup.printing import say
 from contextguru.agent_setup.regions import region_fault
@@ -46,11 +46,15 @@ class Launched:
     """None for a proxy that someone else runs."""
     is_new: bool = False
     """It was started just now."""
+    server_keys: tuple[str, ...] = ()
+    """The providers for which a hosted service has its own key."""
 
 
 def add_launch_flags(parser: Parser) -> None:
     parser.epilog = "Every other option of context-guru-proxy is taken too."
-    parser.add_argument("--url", help="use this hosted proxy, with your token in CONTEXT_GURU_TOKEN, and start none")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--url", help="use this hosted proxy, and start none; default: the one you are logged in to")
+    where.add_argument("--local", action="store_true", help="use a proxy on this machine, though you are logged in")
     parser.add_argument(
         CONSENT_FLAG, action="store_true", help="go on though Claude Code will skip your organisation's server settings"
     )
@@ -65,10 +69,14 @@ def launch(
 ) -> Launched:
     """`gateways` are the base URLs that the agent uses now, by provider. `subscription`: it may be on one."""
     given = variables_from(flags)
-    if flags.url:
+    if url := hosted_url(flags):
         if flags.subscription_pings:
             raise BadOption(f"{SUBSCRIPTION_FLAG}: a hosted account chooses that on its Settings page")
-        return _use_hosted(ProxyClient(proxy_url(flags.url)), given, gateways)
+        if others := sorted(set(given) - {*_CHOICES, "DATA_DIR"}):
+            why = "--url starts no proxy, so it" if flags.url else f"without --local this uses {url}, so it"
+            raise BadOption(f"{why} cannot take {', '.join(others)}")
+        launched = _use_hosted(client := ProxyClient(url), given, gateways)
+        return replace(launched, server_keys=tuple(client.get("whoami").get("server_keys", ())))
 
     variables = proxy_variables(given, gateways)
     for route in gateways:
@@ -126,8 +134,6 @@ def proxy_variables(given: Mapping[str, str], gateways: Mapping[str, str]) -> di
 
 
 def _use_hosted(client: ProxyClient, given: Mapping[str, str], gateways: Mapping[str, str]) -> Launched:
-    if others := sorted(set(given) - {*_CHOICES, "DATA_DIR"}):
-        raise BadOption(f"--url starts no proxy, so it cannot take {', '.join(others)}")
     in_force = client.get("adapt")
     for name, kind in _CHOICES.items():
         if name not in given or given[name] == _hosted_choices(in_force)[name]:

@@ -1,5 +1,6 @@
 """Figures as the commands print them."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -48,6 +49,15 @@ def say(*lines: str) -> None:
     """Standard output belongs to the agent."""
     for line in lines:
         print(f"context-guru: {line}", file=sys.stderr, flush=True)
+
+
+def open_in_browser(link: str) -> None:
+    # With no display, a text browser would take over the terminal.
+    if sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
+        # The status line has no time to import it.
+        import webbrowser
+
+        webbrowser.open(link)
 
 
 def midnight_ms() -> int:

@@ -1,16 +1,13 @@
 """`context-guru dashboard`: opens the dashboard."""
 
 import argparse
-import os
-import sys
-import webbrowser
 
 from contextguru.agent_setup.client import ProxyClient
 from contextguru.agent_setup.daemon import Daemon
 from contextguru.agent_setup.installation import installations
 from contextguru.agent_setup.launch import proxy_variables
 from contextguru.agent_setup.locate import add_proxy_flags, find_proxy
-from contextguru.agent_setup.printing import say
+from contextguru.agent_setup.printing import open_in_browser, say
 from contextguru.cli.flags import Parser
 from contextguru.cli.stored import has_database, local_variables, nothing_to_show
 
@@ -29,10 +26,8 @@ def main(arguments: list[str]) -> None:
             Daemon(installation.variables).keep_at(client.url)
     client.get("whoami")
     print(link := f"{client.url}/dashboard/")
-    # With no display, a text browser would take over the terminal.
-    has_display = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
-    if has_display and not flags.no_open:
-        webbrowser.open(link)
+    if not flags.no_open:
+        open_in_browser(link)
 
 
 def _start(flags: argparse.Namespace) -> ProxyClient:

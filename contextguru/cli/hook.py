@@ -16,17 +16,17 @@ from contextguru.agent_setup import claude_settings
 from contextguru.agent_setup.aws import aws_digest, aws_of, has_aws_secret
 from contextguru.agent_setup.claude_settings import HEADERS, WINDOW, Layers
 from contextguru.agent_setup.client import ProxyClient
-from contextguru.agent_setup.clouds import BEDROCK, MANTLE, is_on
+from contextguru.agent_setup.clouds import BEDROCK, MANTLE, destinations, is_on
 from contextguru.agent_setup.codex_installation import CodexConfigChange
-from contextguru.agent_setup.installation import Installation, is_ours
+from contextguru.agent_setup.installation import Installation
 from contextguru.agent_setup.network import (
-    NO_PROXY,
     has_password,
     is_intercepted,
     loopback_exemption,
     network_of,
     way_out,
 )
+from contextguru.agent_setup.stored_login import Login
 from contextguru.json_files import Json, read_object
 from proxy.errors import GuruError
 
@@ -67,6 +67,8 @@ def _after_a_session(installation: Installation, session: str) -> None:
 
 
 def _before_a_prompt(installation: Installation) -> Json:
+    if installation.has_login and (reason := _stray_token()):
+        return {"continue": False, "stopReason": f"context-guru: {reason}"}
     if not installation.variables or os.environ.get("CONTEXT_GURU_URL", installation.url) != installation.url:
         # `run`, or a project's own installation, has sent this session to another proxy.
         return {}
@@ -85,6 +87,20 @@ def _before_a_prompt(installation: Installation) -> Json:
         if reason := _other_credentials(installation, network):
             return {"continue": False, "stopReason": f"context-guru: {reason}"}
     return {"systemMessage": f"context-guru: {message}"} if message else {}
+
+
+def _stray_token() -> str:
+    """A project's own base URL beats that of a global installation, and leaves its headers in force."""
+    login = Login()
+    if not (login.token and login.token in os.environ.get(HEADERS, "")):
+        return ""
+    for each in destinations(os.environ):
+        if not os.environ.get(each.variable, "").startswith(f"{login.url}/"):
+            return (
+                f"your token for {login.url} would have gone elsewhere, since {each.variable} does not lead there. "
+                f'Run `context-guru install` in this project, or set {HEADERS} to "" beside that setting.'
+            )
+    return ""
 
 
 def _other_credentials(installation: Installation, network: Mapping[str, str]) -> str:
@@ -119,14 +135,14 @@ def _see_to_the_window(installation: Installation) -> str:
     if abs(wanted - tokens) < _SMALLEST_CHANGE_OF_WINDOW:
         return ""
     installation.set_window(wanted)
-    _rewrite(installation)
+    installation.rewrite()
     return f"new sessions are compacted {f'in a window of {wanted:,} tokens' if wanted else 'as without the proxy'}."
 
 
 def _exempt_loopback(installation: Installation) -> str:
     if "NO_PROXY" not in installation.env:
         installation.env |= loopback_exemption(os.environ, installation.url)
-        _rewrite(installation)
+        installation.rewrite()
     layers, danger = Layers(claude_settings.settings_files()), "your key would have gone to your company's proxy"
     if is_intercepted(layers.environ(), installation.url):
         return f"{danger}. `context-guru doctor` says which NO_PROXY must name 127.0.0.1."
@@ -189,18 +205,7 @@ def _point(installation: Installation, base_urls: dict[str, str]) -> None:
     now, ours = _settings(installation).get("env", {}), installation.env
     if changed := {name: url for name, url in base_urls.items() if now.get(name) == ours[name] != url}:
         installation.env |= changed
-        _rewrite(installation)
-
-
-def _rewrite(installation: Installation) -> None:
-    """What the user has put in place of our entries since is theirs."""
-    settings, written = _settings(installation), Installation.load(installation.settings)
-    if not is_ours(settings.get("statusLine")):
-        installation.status_line = ""
-    for name in (*NO_PROXY, WINDOW):
-        if written and name in written.env and settings.get("env", {}).get(name) != written.env[name]:
-            installation.env.pop(name, None)
-    installation.write()
+        installation.rewrite()
 
 
 def _settings(installation: Installation) -> Json:

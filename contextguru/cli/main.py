@@ -9,6 +9,7 @@ from contextguru.cli.errors import one_line_errors
 PLAIN_COMMANDS = {
     **{name: f"contextguru.cli.{name}" for name in ("run", "install", "uninstall", "hook", "stop", "statusline")},
     **{name: f"contextguru.cli.{name}" for name in ("status", "doctor", "insights", "adapt", "ping", "dashboard")},
+    **{name: f"contextguru.cli.{name}" for name in ("login", "logout")},
     "demo": "contextguru.cli.demo",
     "import": "contextguru.cli.importing",
     "presets": "contextguru.cli.presets",
@@ -24,6 +25,7 @@ _USAGE = """usage: context-guru COMMAND [--help]
 Start
   run -- AGENT   run claude, codex, opencode or any command behind the proxy
   install        put Claude Code or Codex behind it from now on; `uninstall` undoes that
+  login URL      use your company's service from now on; `logout` undoes that
   replay         what it would have saved on your past sessions
   demo           the dashboard, on simulated traffic
 See

@@ -54,9 +54,8 @@ def main(arguments: list[str]) -> None:
         headers |= {"x-context-guru-run": run_id, "x-context-guru-ping": "1"}
         headers |= {WINDOW_HEADER: str(window.tokens)} if window.tokens else {}
         agent.environ["CONTEXT_GURU_URL"] = client.url
-        agent.point_at(
-            Route(client.url, headers | ({TOKEN_HEADER: client.token} if client.token else {}), window.tokens)
-        )
+        headers |= {TOKEN_HEADER: client.token} if client.token else {}
+        agent.point_at(Route(client.url, headers, window.tokens, launched.server_keys))
         say(
             f"{client.url} ({launched.description})",
             *launched.notices,

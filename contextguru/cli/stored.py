@@ -9,8 +9,9 @@ from pathlib import Path
 
 from contextguru.agent_setup.client import ProxyClient, Unreachable
 from contextguru.agent_setup.installation import installations
-from contextguru.agent_setup.locate import data_dir, find_proxy
+from contextguru.agent_setup.locate import data_dir, find_proxy, fleet_url
 from contextguru.agent_setup.registry import OPTION_VARIABLES, SERVICE_VARIABLES
+from contextguru.agent_setup.stored_login import Login
 from contextguru.cli.flags import variables_from
 from contextguru.remembered import remembered
 from proxy.cachemodel.config import DEFAULT_STRATEGY
@@ -71,7 +72,7 @@ class StoredClient(ProxyClient):
 
 def is_local(flags: argparse.Namespace, client: ProxyClient | None) -> bool:
     """Whether this machine's database holds what was asked for: no other proxy was named."""
-    if flags.url or os.environ.get("CONTEXT_GURU_URL"):
+    if flags.url or os.environ.get("CONTEXT_GURU_URL") or (client and client.url in (fleet_url(), Login().url)):
         return False
     return not client or all(each.variables for each in installations() if each.url == client.url)
 

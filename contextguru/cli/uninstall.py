@@ -13,6 +13,7 @@ from contextguru.agent_setup.installation import (
     installations,
     uninstall,
 )
+from contextguru.agent_setup.locate import fleet_url
 from contextguru.agent_setup.registry import Registry, stop
 from contextguru.agent_setup.service import service_for
 from contextguru.cli.flags import Parser
@@ -53,6 +54,12 @@ def main(arguments: list[str]) -> None:
         print(f"Restored {path}." if path.exists() else f"Removed {path}, which `install` had made.")
         if installation and installation.variables:
             _release_the_proxy(installation)
+        if is_codex and "model_provider" in change.values:
+            print(
+                "It keeps a provider named context-guru, which is now OpenAI itself, so that sessions can be resumed."
+            )
+        if not is_codex and (fleet := fleet_url()):
+            print(f"Managed settings still send Claude Code to {fleet}, which refuses it without a token.")
         print(_COST_OF_LEAVING_CODEX if is_codex else _COST_OF_LEAVING)
     else:
         print(f"Nothing is installed in {path}.")

@@ -22,6 +22,8 @@ ROUTERS = [
     "tenants.api.signin.router",
     "tenants.api.me.router",
     "tenants.api.managers.router",
+    "tenants.api.devices.router",
+    "tenants.api.provisioning.router",
     "tenants.api.feedback.router",
     "tenants.budgets.api.router",
     "tenants.locks.api.router",

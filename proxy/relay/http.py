@@ -112,5 +112,8 @@ class ProxyConsumer(AsyncHttpConsumer):
         kind = refusal.reason
         if isinstance(refusal, OverBudget):
             kind, wait = refusal.kind, {"x_should_retry": "false"}
+        elif refusal.status == 401:
+            # Claude Code would try again and again, in silence, before it showed what to do.
+            wait = {"x_should_retry": "false"}
         error = self.route.error(refusal.status, kind, str(refusal), **more)
         await self.respond(refusal.status, dumps(error), **wait)

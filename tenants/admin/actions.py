@@ -16,6 +16,7 @@ from tenants.credentials import TOKEN_START
 from tenants.models import Team, Tenant, Token
 from tenants.once.middleware import repeatable
 from tenants.pages.actions import signed_in
+from tenants.pages.tokens import lifetime_field
 from tenants.services import accounts, configs, purge, signin, teams, tokens
 
 _PAGE = "tenants/admin/action.html"
@@ -114,11 +115,15 @@ class ReissueForm(ListAction):
     title, done = "Reissue a token", "Reissued the token of {}."
     warning = "Every token of these accounts stops working. Each gets one new token, shown once on the next page."
 
+    def __init__(self, request: HttpRequest, targets: QuerySet[Any]) -> None:
+        super().__init__(request, targets)
+        self.fields["days"] = lifetime_field()
+
     def apply(self, actor: Tenant, target: Tenant) -> str:
         if count := target.agent_keys.count():
             still = f"{target.email} is still known by {count} bound provider key{pluralize(count)}."
             messages.warning(self.request, f"{still} To end that, use “{Unbind.title}”.")
-        return tokens.reissue(actor, target)
+        return tokens.reissue(actor, target, self.cleaned_data["days"])
 
 
 class Unbind(ListAction):

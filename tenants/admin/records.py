@@ -67,7 +67,16 @@ class SpendAdmin(ByAccount):
 
 
 class TokenAdmin(Records):
-    list_display = fields = ("prefix", "tenant", "label", "created_at", "last_used_at", "revoked_at")
+    list_display = fields = (
+        "prefix",
+        "tenant",
+        "label",
+        "scope_names",
+        "created_at",
+        "last_used_at",
+        "expires_at",
+        "revoked_at",
+    )
     list_filter = (("revoked_at", admin.EmptyFieldListFilter), "last_used_at")
     search_fields = ("prefix", "label", "tenant__email")
     search_help_text = "By token, name or account."
@@ -75,9 +84,9 @@ class TokenAdmin(Records):
 
 
 class AuditAdmin(Records):
-    list_display = ("at", "actor_email", "target_email", "field", "was", "became")
+    list_display = ("at", "actor_email", "via", "target_email", "field", "was", "became")
     list_filter = ("at", "field")
-    search_fields = ("actor_email", "target_email", "field", "=actor", "=target", "=before", "=after")
+    search_fields = ("actor_email", "via", "target_email", "field", "=actor", "=target", "=before", "=after")
 
     def was(self, entry: AuditEntry) -> str:
         return Truncator(entry.before).chars(50)

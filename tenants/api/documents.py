@@ -78,6 +78,9 @@ class TokenDocument(Document):
     created_at: Instant
     last_used_at: Instant
     revoked_at: Instant
+    expires_at: Instant
+    scopes: list[str]
+    """Empty in an agent's."""
 
 
 class OneTenant(Document):

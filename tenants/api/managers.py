@@ -12,7 +12,7 @@ from tenants.api.documents import (
     tenant_document,
     tenant_documents,
 )
-from tenants.api.me import TokenRequest
+from tenants.api.me import TokenRequest, new_token
 from tenants.models import Service, Tenant
 from tenants.services import accounts, configs, purge, signin, tokens
 from tenants.services.fields import Input
@@ -65,8 +65,7 @@ def purge_tenant(request: AccountRequest, id: str, given: Confirmation) -> Remov
 
 @router.post("/tenants/{id}/tokens", response={201: NewToken})
 def issue_tenant_token(request: AccountRequest, id: str, given: TokenRequest | None = None) -> Status[NewToken]:
-    token = tokens.issue(request.auth.owner, accounts.find(id), given.label if given else "")
-    return Status(201, NewToken(token=token))
+    return new_token(request.auth.owner, accounts.find(id), given)
 
 
 @router.delete("/tenants/{id}/agent-key", response=Done)

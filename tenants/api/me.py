@@ -1,17 +1,19 @@
 """A signed-in user's own account."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.conf import settings
 from django.utils import timezone
 from ninja import Query, Router, Status
+from pydantic import Field
 
 from dashboard.access import Scope
 from proxy.levers.registry import components
 from proxy.presets import DEFAULT_PRESET, PRESETS
 from tenants.api.documents import Document, Done, Instant, NewToken, OneTenant, OwnAccount, own_account, tenant_document
 from tenants.credentials import provider_keys
-from tenants.models import Service
+from tenants.models import Service, Tenant
+from tenants.options import LONGEST_TOKEN_DAYS
 from tenants.services import accounts, audit, feedback, signin, tokens
 from tenants.services.fields import Input, Label
 from tenants.viewer import AccountRequest
@@ -27,6 +29,16 @@ class Me(OwnAccount):
 
 class TokenRequest(Input):
     label: Label = ""
+    expires_in_days: Annotated[int, Field(ge=1, le=LONGEST_TOKEN_DAYS)] | None = None
+    """Left out, it lasts as long as the service allows."""
+    scopes: list[Literal["accounts", "report"]] = []
+    """They make it a manager's token for a script, which carries no traffic."""
+
+
+def new_token(actor: Tenant, target: Tenant, given: TokenRequest | None) -> Status[NewToken]:
+    given = given or TokenRequest()
+    token = tokens.issue(actor, target, given.label, days=given.expires_in_days, scopes=given.scopes)
+    return Status(201, NewToken(token=token))
 
 
 class SessionDocument(Document):
@@ -48,6 +60,8 @@ class AuditDocument(Document):
     at: Instant
     actor: str
     actor_email: str
+    via: str
+    """The name and prefix of the token, if a script did it."""
     target: str
     target_email: str
     field: str
@@ -90,8 +104,7 @@ def opt_out_of_keepalive(request: AccountRequest) -> OneTenant:
 
 @router.post("/me/tokens", response={201: NewToken})
 def issue_token(request: AccountRequest, given: TokenRequest | None = None) -> Status[NewToken]:
-    owner = request.auth.owner
-    return Status(201, NewToken(token=tokens.issue(owner, owner, given.label if given else "")))
+    return new_token(request.auth.owner, request.auth.owner, given)
 
 
 @router.delete("/me/tokens/{prefix}", response=Done)

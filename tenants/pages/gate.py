@@ -75,7 +75,9 @@ class Verify(Action):
         self.initial["email"] = self.request.GET.get("email", "")
 
     def act(self) -> HttpResponse:
-        _, token = signin.verify(self.request, checked(signin.Verification, self.cleaned_data))
+        is_for_a_login = destination(self.request).startswith(reverse("device"))
+        given = checked(signin.Verification, self.cleaned_data)
+        _, token = signin.verify(self.request, given, first_token=not is_for_a_login)
         return setup_page(self.request, token) if token else redirect(destination(self.request))
 
 
@@ -107,7 +109,7 @@ class NewPasswordForm(Verify):
     def act(self) -> HttpResponse:
         signin.reset(self.request, checked(signin.Reset, self.cleaned_data))
         messages.success(self.request, "Your password is changed. Sign in with it.")
-        return redirect("sign-in")
+        return redirect(f"{reverse('sign-in')}?{urlencode({'next': destination(self.request)})}")
 
 
 def _page(request: HttpRequest, name: str, form: type[Action], **others: type[Action]) -> HttpResponse:

@@ -18,6 +18,7 @@ from tenants.pages import configuring
 from tenants.pages.actions import Action, serve, signed_in
 from tenants.pages.dead_ends import dead_end
 from tenants.pages.settings import AccountFields, Profile, RevokeToken, UnbindKeys, about
+from tenants.pages.tokens import lifetime_field
 from tenants.services import purge, signin, spend, tokens
 
 _PER_PAGE = 50
@@ -41,8 +42,12 @@ class Standing(AccountFields):
 
 
 class Reissue(Action):
+    def prepare(self) -> None:
+        self.fields["days"] = lifetime_field()
+
     def act(self) -> HttpResponse:
-        context = {"account": tenant_document(self.account), "token": tokens.reissue(self.actor, self.account)}
+        token = tokens.reissue(self.actor, self.account, self.cleaned_data["days"])
+        context = {"account": tenant_document(self.account), "token": token}
         return render_tab(self.request, "tenants", "tenants/reissued.html", context)
 
 

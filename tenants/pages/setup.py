@@ -12,23 +12,21 @@ from dashboard.pages import render_tab
 from proxy.cachemodel.compaction import WINDOW_HEADER
 from tenants.addresses import base_url
 from tenants.credentials import TOKEN_HEADER
-from tenants.models import LABEL_LENGTH, Service, Tenant
+from tenants.models import Service, Tenant, Token
+from tenants.pages import fleet
 from tenants.pages.actions import Action, serve, signed_in
+from tenants.pages.tokens import lifetime_field, name_field
 from tenants.services import tokens
 from tenants.traffic.tenancy import config_of
 
 _PLACEHOLDER = "YOUR_TOKEN"
 _CLAUDE_CLOUDS = {
-    "bedrock": ("ANTHROPIC_BEDROCK_BASE_URL", "/bedrock", "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK."),
-    "mantle": (
-        "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
-        "/mantle",
-        "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK.",
-    ),
-    "vertex": ("ANTHROPIC_VERTEX_BASE_URL", "/vertex/v1", "Keep your ANTHROPIC_VERTEX_PROJECT_ID and CLOUD_ML_REGION."),
-    "foundry": ("ANTHROPIC_FOUNDRY_BASE_URL", "/foundry", "Unset ANTHROPIC_FOUNDRY_RESOURCE."),
+    "bedrock": "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK.",
+    "mantle": "Export your Bedrock API key as AWS_BEARER_TOKEN_BEDROCK.",
+    "vertex": "Keep your ANTHROPIC_VERTEX_PROJECT_ID and CLOUD_ML_REGION.",
+    "foundry": "Unset ANTHROPIC_FOUNDRY_RESOURCE.",
 }
-"""The variable, its path, and what else to do."""
+"""What else there is to do on each."""
 _ABOUT_THE_WINDOW = (
     " Your preset has long threads compacted earlier. If you set your own window, or turned compaction off, leave out"
     " the two lines that name one. A holdout measures it only under `context-guru run`."
@@ -44,15 +42,22 @@ class Recipe:
 
 
 class NewTokenForm(Action):
-    label = forms.CharField(
-        label="Name of the new token",
-        required=False,
-        max_length=LABEL_LENGTH,
-        widget=forms.TextInput({"placeholder": "laptop"}),
-    )
+    label = name_field("laptop")
+
+    def prepare(self) -> None:
+        self.fields["days"] = lifetime_field()
 
     def act(self) -> HttpResponse:
-        return setup_page(self.request, tokens.issue(self.actor, self.actor, self.cleaned_data["label"]))
+        return setup_page(self.request, tokens.issue(self.actor, self.actor, **self.cleaned_data))
+
+
+class ScriptTokenForm(NewTokenForm):
+    label = name_field("HR sync", required=True)
+    scopes = forms.MultipleChoiceField(label="It may", choices=Token.Scope, widget=forms.CheckboxSelectMultiple)
+
+    def act(self) -> HttpResponse:
+        token = tokens.issue(self.actor, self.actor, **self.cleaned_data)
+        return render_tab(self.request, "setup", "tenants/script_token.html", {"token": token})
 
 
 def setup_page(request: HttpRequest, token: str) -> HttpResponse:
@@ -61,13 +66,18 @@ def setup_page(request: HttpRequest, token: str) -> HttpResponse:
 
 
 def setup(request: HttpRequest) -> HttpResponse:
-    context = {"placeholder": _PLACEHOLDER, **_context(request, _PLACEHOLDER)}
-    return serve(request, "setup", "tenants/setup.html", {"new_token": NewTokenForm}, context)
+    context = _context(request, _PLACEHOLDER) | {
+        "placeholder": _PLACEHOLDER,
+        "fleet_file": json.dumps(fleet.managed_settings(request), indent=2),
+        "fleet_places": fleet.PLACES,
+    }
+    actions = {"new_token": NewTokenForm, "script_token": ScriptTokenForm}
+    return serve(request, "setup", "tenants/setup.html", actions, context)
 
 
 def _context(request: HttpRequest, token: str) -> dict[str, object]:
     cache = config_of(signed_in(request), Service.current().default_config).cache
-    return {"recipes": _recipes(request, token), "keeps_warm": cache.keepalive}
+    return {"url": base_url(request), "recipes": _recipes(request, token), "keeps_warm": cache.keepalive}
 
 
 def _recipes(request: HttpRequest, token: str) -> list[Recipe]:
@@ -108,7 +118,7 @@ def _claude_code(url: str, token: str, window: int | None, *, server_key: bool) 
 
 
 def _claude_code_on(cloud: str, url: str, token: str, window: int | None, *, server_key: bool) -> Recipe:
-    variable, path, advice = _CLAUDE_CLOUDS[cloud]
+    (variable, path), advice = fleet.BASE_URLS[cloud], _CLAUDE_CLOUDS[cloud]
     wanted = {f"CLAUDE_CODE_USE_{cloud.upper()}": "1", variable: url + path}
     if server_key:
         wanted[f"CLAUDE_CODE_SKIP_{cloud.upper()}_AUTH"] = "1"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from proxy.errors import Refused
 from tenants.models import Code, Role, Tenant
-from tenants.services import audit, configs, teams
+from tenants.services import audit, configs, teams, tokens
 from tenants.services.fields import Input, Label, Storable, text_of
 from tenants.upstreams import PROVIDERS
 
@@ -88,6 +88,7 @@ def _apply(actor: Tenant, target: Tenant, values: dict[str, Any]) -> Tenant:
             setattr(target, name, value)
         if was_manager and not target.is_manager:
             require_another_manager(target)
+            tokens.revoke_scripts(actor, target)
         target.save(update_fields=changed)
         if changed.get("disabled"):
             end_sign_ins(target)

@@ -17,7 +17,7 @@ from django.utils.crypto import constant_time_compare
 from proxy.errors import Refused
 from tenants import limits, mail
 from tenants.addresses import base_url, client_address, client_network
-from tenants.models import BrowserSession, Code, Role, Tenant, digest
+from tenants.models import BrowserSession, Code, Role, Tenant, Token, digest
 from tenants.registration import first_role, require_domain, require_open
 from tenants.services import accounts, audit, codes, tokens
 from tenants.services.background import later
@@ -130,8 +130,8 @@ def send_again(request: HttpRequest, given: EmailAddress) -> None:
     later(mail_a_code)
 
 
-def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | None]:
-    """Opens a session. A new account also gets its first token."""
+def verify(request: HttpRequest, given: Verification, *, first_token: bool = True) -> tuple[Tenant, str | None]:
+    """Opens a session. A new account also gets its first token, if that is wanted."""
     limits.attempt("code attempts", _CODE_ATTEMPTS, client_network(request), given.email)
     token = None
     if tenant := Tenant.objects.filter(email=given.email).first():
@@ -145,7 +145,7 @@ def verify(request: HttpRequest, given: Verification) -> tuple[Tenant, str | Non
             tenant = Tenant.objects.create_account(
                 given.email, password_hash=waiting.password_hash, label=waiting.label, role=role
             )
-            token = tokens.issue(tenant, tenant, "first token")
+            token = tokens.issue(tenant, tenant, "first token") if first_token else None
     open_session(request, tenant)
     return tenant, token
 
@@ -154,8 +154,8 @@ def with_token(request: HttpRequest, token: str) -> Tenant:
     """Only for an account that has no password: a token sits in an agent's settings, where much can read it."""
     require_passwords()
     limits.attempt("password attempts", _PASSWORD_ATTEMPTS, client_network(request))
-    tenant = Tenant.objects.filter(tokens__digest=digest(token.strip()), tokens__revoked_at=None).first()
-    if tenant is None or tenant.has_usable_password():
+    found = Token.objects.working().for_agents().filter(digest=digest(token.strip())).first()
+    if found is None or (tenant := found.tenant).has_usable_password():
         raise Refused(401, "auth", "Sign in with your address and password.")
     require_passwords(tenant)
     open_session(request, tenant)

@@ -6,7 +6,7 @@ from django.conf import settings
 
 from proxy.errors import Refused
 from tenants.models import Role, Tenant
-from tenants.services import accounts, audit, teams
+from tenants.services import accounts, audit, teams, tokens
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ def follow(account: Tenant, groups: frozenset[str] | None) -> None:
         audit.record(None, account, "role", account.role, role)
         account.role = role
         account.save(update_fields=["role"])
+        tokens.revoke_scripts(None, account)
     if options.oidc_team_groups:
         _join(account, _team_name(groups))
 

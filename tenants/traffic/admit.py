@@ -4,21 +4,24 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from django.utils import timezone
+
 from proxy.caller import RequestHead, Upstream
 from proxy.choices import NO_UPSTREAM, AccountChoices
 from proxy.errors import Refused
 from proxy.routes.registry import KEY_HEADERS
 from tenants.credentials import TOKEN_HEADER, TOKEN_START, offered_token, provider_headers, provider_keys
 from tenants.models import digest
+from tenants.services import tokens
 from tenants.services.accounts import Disabled
 from tenants.traffic.allowance import Allowance
 from tenants.traffic.directory import Directory
 from tenants.traffic.tenancy import Tenancy
 
 _NO_TOKEN = (
-    f"context-guru needs your account's token in the {TOKEN_HEADER} header. The dashboard's Setup tab shows how."
+    f"context-guru needs your account's token in the {TOKEN_HEADER} header. Run `context-guru login` and start the "
+    "agent again. If that does not help, `context-guru doctor` says why, and the dashboard's Setup tab has other ways."
 )
-_BAD_TOKEN = "This context-guru token is unknown or was revoked. Make a new one on the dashboard's Settings tab."
 
 
 class HostedAdmit:
@@ -29,6 +32,8 @@ class HostedAdmit:
     async def __call__(self, head: RequestHead) -> AsyncIterator[tuple[AccountChoices, Upstream]]:
         tenancy = await self._identify(head.headers)
         try:
+            if tenancy.expires_at and tenancy.expires_at <= timezone.now():
+                raise tokens.Expired(tenancy.expires_at)
             if tenancy.disabled_reason is not None:
                 raise Disabled(tenancy.disabled_reason)
             upstream = _upstream(tenancy, head) if head.forwarded else NO_UPSTREAM
@@ -48,7 +53,7 @@ class HostedAdmit:
         for each in digests:
             if tenancy := await self._directory.look_up(each):
                 return tenancy
-        raise Refused(401, "auth", _BAD_TOKEN if token else _NO_TOKEN)
+        raise Refused(401, "auth", tokens.UNKNOWN if token else _NO_TOKEN)
 
 
 def _upstream(tenancy: Tenancy, head: RequestHead) -> Upstream:

@@ -140,14 +140,15 @@ class Directory:
             each.noted_at = now
 
     def _load(self, digests: Iterable[str]) -> dict[str, Tenancy]:
-        tokens = Token.objects.filter(digest__in=digests, revoked_at=None).select_related("tenant")
+        tokens = Token.objects.for_agents().filter(digest__in=digests, revoked_at=None).select_related("tenant")
         keys = AgentKey.objects.filter(digest__in=digests).select_related("tenant")
         owners = {token.digest: token.tenant for token in tokens} | {key.digest: key.tenant for key in keys}
+        ends = {token.digest: token.expires_at for token in tokens}
         default = Service.current().default_config if owners else ""
         strategies, locks = (running(), list(Lock.objects.all())) if owners else ([], [])
         prefetch_related_objects(list(owners.values()), "session_overrides")
         return {
-            digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies, locks)
+            digest: tenancy_of(owner, default, self._may_ping(owner.pk), strategies, locks).until(ends.get(digest))
             for digest, owner in owners.items()
         }
 

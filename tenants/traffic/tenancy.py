@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from django.conf import settings
+from django.utils import timezone
 
 from proxy.caller import Caller, Upstream
 from proxy.choices import AccountChoices, resolve
@@ -23,6 +25,16 @@ class Tenancy:
     """None while the account is enabled."""
     upstreams: dict[str, Upstream | None]
     choices: AccountChoices
+    expires_at: datetime | None = None
+    """That of the token that it was found by."""
+
+    def until(self, moment: datetime | None) -> "Tenancy":
+        """Its end writes no audit entry, and may come while the database is down, so each use looks at the clock."""
+        if moment is None:
+            return self
+        may_ping = self.choices.may_ping
+        choices = replace(self.choices, may_ping=lambda: timezone.now() < moment and may_ping())
+        return replace(self, expires_at=moment, choices=choices)
 
 
 def tenancy_of(

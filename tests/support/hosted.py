@@ -8,6 +8,8 @@ with Hosted(upstream=provider.url) as service:
 
 import itertools
 import re
+import sqlite3
+from contextlib import closing
 
 import httpx
 
@@ -38,6 +40,11 @@ class Hosted(Product):
         number = next(_numbers)
         headers = {"origin": self.url, "x-forwarded-for": f"10.0.{number >> 8}.{number & 255}"}
         return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False, verify=False)
+
+    def sql(self, statement, *values):
+        """Changes the accounts database behind the service's back, as time would."""
+        with closing(sqlite3.connect(self.data_dir / "accounts.db", timeout=PATIENCE)) as database, database:
+            database.execute(statement, values)
 
     def mail_to(self, email):
         return [mail for mail in (self.home / "mail.txt").read_text().split("To: ") if mail.startswith(email.lower())]

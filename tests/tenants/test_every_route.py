@@ -37,13 +37,15 @@ print(json.dumps({f"{method} {path}": "" for path in others for method in ("GET"
 """
 PUBLIC = re.compile(
     r"\w+ /(healthz|favicon.ico|admin/login/|dashboard/(sign-in|sign-out|register|verify|reset|reset/verify)/"
-    r"|api/(whoami|register|login|verify|logout|password-reset|password-reset/verify))"
+    r"|api/(whoami|register|login|verify|logout|password-reset|password-reset/verify|device/.+))"
 )
 FOR_TOKENS = re.compile(
     r"\w+ /(anthropic.*|openai.*|compact|expand|api/(whoami|stats|sessions|breakdown|cachestate|me/limits|me/cache/ping"
     r"|(spend|tools|adapt)(/.+)?))|GET /api/(toolfilter|compact-window)"
 )
-FOR_MANAGERS = re.compile(r"\w+ /(admin/|dashboard/tenants/|api/(tenants|config|default-config|benchmarks)).*")
+FOR_MANAGERS = re.compile(
+    r"\w+ /(admin/|dashboard/tenants/|dashboard/setup/.|api/(tenants|accounts|config|default-config|benchmarks)).*"
+)
 SIGNING_OUT = re.compile(r"POST .*(logout|sign-out)/?")
 PRIVATE_TEXT = "private-words-of-the-owner"
 WRITTEN = PRIVATE_TEXT, "private-tool", "private-project", "private-run", "private-rule"
@@ -155,6 +157,22 @@ def test_a_token_reads_its_own_figures_and_no_text(routes, service, owner):
     assert {route for route in let_in(answers) if not (PUBLIC.fullmatch(route) or FOR_TOKENS.fullmatch(route))} == set()
     assert json.loads(answers["GET /api/stats"][2])["requests"] == 2
     assert showing(answers, PRIVATE_TEXT, owner.email) == set()
+
+
+@pytest.mark.parametrize(
+    ("scope", "opened"),
+    [
+        ("accounts", {"GET /api/accounts", "POST /api/accounts", "PATCH /api/accounts/{id}"}),
+        ("report", {"GET /api/report"}),
+    ],
+)
+def test_a_scripts_token_opens_its_scope_and_nothing_else(routes, service, owner, manager, scope, opened):
+    token = manager.http.post("/api/me/tokens", json={"scopes": [scope]}).json()["token"]
+    answers = walk(routes, owner, service.browser(), **{"x-context-guru-token": token, "x-api-key": PROVIDER_KEY})
+    assert {route for route in let_in(answers) if not PUBLIC.fullmatch(route)} == opened
+    assert showing(answers, *WRITTEN) == set()
+    assert set() < showing(answers, owner.email) <= opened
+    assert bool(showing(answers, "spent_usd")) == (scope == "report")
 
 
 def test_another_user_sees_and_changes_nothing_of_the_owners(routes, service, owner):

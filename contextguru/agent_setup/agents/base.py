@@ -1,11 +1,12 @@
 """How one child process is pointed at a proxy. As it stands, this suits any program built on the official SDKs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from contextguru.agent_setup import clouds
 from contextguru.agent_setup.claude_settings import BASE_URL, HEADERS
+from contextguru.agent_setup.client import TOKEN_HEADER
 from contextguru.agent_setup.network import company_proxy, loopback_exemption
 from proxy.cachemodel.compaction import WINDOW_HEADER
 from proxy.pipeline.experiments import ARM_HEADER
@@ -17,6 +18,8 @@ class Route:
     headers: Mapping[str, str]
     window: int = 0
     """The one to compact in, which the headers name too. 0 leaves that to the agent."""
+    server_keys: Container[str] = ()
+    """The providers for which a hosted service has its own key."""
 
     @property
     def anthropic(self) -> str:
@@ -27,7 +30,7 @@ class Route:
         return f"{self.url}/openai/v1"
 
     def header_lines(self, own: str) -> str:
-        ours = {*self.headers, WINDOW_HEADER, ARM_HEADER}
+        ours = {*self.headers, TOKEN_HEADER, WINDOW_HEADER, ARM_HEADER}
         kept = [line for line in own.splitlines() if line.partition(":")[0].strip().lower() not in ours]
         return "\n".join([*kept, *(f"{name}: {value}" for name, value in self.headers.items())])
 

@@ -18,6 +18,7 @@ from contextguru.agent_setup.claude_settings import (
     settings_files,
     side_effects,
 )
+from contextguru.agent_setup.client import TOKEN_HEADER
 from contextguru.agent_setup.server_settings import ask_before_switching_off
 from contextguru.json_files import Json, encoded, parse_object, read_object, replace_file
 from proxy.errors import BadOption
@@ -38,7 +39,6 @@ class ClaudeCodeSetup(Agent):
         managed = {str(path): layers.documents.get(str(path), {}) for path in managed_files()}
         layers.documents = managed | {_FLAG: self._flag_settings} | layers.documents
         self.warnings += [f"{fault}; it was left alone, and any gateway in it is not used." for fault in layers.faults]
-        self._obstacle = layers.obstacle() or layers.managed_address()
 
     def gateways(self) -> dict[str, str]:
         return clouds.gateways(self.variables())
@@ -59,10 +59,12 @@ class ClaudeCodeSetup(Agent):
         return side_effects(self._layers)
 
     def point_at(self, route: Route) -> None:
-        if self._obstacle:
-            self.warnings.append(f"{self._obstacle}, so Claude Code will go round the proxy.")
+        if obstacle := self._layers.obstacle() or self._layers.managed_address(route.url):
+            self.warnings.append(f"{obstacle}, so Claude Code will go round the proxy.")
             return
-        ours = clouds.pointed_at(route.url, self.variables())
+        if TOKEN_HEADER in route.headers:
+            self._layers.refuse_managed_headers()
+        ours = clouds.pointed_at(route.url, self.variables()) | self._layers.without_own_key(route.server_keys)
         ours[HEADERS] = route.header_lines(self._layers.variable(HEADERS).value)
         ours["CONTEXT_GURU_URL"] = route.url
         if self._layers.loses_tool_search():

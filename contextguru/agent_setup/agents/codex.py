@@ -44,6 +44,7 @@ class CodexSetup(Agent):
         self._gateway = str(
             config.get("openai_base_url", "") if self._provider == _BUILT_IN else own.get("base_url", "")
         )
+        self._sends_a_token = TOKEN_HEADER in table(own, "env_http_headers")
         self._is_named_azure = str(own.get("name")).lower() == "azure"
         self.route = "azure" if self._is_named_azure or _AZURE.search(self._gateway.lower()) else "openai"
         self._own_compaction = next((key for key in (_COMPACT_AT, "model_context_window") if key in config), "")
@@ -94,12 +95,14 @@ class CodexSetup(Agent):
                 return settings | {"openai_base_url": url}
             # The built-in provider takes no further headers, so a token needs this one, which logs in as that does.
             settings["model_provider"] = provider = _OURS
-            own |= {"name": _OURS, "requires_openai_auth": True}
+            own |= {"name": _OURS, "requires_openai_auth": "openai" not in route.server_keys}
         if self.route == "azure" and not self._is_named_azure:
             # Codex knows Azure by its host or by this name, and then words its requests for it.
             own["name"] = "Azure"
         # By way of variables, because `ps` shows arguments and a file keeps them.
-        own |= {f"env_http_headers.{header}": _variable_for(header) for header in route.headers}
+        # An installation's token, which has another variable, is not for this route.
+        headers = [*route.headers, *[TOKEN_HEADER] * self._sends_a_token]
+        own |= {f"env_http_headers.{header}": _variable_for(header) for header in headers}
         return settings | {f"model_providers.{provider}.{key}": value for key, value in own.items()}
 
     def _exempt(self, route: Route) -> None:
