@@ -33,7 +33,7 @@ _LONGEST_LABEL = 100
 _LONGEST_JAVASCRIPT = 100_000
 _LONGEST_REMEMBERED = 2000
 
-_JS_STRING = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?"""
+_JS_STRING = r""""(?>[^"\\]++|\\.)*+"?|'(?>[^'\\]++|\\.)*+'?|`(?>[^`\\]++|\\.)*+`?"""
 _JS_STRINGS = re.compile(_JS_STRING, re.DOTALL)
 _JS_COMMAND = re.compile(rf"""\b(?:cmd|command)["']?\s*+:\s*+({_JS_STRING})""", re.DOTALL)
 _JS_TOOL = re.compile(r"\btools\.(\w++)")

@@ -15,11 +15,11 @@ _TOKEN = re.compile(
     | (?P<pipe>\|&?)
     | (?P<redirect>[&1]?>>?)
     | (?P<input>(?<!<)<(?![<(]))
-    | (?P<word>(?:[^\s'"|&;<>()`\\]++|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?|\\.)++)
+    | (?P<word>(?>[^\s'"|&;<>()`\\]++|'[^']*+'?|"(?>[^"\\]++|\\.)*+"?|\\.)++)
     """,
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]++|\\.)*+)"?""", re.DOTALL)
+_QUOTED = re.compile(r"""'([^']*+)'?|"((?>[^"\\]++|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"\w+=")
 _POWERSHELL_ASSIGNMENT = re.compile(r"\$\w++=?|=")
 _SCRIPT_FOLLOWS = re.compile(r"-[a-z]{0,3}c|-command|/{1,2}[ck]")

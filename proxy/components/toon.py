@@ -16,7 +16,7 @@ _LITERAL = re.compile(r"true|false|null|-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?")
 _NEEDS_QUOTES = re.compile(r'[,"\n]|^\s|\s$|^$')
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f]")
 """JSON shows these as escapes. In a cell they would be invisible."""
-_CELL = re.compile(r'(?:"((?:[^"]++|"")*+)"|([^,\n]*+))[,\n]')
+_CELL = re.compile(r'(?:"((?>[^"]++|"")*+)"|([^,\n]*+))[,\n]')
 
 Row = dict[str, str]
 """Each value as JSON text."""

@@ -29,12 +29,12 @@ class Listing:
 _BULLET = re.compile(r"^- (\S+?)(?::[ \t]|:?\r?$)", re.MULTILINE)
 _BARE_NAME = re.compile(r"^([\w.:-]+)\r?$", re.MULTILINE)
 _SKILL_ELEMENT = re.compile(
-    r"(?<![ \t])[ \t]*+<skill>\s*<name>([^<]+)</name>(?:(?!</?skill>).)*+</skill>\r?\n?", re.DOTALL
+    r"(?<![ \t])[ \t]*+<skill>\s*<name>([^<]+)</name>(?>(?!</?skill>).)*+</skill>\r?\n?", re.DOTALL
 )
 _PARAGRAPH_END = re.compile(r"\n\s*?\n|\n?</system-reminder>|\Z")
 _OPENS_A_TOPIC = re.compile(r"#|<|(?!- )[^\n]*:\r?$", re.MULTILINE)
 _BLANK = re.compile(r"\s*")
-_CODEX_SKILLS = re.compile(r"^#+ Available skills\s*\n((?:(?!#|</skills_instructions>).*\n)*+)", re.MULTILINE)
+_CODEX_SKILLS = re.compile(r"^#+ Available skills\s*\n((?>(?!#|</skills_instructions>).*\n)*+)", re.MULTILINE)
 _OPENING = re.compile(
     r"(?P<skills>^The following skills are available.*\n)"
     r"|(?P<deferred>^The following deferred tools are (?:now )?available.*\n)"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from proxy.components.text.terminal import without_escapes
 
 _TELLING_CHARACTERS = 1000
-_GRAPH = r"(?:[|*] ++)*+"
+_GRAPH = r"(?>[|*] ++)*+"
 _DIFF_FILE = re.compile(rf"{_GRAPH}diff -|Index: \S|Only in .+: |(?:Binary f|F)iles .+ differ|Submodule \S+ \w+\.\.")
 _DIFF_FACT = re.compile(r"(?:new|deleted) file mode |(?:old|new) mode ")
 _HUNK = re.compile(r"@@+ -\d")
@@ -52,7 +52,7 @@ _DIRECTORY = re.compile(
     """,
     re.VERBOSE,
 )
-_BRANCHES = re.compile(r"(?:[│|\s]\s{2,3})*+(?:[├└]─|[|`+\\]--)")
+_BRANCHES = re.compile(r"(?>[│|\s]\s{2,3})*+(?:[├└]─|[|`+\\]--)")
 
 
 class Sections:
