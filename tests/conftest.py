@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Collecting the tests makes little garbage, and looking for it among so many modules is slow.
 gc.disable()
+# A shell has its background jobs ignore SIGINT, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
