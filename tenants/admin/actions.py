@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -181,6 +182,5 @@ class Delete(Purge):
         purge.delete(actor, target)
 
 
-ACTIONS = [
-    each.as_action() for each in (Disable, Enable, MoveForm, PresetForm, ReissueForm, Unbind, ResetForm, Purge, Delete)
-]
+_OFFERED = (Disable, Enable, MoveForm, PresetForm, ReissueForm, Unbind, ResetForm, Purge, Delete)
+ACTIONS = [each.as_action() for each in _OFFERED if not (each is ResetForm and settings.SIGN_ON.oidc_only)]

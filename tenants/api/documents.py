@@ -113,7 +113,7 @@ def _document(row: Any, default: str, strategies: list[Running], held: dict[str,
         "cache_strategy": "none" if row.keepalive_opt_out else config.cache.strategy,
         "managers_strategy": managers_strategy(row, config.cache, strategies),
         "locks": reasons(held),
-        "has_password": row.has_usable_password(),
+        "has_password": row.has_usable_password() and not row.signs_on,
         "agent_keys": row.key_count,
     }
     return TenantDocument.model_validate(vars(row) | derived)
