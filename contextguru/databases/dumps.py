@@ -46,7 +46,7 @@ def _needs_instances(table: Table) -> bool:
 
 
 def dump(tables: Iterable[Table], path: Path) -> None:
-    ordered = serializers.sort_dependencies([(None, list(tables))], allow_cycles=True)  # type: ignore[list-item]
+    ordered = serializers.sort_dependencies([(None, list(tables))], allow_cycles=True)
     encode = _Encoder().encode
     with gzip.open(path, "wt", compresslevel=3, encoding="utf-8") as lines:
         for table in ordered:
