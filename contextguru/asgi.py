@@ -48,6 +48,7 @@ def _http_routes(services: Services) -> dict[str, App]:
         r"^expand$": Expand.as_asgi(engine=engine),
         r"^signal$": Signal.as_asgi(engine=engine),
         r"^healthz$": FixedReply(200, b"ok"),
+        r"^readyz$": lifespan.readyz,
         r"^favicon\.ico$": FixedReply(204),
     }
     if settings.DASHBOARD.dashboard:

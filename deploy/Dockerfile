@@ -2,7 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 COPY . /source
 RUN python -m venv /opt/context-guru \
-    && /opt/context-guru/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[hosted,skeleton]'
+    && /opt/context-guru/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[hosted,otel,skeleton]'
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
@@ -15,5 +15,5 @@ ENV PATH=/opt/context-guru/bin:$PATH DATA_DIR=/data LISTEN_ADDR=:4000
 USER guru
 VOLUME /data
 EXPOSE 4000
-HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:4000/healthz', timeout=5)"]
+HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:4000/readyz', timeout=5)"]
 CMD ["context-guru-proxy"]

@@ -8,7 +8,9 @@ services:
       - ./tls:/etc/nginx/tls:ro
     networks:
       front: {ipv4_address: 172.29.40.2}
-    depends_on: [guru]
+    # It finishes its streams, also when it is restarted alone.
+    stop_signal: SIGQUIT
+    stop_grace_period: 150s
     restart: unless-stopped
 
   guru:
@@ -29,10 +31,14 @@ services:
     networks:
       default: {}
       front: {ipv4_address: 172.29.40.3}
+    # Compose stops it before these, so that its streams keep their way out, and their ledger, to the end.
     depends_on:
+      front: {condition: service_started}
       postgres: {condition: service_healthy}
       redis: {condition: service_started}
-    # Longer than --shutdown-timeout, so that replies under way finish.
+    # Passes on signals, also during the start, and reaps what rclone leaves.
+    init: true
+    # Longer than SHUTDOWN_DELAY and SHUTDOWN_TIMEOUT together, so that replies under way finish.
     stop_grace_period: 150s
     restart: unless-stopped
 

@@ -194,7 +194,12 @@ class Outcome:
     experiment: str = ""
     arm: Arm = ""
 
+    traceparent: str = ""
+    """The caller's W3C header, unchecked."""
+
     status: int = 200
+    error: str = ""
+    """Of a request that failed: the status, `incomplete_reply`, or the reason for which the proxy refused it."""
     stop_reason: str = ""
     tools_called: tuple[str, ...] = ()
     parameters: Parameters = field(default_factory=Parameters)

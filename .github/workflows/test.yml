@@ -30,5 +30,5 @@ jobs:
       - uses: astral-sh/setup-uv@v6
         with: {python-version: "3.13"}
       - run: uv venv --allow-existing
-      - run: uv pip install --constraints constraints.txt --editable ".[hosted,skeleton]" --group dev
+      - run: uv pip install --constraints constraints.txt --editable ".[hosted,otel,skeleton]" --group dev
       - run: uv run --no-sync pytest -n 3

@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import multiprocessing
+import signal
 import socket
 import sys
 from collections.abc import Callable
 from functools import partial
+from types import FrameType
 
 import uvicorn
 from django.conf import settings
@@ -17,6 +19,7 @@ from contextguru.cli.errors import exit_on_signals
 from contextguru.cli.workers import supervise
 from contextguru.databases.migrate import migrate_all
 from contextguru.logs import log_crashes
+from proxy.errors import BadOption
 from proxy.relay.network import check_certificate_files, check_outbound_proxies
 
 
@@ -26,8 +29,14 @@ class _Server(uvicorn.Server):
         if self.started and not multiprocessing.parent_process():
             await asyncio.to_thread(print_banner)
 
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # Ctrl-C comes from a person, who does not wait for a load balancer.
+        if sig == signal.SIGINT:
+            self.config.timeout_lame_duck = 0
+        super().handle_exit(sig, frame)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        lifespan.drain()
+        lifespan.drain(after=self.config.timeout_lame_duck)
         await super().shutdown(sockets)
 
 
@@ -37,10 +46,26 @@ def _upstream_urls() -> list[str]:
     return [*(hosted or filter(None, settings.SERVER.base_urls.values())), *cheap]
 
 
+def _check_tracing() -> None:
+    """Here a fault is one line, and not a traceback from each worker."""
+    if not settings.DEPLOYMENT.trace_requests:
+        return
+    try:
+        from contextguru.monitoring.spans import exporter
+
+        if chosen := exporter():
+            chosen.shutdown()
+    except ModuleNotFoundError:
+        raise BadOption("--trace-requests needs more packages: install 'context-guru[otel]'") from None
+    except ValueError:
+        raise BadOption("--trace-requests: an OTEL_EXPORTER_OTLP_* variable cannot be read") from None
+
+
 def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
     log_crashes()
     check_certificate_files()
     check_outbound_proxies(_upstream_urls())
+    _check_tracing()
     migrate_all()
     _freeze_heap()
     prepare()
@@ -48,7 +73,7 @@ def run(listener: socket.socket, prepare: Callable[[], None]) -> None:
         _serve(listener)
     else:
         print_banner()
-        supervise(count, partial(_serve_as_worker, listener))
+        supervise(count, partial(_serve_as_worker, listener), listener)
 
 
 def _freeze_heap() -> None:
@@ -80,6 +105,7 @@ def _serve(listener: socket.socket) -> None:
         proxy_headers=False,
         # Longer than clients keep an idle connection, so that none is closed under a request.
         timeout_keep_alive=650,
+        timeout_lame_duck=settings.DEPLOYMENT.shutdown_delay_seconds,
         timeout_graceful_shutdown=round(settings.SERVER.shutdown_timeout),
     )
     # A request passes between threads several times, and at each it may wait this long for a busy one.

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 _RESTART_AFTER_S = 1
 
 
-def supervise(count: int, work: Callable[[], None]) -> None:
+def supervise(count: int, work: Callable[[], None], listener: socket.socket) -> None:
     """Replaces any worker that ends. Returns only by an exception, such as a signal's, once all have finished."""
     workers: list[BaseProcess] = []
     try:
@@ -30,6 +31,8 @@ def supervise(count: int, work: Callable[[], None]) -> None:
                 log.warning("Worker %s ended with status %s; starting another", ended.pid, ended.exitcode)
                 workers.remove(ended)
     finally:
+        # Left open here, it would take connections that no worker accepts, for as long as a stream lasts.
+        listener.close()
         for each in workers:
             each.terminate()
         for each in workers:

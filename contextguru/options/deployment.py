@@ -1,11 +1,12 @@
 """The options of a deployment that is more than one process on its user's own machine."""
 
+import math
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, IPvAnyNetwork, PositiveInt, SecretStr, model_validator
 
-from proxy.options import BaseUrl, CommaList, Options, Secret
+from proxy.options import BaseUrl, CommaList, Duration, Options, Secret
 
 
 def _with_scheme(*schemes: str) -> AfterValidator:
@@ -30,6 +31,11 @@ class DeploymentOptions(Options):
     """The URL by which users reach this server. It is an allowed host and origin, and what Setup shows."""
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], CommaList] = ()
     """Networks of the front proxies whose X-Forwarded-For is believed."""
+    shutdown_delay: Duration | None = None
+    """How long the server goes on serving after SIGTERM, with /readyz failing, so that a load balancer can turn away.
+    Unset: 10s with --public-url, and otherwise none."""
+    trace_requests: bool = False
+    """Send an OpenTelemetry span for each request, as the OTEL_* variables say. It needs the `otel` extra."""
     database_url: Annotated[Secret, _with_scheme("postgresql", "postgres")] = None
     """A PostgreSQL database, in place of the SQLite files."""
     redis_url: Annotated[Secret, _with_scheme("redis", "rediss", "unix")] = None
@@ -42,6 +48,10 @@ class DeploymentOptions(Options):
         if self.workers > 1 and not self.redis_url:
             raise ValueError("--workers above 1 needs REDIS_URL, through which they share live events and limits")
         return self
+
+    @property
+    def shutdown_delay_seconds(self) -> int:
+        return math.ceil((10 if self.public_url else 0) if self.shutdown_delay is None else self.shutdown_delay)
 
     @property
     def is_https(self) -> bool:

@@ -7,7 +7,9 @@ from contextvars import Context
 from functools import cached_property
 from typing import Any
 
-from contextguru.server.fixed_reply import App
+from contextguru.server.fixed_reply import App, FixedReply
+
+_READY, _DRAINING = FixedReply(200, b"ready"), FixedReply(503, b"draining")
 
 
 class Lifespan:
@@ -16,6 +18,7 @@ class Lifespan:
     def __init__(self, serving: Callable[[], AbstractAsyncContextManager[App]]) -> None:
         self._serving = serving
         self._app: App | None = None
+        self._readiness = _READY
         self._started, self._draining, self._stopping = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -34,9 +37,14 @@ class Lifespan:
             raise RuntimeError("the server's parts did not start") from owner.exception()
         return self._app
 
-    def drain(self) -> None:
-        """The server takes no more requests, and waits for those under way."""
-        self._draining.set()
+    def drain(self, after: float = 0) -> None:
+        """In so many seconds the server takes no more requests, and waits for those under way."""
+        self._readiness = _DRAINING
+        asyncio.get_running_loop().call_later(after, self._draining.set)
+
+    async def readyz(self, scope: Any, receive: Any, send: Any) -> None:
+        """It asks no shared part: traffic flows without them, and every server would be taken out at once."""
+        await self._readiness(scope, receive, send)
 
     async def stop(self) -> None:
         self._stopping.set()

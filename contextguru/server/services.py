@@ -65,6 +65,7 @@ async def running() -> AsyncIterator[Services]:
             sinks.append((await stack.enter_async_context(recording(clock))).record)
         elif server_config().cache.keepalive:
             logging.getLogger(__name__).warning("The cache strategy sends no pings without --dashboard to book them.")
+        tracer = stack.enter_context(_tracing()) if settings.DEPLOYMENT.trace_requests else None
         engine = await stack.enter_async_context(
             running_engine(
                 options=settings.PROXY,
@@ -73,6 +74,7 @@ async def running() -> AsyncIterator[Services]:
                 clock=clock,
                 admit=admit,
                 sinks=sinks,
+                tracer=tracer,
             )
         )
         if hosting:
@@ -114,6 +116,13 @@ def _hosting() -> "AbstractContextManager[Hosting]":
     from tenants.traffic.service import hosting
 
     return hosting()
+
+
+def _tracing() -> AbstractContextManager[Sink | None]:
+    # Its packages are an extra.
+    from contextguru.monitoring.spans import tracing
+
+    return tracing()
 
 
 def _warm_up() -> None:

@@ -1,5 +1,6 @@
 """What a request and its replies say of themselves: who sent it, and what it cost. No prompt is counted for this."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from proxy.accounting import reasons
@@ -33,6 +34,7 @@ def header(prepared: Prepared) -> Outcome:
         one_shot=is_one_shot(request.headers),
         project=project_name(conversation) if conversation else "",
         run=request.headers.get("x-context-guru-run", "")[:64],
+        traceparent=traceparent(request.headers),
         compact_window=told_window(request.headers),
         subscription=request.route.is_subscription(request.headers),
         preset=request.caller.config.preset,
@@ -43,6 +45,10 @@ def header(prepared: Prepared) -> Outcome:
         arm=shaped.entry.record.settings.arm if shaped else "",
         capture_content=request.caller.capture_content,
     )
+
+
+def traceparent(headers: Mapping[str, str]) -> str:
+    return headers.get("traceparent", "")[:128]
 
 
 def late_call(prepared: Prepared, call: ModelCall) -> Outcome:
@@ -58,6 +64,7 @@ def reported(prices: Prices, completed: Completed, earlier: EarlierUsage) -> Out
         outcome,
         model=(replies[0].fallback if replies else "") or outcome.model,
         status=completed.status,
+        error=str(completed.status) if completed.status >= 300 else "" if completed.whole else "incomplete_reply",
         limits=completed.limits,
         response_id=str((replies[0] if replies else last).document.get("id") or ""),
         stop_reason=last.stop_reason,

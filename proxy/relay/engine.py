@@ -57,6 +57,8 @@ class Engine:
     threads: ThreadPoolExecutor
     background: BackgroundBills
     keepalive: KeepAlive | None = None
+    tracer: Sink | None = None
+    """Unlike the other sinks it also gets the requests that we refuse, from the event loop."""
     refusing_usage: TTLCache[tuple[str, str], bool] = field(default_factory=lambda: TTLCache(1024, ttl=3600))
     """Each URL and model that refused a request only because we had asked for its usage."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -81,10 +83,13 @@ async def running_engine(
     clock: Clock,
     admit: Admit,
     sinks: Sequence[Sink],
+    tracer: Sink | None = None,
 ) -> AsyncIterator[Engine]:
     async with AsyncExitStack() as stack:
         tally, store, stash = Tally(), DatabaseStore(), Stash(clock)
-        accounting = stack.enter_context(AccountingQueue(prices, store, [tally.record, *sinks]))
+        accounting = stack.enter_context(
+            AccountingQueue(prices, store, [tally.record, *sinks, *filter(None, [tracer])])
+        )
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(UpstreamClient(silence=options.upstream_header_timeout)))
         threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
@@ -122,6 +127,7 @@ async def running_engine(
             threads=threads,
             background=BackgroundBills(prices=prices, store=store, book=accounting.publish),
             keepalive=keepalive,
+            tracer=tracer,
         )
         stack.callback(asyncio.create_task(_expire_threads(engine, clock, options.session_state_retention)).cancel)
         stack.callback(asyncio.create_task(_save_held_records(engine)).cancel)

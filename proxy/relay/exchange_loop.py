@@ -9,7 +9,10 @@ from typing import Any
 import httpx
 
 from proxy.accounting.completed import Delivery
+from proxy.accounting.reported import traceparent
 from proxy.caller import Caller
+from proxy.errors import Refused
+from proxy.outcome import Outcome
 from proxy.pipeline.recall import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
 from proxy.relay import bodies
@@ -29,6 +32,21 @@ class ExchangeLoop(PassThrough):
     endpoint: Endpoint
     _sent_again = False
     """Without our asking for usage."""
+    _has_outcome = False
+
+    async def refuse(self, refusal: Refused) -> None:
+        await super().refuse(refusal)
+        if (tracer := self.engine.tracer) and self.endpoint.kind == "generate" and not self._has_outcome:
+            tracer(
+                Outcome(
+                    ts=round(self.engine.pipeline.clock.now() * 1000),
+                    tenant_id=refusal.tenant,
+                    provider=self.route.name,
+                    traceparent=traceparent(self.headers),
+                    status=refusal.status,
+                    error=refusal.reason,
+                )
+            )
 
     def request_of(self, caller: Caller, body: bytes) -> Request:
         decoded = bodies.decode(body, self.headers.get("content-encoding", ""))
@@ -70,7 +88,7 @@ class ExchangeLoop(PassThrough):
             await self.send_body(b"")
         finally:
             self._note(upstream_ms=self.delivery.upstream_ms or self._elapsed_ms())
-            completed = exchange.completed(self.delivery)
+            completed, self._has_outcome = exchange.completed(self.delivery), True
             if (conversation := prepared.conversation) and (replies := completed.replies) and not replies[0].fallback:
                 self.engine.pipeline.models.resolve(prepared.request, conversation, replies[0].document.get("model"))
             if keepalive:

@@ -6,9 +6,11 @@ from contextguru.options import from_environment
 from contextguru.options.deployment import DeploymentOptions
 from contextguru.server.front_proxy import Forwarded
 from proxy.errors import BadOption
+from tests.contextguru.test_shutdown import BODY, HEADERS, is_closed
 from tests.support.agent import Agent
 from tests.support.hosted import Hosted
 from tests.support.product import PATIENCE, Product, free_port, wait_until
+from tests.support.provider import Pause
 from tests.support.servers import Redis
 
 OPEN = {"CG_REGISTER": "open"}
@@ -97,7 +99,9 @@ def test_a_worker_that_dies_is_replaced_and_all_stop_together(postgresql, provid
 
     with Redis() as redis:
         env = {"DATABASE_URL": postgresql.new_database(), "REDIS_URL": redis.url}
-        with Product("--workers", 2, "--dashboard", upstream=provider.url, env=env) as product:
+        with Product(
+            "--workers", 2, "--dashboard", "--shutdown-delay", "2s", upstream=provider.url, env=env
+        ) as product:
             agent = Agent(provider, product.url)
             agent.turn("Hello.")
             product.rows(agent.session)
@@ -111,6 +115,13 @@ def test_a_worker_that_dies_is_replaced_and_all_stop_together(postgresql, provid
             product.wait_for("/stats", lambda stats: stats["requests"] == 2)
             alive = workers()
             assert second in alive
-            assert product.stop() == 0
+            provider.override(pause := Pause())
+            with product.http.stream("POST", "/anthropic/v1/messages", json=BODY, headers=HEADERS) as reply:
+                product.process.terminate()
+                wait_until(lambda: product.http.get("/readyz").status_code == 503)
+                wait_until(lambda: is_closed(product.port))
+                pause.resume()
+                assert b"message_stop" in reply.read()
+            assert product.process.wait(PATIENCE) == 0
             assert not any(each.is_running() for each in alive)
             assert product.log.count("is listening") == 1
