@@ -101,6 +101,7 @@ class DatabaseStore:
         with ledger_connection():
             row = SealedRecord.objects.filter(id=row_id)
             row.update(sent_at=sent_at, warm_until=warm_until, expires_at=_outlasting(max(sent_at, warm_until)))
+        _note_write()
 
     def renew(self, row_id: str, now: float) -> None:
         with ledger_connection():

@@ -271,3 +271,4 @@ def test_a_known_token_works_while_postgresql_is_down_and_no_request_is_lost(clu
         postgresql.start()
     wait_until(lambda: ada.http.get("/api/requests").is_success)
     assert len(ada.requests(2)) == len(provider.charges) == 2
+    assert cluster.one.log.count("error connecting") == 1
