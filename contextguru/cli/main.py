@@ -1,7 +1,10 @@
 """`context-guru` and `manage.py`."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from contextguru.cli.errors import one_line_errors
@@ -48,7 +51,9 @@ def main() -> None:
     name, *arguments = sys.argv[1:] or ["--help"]
     with one_line_errors("context-guru"):
         if name in PLAIN_COMMANDS:
-            import_module(PLAIN_COMMANDS[name]).main(arguments)
+            with _loading():
+                command = import_module(PLAIN_COMMANDS[name])
+            command.main(arguments)
         elif name in ("-h", "--help"):
             print(_USAGE)
         elif name in ("--version", "version"):
@@ -59,16 +64,26 @@ def main() -> None:
             _manage(name, arguments)
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Imports make next to no garbage, and looking for it among them, then and at the exit, takes a sixth longer."""
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+
+
 def _manage(name: str, arguments: list[str]) -> None:
-    from django.core.management import execute_from_command_line, get_commands
-
-    from contextguru.startup import set_up
-
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "contextguru.settings.commands")
     os.environ.setdefault("DASHBOARD", "true")
-    set_up()
-    # Only now: importing it reads the settings.
-    from contextguru.databases.migrate import migrate_all, refuse_foreign_database
+    with _loading():
+        from django.core.management import execute_from_command_line, get_commands
+
+        from contextguru.startup import set_up
+
+        set_up()
+        # Only now: importing it reads the settings.
+        from contextguru.databases.migrate import migrate_all, refuse_foreign_database
 
     if name in get_commands() and name not in _WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments):
         refuse_foreign_database()
