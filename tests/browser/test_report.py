@@ -12,7 +12,7 @@ def people(upstream):
         everyone = [service.register(email) for email in (MANAGER, "lead@example.com", "member@example.com")]
         for count, person in enumerate(everyone, 1):
             for _ in range(count):
-                person.ask().raise_for_status()
+                service.ask(person.headers | {"x-context-guru-session": person.id}).raise_for_status()
             person.requests(count)
         yield everyone
 
@@ -55,3 +55,7 @@ def test_a_manager_makes_a_team_and_its_lead_then_reads_its_report(visit, people
     expect(page.locator("tbody tr")).to_have_count(2)
     page.get_by_role("combobox", name="Account").select_option("*")
     expect(page.locator("tbody tr")).to_have_count(5)
+    dashboard.expect_status(404)
+    for drawer, things in ((f"req={member.requests(3)[0]['id']}", "requests"), (f"diff={member.id}", "sessions")):
+        page.evaluate("hash => (location.hash = hash)", f"#requests?tenant=*&{drawer}")
+        expect(page.get_by_role("dialog")).to_contain_text(f"not one of your {things}")

@@ -1,5 +1,5 @@
 import { diffs, hasText, modelCalls, withoutText } from "../diff/changes.js";
-import { exactSaving, fmt, h, isLead, linkHere, linkTo, load, note, notice, panel, part } from "../kit/index.js";
+import { empty, exactSaving, fmt, h, isLead, linkHere, linkTo, load, note, notice, panel, part } from "../kit/index.js";
 import { contextChart } from "../parts/context.js";
 
 const REQUESTS_PER_PAGE = 100;

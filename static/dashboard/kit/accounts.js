@@ -27,7 +27,7 @@ export const accountName = (id) => names.get(id) ?? id;
 export const nameAndAddress = ({ label, email }) => (label ? `${label} (${email})` : email);
 
 /** Whose figures a manager or a lead can choose, as `[value of tenant, label]`. */
-export const scopes = () => [["*", isManager() ? "All accounts" : `Team ${viewer.leads.name}`], ["me", "Mine"], ...[...roster.keys()].map((id) => [id, accountName(id)])];
+export const scopes = () => [["*", isManager() ? "All accounts" : `My team: ${viewer.leads.name}`], ["me", "Mine"], ...[...roster.keys()].map((id) => [id, accountName(id)])];
 
 /** A table's Account column, or false where the scope is one account and it would only repeat the filter bar. */
 export function accountColumn(view) {
