@@ -1,6 +1,7 @@
 """Options, deployment checks, and the ways of particular providers."""
 
 import pytest
+from django.core.management import call_command
 
 from contextguru.options import from_environment
 from contextguru.options.deployment import DeploymentOptions
@@ -111,3 +112,13 @@ def test_a_role_for_which_no_groups_are_named_is_given_by_hand(configure, django
     configure({"OIDC_MANAGER_GROUPS": "admins"})
     django_user_model.objects.create_account(PERSON.email, password_hash="!", role="lead")
     assert accounts.admit(PERSON).role == "lead"
+
+
+@pytest.mark.django_db
+def test_a_leavers_address_does_not_open_their_account_until_it_is_unlinked(configure):
+    configure({})
+    ada, namesake = accounts.admit(PERSON), claims.Person("2", PERSON.email, "", None)
+    with pytest.raises(Refused, match="belongs to another user"):
+        accounts.admit(namesake)
+    call_command("unlinksignon", "Ada@example.com")
+    assert accounts.admit(namesake) == ada
