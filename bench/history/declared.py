@@ -53,7 +53,7 @@ class Declared:
             body=encode(preamble | {"model": outcome.model, "messages": messages}),
         )
         shaped = Pipeline(ledger=Ledger(store), editor=editor, clock=VirtualClock()).prepare(request).shaped
-        return self._weigher.inventory(shaped, outcome.agent, []) if shaped else None
+        return self._weigher.inventory(shaped, outcome.agent, [], with_text=outcome.capture_content) if shaped else None
 
 
 def _skill(arguments: Json | str) -> str:

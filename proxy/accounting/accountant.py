@@ -50,7 +50,10 @@ class Accountant:
             return self.cost_only(completed)
         had_credit = self._past.note_read(shaped) or bool(self._past.usage_before(shaped).same)
         outcome = self.cost_only(completed, None if had_credit else self._past.before_pause(completed.prepared, shaped))
-        return replace(outcome, inventory=self._inventories.inventory(shaped, outcome.agent, completed.replies))
+        inventory = self._inventories.inventory(
+            shaped, outcome.agent, completed.replies, with_text=outcome.capture_content
+        )
+        return replace(outcome, inventory=inventory)
 
     def cost_only(self, completed: Completed, paused: LedgerRow | None = None) -> Outcome:
         """Counts no prompt, so claims nothing for edits. What the usage shows that we added is still charged."""
@@ -99,7 +102,7 @@ class Accountant:
             frozen_tokens=outcome.tokens_before - attempted if outcome.cache_aware else 0,
             keepalive_pings=paused.pings if paused else 0,
             filtered_decl_tokens=sizes.left_out if completed.whole else 0,
-            inventory=self._inventories.inventory(shaped, outcome.agent, replies),
+            inventory=self._inventories.inventory(shaped, outcome.agent, replies, with_text=outcome.capture_content),
             components=components,
             changes=changes(shaped),
         )

@@ -41,8 +41,8 @@ _SIGN_OF_SKILLS = re.compile(r"SKILL\.md|\b(?:available[ _]skills|skills (?:are 
 _CALLED_IN_A_SCRIPT = re.compile(r"""\btools(?:\.|\[["'])([\w-]+)""")
 _SKILL_FILE = re.compile(r"[/\\]([\w.-]+)[/\\]+SKILL\.md")
 _ASKED_FOR_BY_THE_USER = re.compile(r"<command-name>/?([^<\s]+)</command-name>|<skill>\s*<name>([^<\s]+)</name>")
-_REMEMBERED_CHARACTERS = 16 << 20
-_ITEM_OVERHEAD = 200
+_REMEMBERED_CHARACTERS = 48 << 20
+_ITEM_OVERHEAD = 300
 
 
 def _size(found: Declarations) -> int:
@@ -56,15 +56,15 @@ class InventoryReader:
     def __init__(self) -> None:
         self._known: LRUCache[Hashable, Declarations] = LRUCache(_REMEMBERED_CHARACTERS, getsizeof=_size)
 
-    def inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply]) -> Inventory | None:
+    def inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply], *, with_text: bool) -> Inventory | None:
         """None for a request with nothing to call, such as one that asks for a title."""
         try:
-            return self._inventory(shaped, agent, replies)
+            return self._inventory(shaped, agent, replies, with_text)
         except Exception:
             log.exception("a request's declarations could not be weighed")
             return None
 
-    def _inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply]) -> Inventory | None:
+    def _inventory(self, shaped: Shaped, agent: str, replies: Sequence[Reply], with_text: bool) -> Inventory | None:
         conversation = shaped.conversation
         system, messages = instructions_of(conversation.system), conversation.facts
         lists, opening = listing_messages(conversation), opening_messages(conversation)
@@ -77,15 +77,22 @@ class InventoryReader:
         standing = (agent, conversation.system.digest, *(messages[index].digest for index in opening))
         tools = (conversation.tools.digest, *(messages[index].digest for index in lists))
         toolbox = self._once(
-            (standing, tools, shaped.left_out), lambda: _toolbox(shaped, agent, [system, *read(opening + lists)])
+            (standing, tools, shaped.left_out),
+            with_text,
+            lambda: _toolbox(shaped, agent, [system, *read(opening + lists)]),
         )
-        prompt = self._once(standing, lambda: _prompt(agent, system, read(opening)))
+        prompt = self._once(standing, with_text, lambda: _prompt(agent, system, read(opening)))
         return Inventory(toolbox=toolbox, prompt=prompt, uses=tuple(_uses(shaped, replies, toolbox)))
 
-    def _once(self, key: Hashable, weigh: Callable[[], Declarations]) -> Declarations:
-        if key not in self._known:
-            self._known[key] = weigh()
-        return self._known[key]
+    def _once(self, key: Hashable, with_text: bool, weigh: Callable[[], Declarations]) -> Declarations:
+        if (key, with_text) not in self._known:
+            self._known[key, with_text] = weigh() if with_text else _without_text(weigh())
+        return self._known[key, with_text]
+
+
+def _without_text(found: Declarations) -> Declarations:
+    """A skill keeps its line, which says where its file is."""
+    return replace(found, items=tuple(each if each.kind == "skill" else replace(each, text="") for each in found.items))
 
 
 def _prompt(agent: str, system: AgentInstructions, in_messages: Iterable[AgentInstructions]) -> Declarations:

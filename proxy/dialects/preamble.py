@@ -3,11 +3,12 @@
 import hashlib
 import zlib
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from django.utils.functional import cached_property
 
 from proxy.dialects.digest import digest_of
-from proxy.dialects.messages import FRAMING_TOKENS, Message, lifetime_of
+from proxy.dialects.messages import FRAMING_TOKENS, lifetime_of
 from proxy.dialects.spans import Json, loads, pieces
 from proxy.tokens import count_recurring
 
@@ -31,10 +32,20 @@ class Tool:
         return 0 if self.definition.get("defer_loading") else count_recurring(self.raw.decode()) + FRAMING_TOKENS
 
 
+_in_use: WeakValueDictionary[bytes, Tool] = WeakValueDictionary()
+
+
+def _tool(raw: bytes) -> Tool:
+    """People's lists differ, but most of the tools in them do not."""
+    if (tool := _in_use.get(raw)) is None:
+        tool = _in_use[raw] = Tool(raw, loads(raw))
+    return tool
+
+
 class Tools:
     def __init__(self, raw: bytes) -> None:
         self.raw = raw
-        self.declared = [Tool(piece, loads(piece)) for piece in pieces(raw)]
+        self.declared = list(map(_tool, pieces(raw)))
         loaded = (tool.raw for tool in self.declared if not tool.definition.get("defer_loading"))
         self.checksum = zlib.crc32(b",".join(loaded))
         """Of those in the cached prefix."""
@@ -59,8 +70,8 @@ class System:
         self.instructions = [text for text in self.blocks if not text.startswith(_ATTRIBUTION)]
         attribution = [text for text in self.blocks if text.startswith(_ATTRIBUTION)]
         self.checksums = zlib.crc32(ascii(self.instructions).encode()), zlib.crc32(ascii(attribution).encode())
-        self.message = Message("system")
-        self.message.add_content(content, ())
+        marks = (block.get("cache_control") for block in content) if isinstance(content, list) else ()
+        self.marks = [lifetime_of(mark) for mark in marks if mark]
 
     @cached_property
     def digest(self) -> bytes:
@@ -70,7 +81,3 @@ class System:
     def tokens(self) -> int:
         """Block by block, since most are the same in every session."""
         return sum(map(count_recurring, self.blocks))
-
-    @property
-    def marks(self) -> list[int]:
-        return self.message.marks
