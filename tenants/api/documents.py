@@ -7,6 +7,7 @@ from django.db.models import Count, QuerySet
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from dashboard.access import ManagersStrategy
+from proxy.field_docs import add_field_docs
 from tenants.locks.in_force import document_of, holding, reasons
 from tenants.locks.models import Lock
 from tenants.models import Service, Tenant
@@ -23,7 +24,7 @@ Instant = Annotated[int, BeforeValidator(milliseconds)]
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(from_attributes=True, json_schema_extra=add_field_docs)
 
 
 class Done(Document):

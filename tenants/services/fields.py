@@ -7,6 +7,7 @@ from django.core.validators import validate_email
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from proxy.errors import Refused
+from proxy.field_docs import add_field_docs
 from proxy.yaml_loader import describe
 from tenants.models import EMAIL_LENGTH, LABEL_LENGTH
 
@@ -39,7 +40,7 @@ Password = Annotated[str, text_of(1024, strip=False)]
 
 
 class Input(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", strict=True, json_schema_extra=add_field_docs)
 
 
 SomeInput = TypeVar("SomeInput", bound=Input)
