@@ -34,7 +34,7 @@ class HolderField(forms.ChoiceField):
 
     @staticmethod
     def _choices_now() -> list[Any]:
-        groups = {"Teams": Team.objects.all(), "Accounts": Tenant.objects.all()}
+        groups: dict[str, Any] = {"Teams": Team.objects.all(), "Accounts": Tenant.objects.all()}
         return [
             ("", "Choose a team or an account"),
             *((title, [(_name_of(each), str(each)) for each in rows]) for title, rows in groups.items() if rows),
@@ -68,7 +68,7 @@ class SetBudget(BudgetFields, Action):
         self.initial["holder"] = asked = self.request.GET.get("for", "")
         for budget in all_budgets() if asked else ():
             if _name_of(_holder_of(budget)) == asked:
-                self.initial |= {"limit_usd": str(budget.limit_usd).removesuffix(".0"), "hard": budget.hard}
+                self.initial.update(limit_usd=str(budget.limit_usd).removesuffix(".0"), hard=budget.hard)
 
     def act(self) -> HttpResponse:
         self.save(self.actor)

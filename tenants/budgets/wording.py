@@ -33,7 +33,7 @@ def dollars(standing: Standing) -> str:
 def consequence(standing: Standing) -> str:
     if standing.stops_traffic:
         return f"Requests are refused until a manager raises it, or until 1 {month_after(standing.month):%B} (UTC)."
-    return "At 100% requests will be refused." if standing.budget.hard else "It only reports: nothing is refused."
+    return "At 100% requests will be refused." if standing.budget.hard else "This budget only reports."
 
 
 def _to_its_user(standing: Standing) -> str:

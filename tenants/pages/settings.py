@@ -1,16 +1,18 @@
 """The Settings tab: the signed-in user's own account."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 from django.conf import settings as server
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
 from proxy.presets import PRESETS
 from tenants.adapt import HostedStore
 from tenants.api.documents import tenant_document
-from tenants.budgets.api import budget_document
+from tenants.budgets.api import BudgetDocument, budget_document
 from tenants.budgets.standings import budgets_of, standings
 from tenants.locks.in_force import holding, reasons
 from tenants.locks.models import Setting
@@ -140,6 +142,13 @@ class EndSession(Action):
         signin.end_session(self.actor, self.cleaned_data["session"])
 
 
+def _budgets(account: Tenant, viewer: Tenant) -> list[BudgetDocument]:
+    """An opt-out must be within reach while the metrics database is down."""
+    with suppress(Error):
+        return [budget_document(viewer, each) for each in standings(budgets_of(account))]
+    return []
+
+
 def about(account: Tenant, viewer: Tenant) -> dict[str, Any]:
     """What the templates say of any account."""
     document = tenant_document(account)
@@ -148,7 +157,7 @@ def about(account: Tenant, viewer: Tenant) -> dict[str, Any]:
         "signs_on_with": account.signs_on and server.SIGN_ON.oidc_name,
         "set_by_groups": notes.set_by_groups(account),
         "config": config_of(account, Service.current().default_config),
-        "budgets": [budget_document(viewer, each) for each in standings(budgets_of(account))],
+        "budgets": _budgets(account, viewer),
         "locks": holding(account).values(),
         "preset": PRESETS.get(document.preset),
         "tokens": account.tokens.filter(revoked_at=None),

@@ -6,6 +6,8 @@ from django.conf import settings
 from pydantic import Field
 
 from proxy.errors import Refused
+from tenants.locks.in_force import holding, reasons
+from tenants.locks.models import Setting
 from tenants.models import Code, Role, Tenant
 from tenants.services import audit, configs, teams, tokens
 from tenants.services.fields import Input, Label, Storable, text_of
@@ -82,6 +84,8 @@ def _apply(actor: Tenant, target: Tenant, values: dict[str, Any]) -> Tenant:
             teams.move(actor, target, teams.get_or_create(actor, team) if team else None)
         changed = {name: value for name, value in values.items() if value != getattr(target, name)}
         _check(changed, default=service.default_config, by_owner=actor == target)
+        if Setting.HOLDOUT in changed and (why := reasons(holding(target)).get(Setting.HOLDOUT)):
+            raise Refused(409, "locked", why)
         was_manager = target.is_manager
         for name, value in changed.items():
             audit.record(actor, target, name, getattr(target, name), value)

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from dashboard.navigation import TABS
 from tenants.services.feedback import LONGEST_COMMENT
 from tests.support.browser import MARKUP
-from tests.support.hosted import MANAGER, PASSWORD, PROVIDER_KEY, Hosted
+from tests.support.hosted import MANAGER, PASSWORD, PROVIDER_KEY, QUESTION, Hosted
 from tests.support.product import wait_until
 
 
@@ -234,3 +234,32 @@ def test_a_managers_strategy_is_named_wherever_the_strategy_is_read(visit, servi
         expect(dashboard.open(tab).locator("#view")).to_contain_text("“Office hours”, is in force")
     user.http.delete("/api/me/keepalive").raise_for_status()
     assert user.get("me")["tenant"]["managers_strategy"] is None
+
+
+def test_a_manager_locks_and_caps_an_engineer_whose_pages_say_so(visit, service, manager):
+    ada = service.register()
+    ada.ask(QUESTION | {"messages": [{"role": "user", "content": "word " * 5000}]}).raise_for_status()
+    ada.requests(1)
+    dashboard = visit(service)
+    page = dashboard.page
+
+    dashboard.signed_in_as(manager)
+    page.goto(f"{service.url}/dashboard/tenants/{ada.id}/")
+    page.locator("#locks-preset").select_option("safe")
+    page.get_by_role("button", name="Save locks").click()
+    page.get_by_role("tab", name="Budgets").click()
+    page.get_by_label("For", exact=True).select_option(label=ada.email)
+    page.get_by_label("Dollars a month").fill("0.01")
+    page.get_by_label("Hard limit").check()
+    page.get_by_role("button", name="Save the budget").click()
+    expect(page.get_by_role("row", name=ada.email)).to_contain_text("Refusing now")
+    assert dashboard.accessibility_faults() == []
+    assert ada.ask().status_code == 402
+
+    dashboard.signed_in_as(ada)
+    dashboard.open("#/components")
+    expect(page.locator(".notice.budget")).to_contain_text("budget of your account is used up")
+    preset = page.get_by_role("group", name="Preset in force")
+    expect(preset).to_contain_text(f"{MANAGER} locked the preset at safe")
+    expect(preset.get_by_role("button")).to_have_count(0)
+    manager.http.delete(f"/api/budgets/accounts/{ada.id}").raise_for_status()

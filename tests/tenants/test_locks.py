@@ -47,6 +47,7 @@ def test_a_lock_beats_an_earlier_choice_and_every_way_round_it_until_it_is_lifte
     refusals = [
         apply(user, "compaction", "safe"),
         apply(user, "compaction", "revert"),
+        user.http.put("/api/me", json={"holdout": 0.5}),
     ]
     for refusal in refusals:
         assert refusal.status_code == 409
