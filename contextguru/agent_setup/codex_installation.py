@@ -23,7 +23,7 @@ LOGIN_VARIABLE = "CONTEXT_GURU_LOGIN_TOKEN"
 _LOGIN_LINE = re.compile(rf"^{LOGIN_VARIABLE}=.*\n?".encode(), re.MULTILINE)
 _OUR_PROVIDER = "model_providers.context-guru"
 _FOR_OLD_SESSIONS = f"""
-# Sessions that began behind context-guru name this provider. With no address, it is OpenAI.
+# To resume a session that began behind context-guru: -c model_provider=context-guru. With no address, it is OpenAI.
 [{_OUR_PROVIDER}]
 name = "OpenAI"
 requires_openai_auth = true

@@ -128,7 +128,9 @@ def _install_codex(flags: argparse.Namespace) -> None:
     if installation.hook:
         notes.append("Codex runs the hooks that start the proxy only once you trust them: type /hooks in Codex.")
     if "model_provider" in values:
-        notes.append("Sessions that began earlier keep their provider, and go round the proxy.")
+        notes.append(
+            "A session that began earlier is resumed with `-c model_provider=openai`, and goes round the proxy."
+        )
     if client.token and not installation.has_login:
         notes.append("Codex reads your token from CONTEXT_GURU_TOKEN, so export that in your shell's profile.")
     print("It takes effect in the next session.", *notes, sep="\n")

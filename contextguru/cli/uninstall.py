@@ -55,9 +55,7 @@ def main(arguments: list[str]) -> None:
         if installation and installation.variables:
             _release_the_proxy(installation)
         if is_codex and "model_provider" in change.values:
-            print(
-                "It keeps a provider named context-guru, which is now OpenAI itself, so that sessions can be resumed."
-            )
+            print("Resume its sessions with `-c model_provider=context-guru`, which stays as a name for OpenAI.")
         if not is_codex and (fleet := fleet_url()):
             print(f"Managed settings still send Claude Code to {fleet}, which refuses it without a token.")
         print(_COST_OF_LEAVING_CODEX if is_codex else _COST_OF_LEAVING)

@@ -136,6 +136,17 @@ def test_no_worker_sends_a_bound_request_whose_write_got_no_answer(cluster, prov
     assert ["<<cg:" in result for result in step(agent, cluster.two, 1).results.values()] == [True]
 
 
+def test_a_login_that_began_on_one_worker_gives_one_token_though_both_are_asked(cluster):
+    started = cluster.two.http.post("/api/device/code", json={"machine": "laptop"}).json()
+    cluster.boss.submit(f"/dashboard/device/?code={started['user_code']}", confirm="").raise_for_status()
+
+    def ask(server):
+        return server.browser().post("/api/device/token", json={"device_code": started["device_code"]}).status_code
+
+    with ThreadPoolExecutor() as pool:
+        assert sorted(pool.map(ask, [cluster.one, cluster.two] * 2)) == [200, 400, 400, 400]
+
+
 def assert_one_feed_has_both_workers(cluster, ada):
     with ada.http.stream("GET", "/api/events") as feed:
         lines = feed.iter_lines()
