@@ -36,7 +36,7 @@ others = [path.replace(chr(92), "") for path in paths if not path.startswith("/a
 print(json.dumps({f"{method} {path}": "" for path in others for method in ("GET", "POST")} | scopes))
 """
 PUBLIC = re.compile(
-    r"\w+ /(healthz|favicon.ico|admin/login/|dashboard/(sign-in|sign-out|register|verify|reset|reset/verify)/"
+    r"\w+ /(healthz|readyz|favicon.ico|admin/login/|dashboard/(sign-in|sign-out|register|verify|reset|reset/verify)/"
     r"|api/(whoami|register|login|verify|logout|password-reset|password-reset/verify|device/.+))"
 )
 FOR_TOKENS = re.compile(
