@@ -131,3 +131,9 @@ def test_run_starts_the_agent_under_the_lock_and_says_so(service, manager, user)
     assert f"--preset off was not applied. {manager.email} locked the preset at safe" in done.stderr
     assert "(preset safe, cache strategy adaptive)" in done.stderr
     assert "--cache-strategy none" not in done.stderr
+
+    target, always = {"mode": "list", "tenant_ids": [user.id]}, [{"start": "00:00", "end": "24:00"}]
+    strategy = {"name": "Warm", "windows": always, "target": target}
+    manager.http.post("/api/keepalive/strategies", json=strategy).raise_for_status()
+    done = service.run(*run, env={"CONTEXT_GURU_TOKEN": user.token})
+    assert "(preset safe, a manager's cache strategy Warm)" in done.stderr
