@@ -20,6 +20,7 @@ from bench.history.offline import OfflineProxy
 from bench.history.player import Player
 from bench.history.readers import History
 from bench.simulator import stories
+from bench.simulator.clients import CLIENTS
 from bench.simulator.provider import Provider
 from proxy.clock import VirtualClock
 from proxy.config import Config
@@ -29,7 +30,7 @@ from tests.speed.long_history import scratch_folder
 from tests.support.servers import PostgreSQL
 
 DAY, REQUESTS_A_DAY, RETENTION, EXPIRY_LAG = 86_400, 600_000, 30 * 86_400, 3 * 3600
-STORED_ROWS, AT_ONCE = 20_000, 300
+STORED_ROWS, AT_ONCE = 13_000, 300
 KINDS = {
     "bound Claude": ("anthropic", "claude-opus-5-5"),
     "older Claude": ("anthropic", "claude-opus-4-8"),
@@ -57,7 +58,9 @@ def played(conversations, preset, model):
         proxy = OfflineProxy(
             provider.answer, clock, config=Config(preset=preset), prices=Prices.load(None), store=store
         )
-        player = Player(replace(conversation, turns=turns), provider, proxy.send)
+        # Transcripts record no tools, and a request without any is taken for a side request.
+        tools = conversation.tools or [CLIENTS[conversation.dialect].declare("Bash", "Runs it.", {"type": "object"})]
+        player = Player(replace(conversation, turns=turns, tools=tools), provider, proxy.send)
         for turn in player:
             clock.set(turn.at)
             player.play(turn)
@@ -71,6 +74,11 @@ def copy_of(rows):
     for row in rows:
         times = {name: getattr(row, name) - rows[-1].sent_at for name in ("sent_at", "warm_until", "expires_at")}
         yield replace(row, id=uuid.uuid4().hex, tenant=tenant, thread=thread, session_key=session, **times)
+
+
+def _end(rows):
+    """How long after its last request a thread expires."""
+    return max(row.expires_at for row in rows) - rows[-1].sent_at
 
 
 def weigh(threads, requests, database_url):
@@ -103,13 +111,15 @@ def weigh(threads, requests, database_url):
         copies = max(1, STORED_ROWS // sum(map(len, threads)))
         full, stored, started = fill(), SealedRecord.objects.count(), time.perf_counter()
         sum(expire(5 * DAY, RETENTION))
-        last_records = SealedRecord.objects.count() if SealedRecord.objects.count() < stored else 0
+        last_records = SealedRecord.objects.count() - copies * sum(
+            len(rows) for rows in threads if _end(rows) > 5 * DAY
+        )
         sum(expire(400 * DAY, RETENTION))
         rate = stored / (time.perf_counter() - started)
         size()
         refilled = fill()
         connections["ledger"].close()
-    ends = [max(row.expires_at for row in rows) + EXPIRY_LAG for rows in threads]
+    ends = [rows[-1].sent_at + _end(rows) + EXPIRY_LAG for rows in threads]
     kept = statistics.mean(end - row.sent_at for rows, end in zip(threads, ends, strict=True) for row in rows)
     days, each = (kept + last_records / stored * (RETENTION - kept)) / DAY, full / (copies * requests)
     return (
