@@ -31,7 +31,7 @@ class Done(Document):
     status: str = "ok"
 
 
-class TenantDocument(Document):
+class Account(Document):
     id: str
     email: str
     label: str
@@ -40,6 +40,11 @@ class TenantDocument(Document):
     """Its name, or empty."""
     disabled: bool
     disabled_reason: str
+    created_at: Instant
+    last_seen_at: Instant
+
+
+class TenantDocument(Account):
     up_anthropic: str
     up_openai: str
     up_bedrock: str
@@ -63,8 +68,6 @@ class TenantDocument(Document):
     managers_strategy: ManagersStrategy | None
     """In force over that now."""
     has_password: bool
-    created_at: Instant
-    last_seen_at: Instant
     agent_keys: int
     requests: int
     """Month to date, as are the next three."""

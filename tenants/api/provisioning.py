@@ -3,24 +3,12 @@
 from ninja import Router, Status
 
 from dashboard.access import Scope
-from tenants.api.documents import Document, Instant
+from tenants.api.documents import Account, Document
 from tenants.models import Tenant
 from tenants.services import provisioning
 from tenants.viewer import AccountRequest
 
 router = Router(tags=["scripts"], auth=Scope.MANAGER)
-
-
-class Account(Document):
-    id: str
-    email: str
-    label: str
-    role: str
-    team: str
-    disabled: bool
-    disabled_reason: str
-    created_at: Instant
-    last_seen_at: Instant
 
 
 class OneAccount(Document):
