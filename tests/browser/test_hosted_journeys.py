@@ -180,8 +180,8 @@ def test_a_manager_puts_an_account_right_from_its_page(visit, service, manager):
     save = page.locator("form:has([name=steps]) button")
     page.locator("[name=steps]:checked").first.click()
     save.click()
-    expect(page.get_by_label("Preset", exact=True)).to_have_value("custom")
-    page.get_by_label("Preset", exact=True).select_option("")
+    expect(page.locator("#choices-preset")).to_have_value("custom")
+    page.locator("#choices-preset").select_option("")
     save.click()
     expect(page.get_by_text("Follows the default", exact=True)).to_be_visible()
 
