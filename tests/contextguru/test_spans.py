@@ -125,7 +125,7 @@ def test_each_request_that_is_refused_or_fails_has_one_span_that_says_why(produc
 
 def test_a_collector_that_hangs_or_fails_holds_up_no_request_and_is_reported_once(product, provider, collector, spans):
     collector.answering.clear()
-    collector.status = 400
+    collector.status, earlier = 400, len(product.log)
     ask(product, **TOKEN).raise_for_status()
     spans(1)
     assert [ask(product, **TOKEN).status_code for _ in range(3)] == [200] * 3
@@ -135,7 +135,7 @@ def test_a_collector_that_hangs_or_fails_holds_up_no_request_and_is_reported_onc
     collector.status = 200
     ask(product, **TOKEN)
     wait_until(lambda: "takes spans again" in product.log)
-    assert product.log.count("WARNING") + product.log.count("ERROR") == 2
+    assert len(product.log[earlier:].splitlines()) == 2
 
 
 def test_the_variables_alone_load_nothing_and_the_flag_names_the_missing_extra(provider, collector):
