@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from proxy.declarations import Inventory
 from proxy.savings import Savings
 from proxy.usage import Charge, Rates, Usage
@@ -90,9 +92,11 @@ class Money(Savings):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class ComponentRun:
-    """One component's part in one request: what it did now, and what its earlier edits still save."""
+class ComponentRun(Struct, frozen=True, kw_only=True):
+    """One component's part in one request: what it did now, and what its earlier edits still save.
+
+    A request makes dozens, and a struct is made ten times as fast as a frozen dataclass.
+    """
 
     component: str
     kind: str = ""
@@ -109,11 +113,11 @@ class ComponentRun:
     saved_usd: float = 0.0
     duration_ms: float = 0.0
     err: str = ""
-    gates: Mapping[str, int] = field(default_factory=dict)
+    gates: Mapping[str, int] = {}
     """Why candidates were declined, and named events, with counts."""
-    details: Mapping[str, int] = field(default_factory=dict)
+    details: Mapping[str, int] = {}
     """Counts by `Declined.detail`. May hold the user's text: for memory only."""
-    saved_by_detail: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    saved_by_detail: Mapping[str, tuple[int, int]] = {}
     """Gross and unique tokens, by `Rewrite.detail`."""
     discarded: bool = False
     """It made an edit that was not sent, because the ledger could not take it or already held another."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from proxy.calls import Call
-from proxy.tokens import CHARACTERS_PER_TOKEN
+from proxy.tokens import estimate_tokens
 
 Note = TypeVar("Note")
 
@@ -33,15 +33,11 @@ class ToolOutput:
     revised: bool = False
     """Already replaced by a change of history."""
     notes: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    tokens: int = field(init=False, compare=False)
+    """Estimated. Unlike an earlier output's text, it is known without parsing."""
 
-    @property
-    def length(self) -> int:
-        """Of `text`. Unlike an earlier output's text, it is known without parsing."""
-        return len(self.text)
-
-    @property
-    def tokens(self) -> int:
-        return -(-self.length // CHARACTERS_PER_TOKEN)
+    def __post_init__(self) -> None:
+        vars(self)["tokens"] = estimate_tokens(self.text)
 
     def noted(self, derive: Callable[[str, str], Note]) -> Note:
         """`derive(text, original)`, worked out once for a thread. It is for something small, such as a hash."""

@@ -6,7 +6,7 @@ the time that the request spends with the provider. There is one interpreter a p
 
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 _PATIENCE_SECONDS = 0.2
 _SENDING_SECONDS = 0.002
 """How long a request still needs the interpreter once it is ready."""
+_LULL_SECONDS = 0.02
 
 
 class RequestPriority:
@@ -54,10 +55,16 @@ class RequestPriority:
             self.give(since=since)
             yield item
 
-    def let_next_pass(self, *, after: float, until: float) -> None:
-        """Blocks until a request has passed since `after`, but not past `until`."""
-        with self._clear:
-            self._clear.wait_for(lambda: self._cleared_at > after, until - time.monotonic())
+    def wait_for_lull(self, *, after: float, until: float, is_urgent: Callable[[], bool]) -> None:
+        """Blocks while requests follow one another closely, from `after` on, but not past `until`.
+
+        Their bookkeeping then comes in one run, which takes less time in all and gets in the way of fewer of them.
+        """
+        while (now := time.monotonic()) < until and not is_urgent():
+            lull_at = (now if self._hurrying else max(after, self._cleared_at)) + _LULL_SECONDS
+            if lull_at <= now:
+                return
+            time.sleep(min(lull_at, until) - now)
 
 
 request_priority = RequestPriority()

@@ -5,14 +5,16 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import models
 from django.db.backends.utils import CursorWrapper
+from django.db.models.base import ModelState
 
 from dashboard.models import CompressedTextField
 from dashboard.redaction import short
 
+Row = TypeVar("Row", bound=models.Model)
 _MAX_INTEGER = 2**31 - 1
 
 
@@ -50,7 +52,8 @@ class Table:
         [(row.pk,)], row._state.adding = cursor.fetchall(), False
 
     def insert_missing(self, cursor: CursorWrapper, rows: Iterable[models.Model]) -> None:
-        cursor.executemany(f"{self._sql} ON CONFLICT DO NOTHING", [self._parameters(cursor, row) for row in rows])
+        if parameters := [self._parameters(cursor, row) for row in rows]:
+            cursor.executemany(f"{self._sql} ON CONFLICT DO NOTHING", parameters)
 
     def _parameters(self, cursor: CursorWrapper, row: models.Model) -> list[Any]:
         """Makes each value fit its column: a client may send any number, and a key in place of any name."""
@@ -65,3 +68,18 @@ class Table:
 
 
 table = cache(Table)
+
+
+@cache
+def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], list[Any]]:
+    """The fixed ones, and the fields that make a new one each time."""
+    fields = model._meta.concrete_fields
+    return {each.attname: each.get_default() for each in fields}, [each for each in fields if callable(each.default)]
+
+
+def new_row(model: type[Row], /, **values: Any) -> Row:
+    """`model(**values)` by column name, in a tenth of the time."""
+    (fixed, made), row = _defaults(model), model.__new__(model)
+    vars(row).update(fixed, **{each.attname: each.get_default() for each in made}, _state=ModelState())
+    vars(row).update(values)
+    return row

@@ -80,7 +80,7 @@ def _write(path: Path, requests: list[Any]) -> Path:
 
 def figures(outcome: Outcome) -> Outcome:
     """The outcome with all of its money, and none of the user's text."""
-    runs = tuple(replace(run, details={}, saved_by_detail={}) for run in outcome.components)
+    runs = tuple(msgspec.structs.replace(run, details={}, saved_by_detail={}) for run in outcome.components)
     potential = outcome.potential and replace(outcome.potential, components=())
     return replace(trimmed(outcome, 0, text=False), components=runs, potential=potential, inventory=None)
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,9 @@ from proxy.outcome import ModelCall, Outcome, TextChange
 
 log = logging.getLogger(__name__)
 
-LINGER_S = 0.25
+LINGER_S, BUSY_LINGER_S = 0.25, 1.0
+"""A batch costs as much as five of its rows, so steady traffic is written in larger ones."""
+_BUSY_AFTER_BATCHES = 4
 MAX_QUEUED_TEXT = 64 << 20
 """Characters of captured text that may wait. Beyond it a request keeps its figures and loses its text."""
 _FILE_SIZE = 500
@@ -59,7 +62,7 @@ class Recorder:
         self._batch_file: Path | None = None
         """Holds the batch, if the stop did not wait for its write to end."""
         self._maybe_on_disk = False
-        self._queued_text = 0
+        self._queued_text = self._batches_in_a_row = 0
         self._counters = CaptureCounters()
         self._changed = threading.Condition()
         self._stopping, self._stopped = threading.Event(), threading.Event()
@@ -129,12 +132,16 @@ class Recorder:
 
     def _take_batch(self) -> bool:
         """False when the thread is to end."""
+        self._batches_in_a_row += 1
         if not (self._batch or self._queue or self._stopping.is_set()):
             self._bring_back()
+        idle_since = time.monotonic()
         with self._changed:
             self._changed.wait_for(lambda: self._batch or self._queue or self._stopping.is_set())
+        if time.monotonic() - idle_since > LINGER_S * 2:
+            self._batches_in_a_row = 0
         if not self._batch and len(self._queue) < BATCH_SIZE:
-            self._stopping.wait(LINGER_S)
+            self._stopping.wait(BUSY_LINGER_S if self._batches_in_a_row > _BUSY_AFTER_BATCHES else LINGER_S)
         with self._changed:
             if self._stopped.is_set():
                 return False

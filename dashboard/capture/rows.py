@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import models
 
+from dashboard.capture.inserts import new_row
 from dashboard.models import Request, RequestComponent, RequestContent, RequestModelCall, RunPattern
 from dashboard.redaction import LOOKAHEAD, capped, short
 from proxy.cachemodel.waits import wait_after
@@ -73,7 +74,7 @@ def request_row(outcome: Outcome) -> Request:
         "unpriced_model_calls": sum(call.cost_usd is None for call in outcome.model_calls),
         "content_captured": outcome.capture_content,
     }
-    return Request(**values)
+    return new_row(Request, **values)
 
 
 def _dollars(money: Money, usage: Usage, frozen_tokens: int) -> dict[str, float]:
@@ -108,7 +109,8 @@ def side_rows(outcome: Outcome, request_id: int, *, cap: int) -> Iterator[models
         pattern = _pattern(run, outcome.tenant_id, observed)
         priced = outcome.potential.saved_usd if observed and outcome.potential else outcome.money
         yield pattern
-        yield RequestComponent(
+        yield new_row(
+            RequestComponent,
             request_id=request_id,
             pattern_id=pattern.id,
             ts=outcome.ts,

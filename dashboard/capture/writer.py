@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import models, transaction
 
 from dashboard.capture.history import RecentThreads
-from dashboard.capture.inserts import table
+from dashboard.capture.inserts import new_row, table
 from dashboard.capture.recent import keeps_recent_edits, recent_edits
 from dashboard.capture.rows import request_row, side_rows
 from dashboard.database import lock_totals, metrics_connection
@@ -50,7 +50,7 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
                 others[type(other)].append(other)
         # In one order everywhere, so that two workers cannot deadlock on a new pair of patterns.
         others[RunPattern] = sorted(set(others[RunPattern]), key=lambda pattern: pattern.pk)
-        others[Counted] = [Counted(**once.record_of(row)) for row in rows if once.can_be_imported(row)]
+        others[Counted] = [new_row(Counted, **once.record_of(row)) for row in rows if once.can_be_imported(row)]
         for model, instances in others.items():
             give_way()
             table(model).insert_missing(cursor, instances)

@@ -89,22 +89,23 @@ def _alike(records: Sequence[Counted]) -> Q:
 
 def imported_early(rows: Iterable[Request]) -> list[int]:
     """The ids of imported rows that are these proxied requests: an import may get to a reply first."""
-    proxied = [(row, Counted(**record_of(row))) for row in rows if can_be_imported(row) and not row.imported]
+    proxied = [row for row in rows if can_be_imported(row) and not row.imported]
     if not proxied:
         return []
-    times = [row.ts for row, _ in proxied]
+    times = [row.ts for row in proxied]
     near = Q(ts__gt=min(times) - _LONGEST_WAIT_MS, ts__lt=max(times) + LONGEST_REPLY_MS)
-    sessions = {row.session_key for row, _ in proxied}
+    sessions = {row.session_key for row in proxied}
     candidates = Request.objects.filter(near, session_key__in=sessions, kind="request", imported=True)
     found = []
     for other in candidates.values_list("id", *RECORDED, named=True):
         record = Counted(**record_of(other))
-        for row, own in proxied:
+        for row in proxied:
+            own = Counted(**record_of(row))
             same_id = own.reply_key == record.reply_key and _same_reply(own, record)
             if same_id or (_lacks_ids(row) and own.session_key == record.session_key and _same_turn(own, record)):
                 Counted.objects.filter(reply_key=record.reply_key, ts=record.ts, imported=True).update(imported=False)
                 found.append(other.id)
-                proxied.remove((row, own))
+                proxied.remove(row)
                 break
     return found
 

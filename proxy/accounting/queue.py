@@ -30,8 +30,10 @@ MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
 _STOP_SECONDS = 2
-_NEXT_REQUEST_SECONDS = 0.008
-"""An agent whose tools are quick is back by then."""
+_LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.5, BEHIND_BYTES // 2
+"""For a lull in the traffic."""
+_Job = tuple[Callable[[], Outcome], int]
+"""The work, and the bytes that it holds."""
 
 
 class AccountingQueue:
@@ -44,8 +46,8 @@ class AccountingQueue:
         self._accountant = Accountant(prices, store)
         self._observer = Observer(prices, self._accountant.scales)
         self._sinks = sinks
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Outcome], int] | None] = queue.SimpleQueue()
-        self._recount_until = math.inf
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._recount_until, self._run_began = math.inf, 0.0
         self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
 
     def __enter__(self) -> Self:
@@ -71,7 +73,7 @@ class AccountingQueue:
             self._count(self._observed, queued=observe, dropped=not observe)
         size = len(request.body) + _REPORT_OVERHEAD
         self._count(self._counts, bytes=size)
-        self._jobs.put((partial(self._account, completed, size, observe, time.monotonic()), size))
+        self._jobs.put((partial(self._account, completed, size, observe), size))
 
     def observe_queue(self) -> dict[str, int]:
         return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
@@ -87,11 +89,10 @@ class AccountingQueue:
         """For an outcome that was worked out elsewhere."""
         self._jobs.put((lambda: outcome, 0))
 
-    def _account(self, completed: Completed, size: int, observe: bool, answered_at: float) -> Outcome:
+    def _account(self, completed: Completed, size: int, observe: bool) -> Outcome:
         behind = self._counts["bytes"] - size > BEHIND_BYTES and not _is_at_a_compaction(completed.prepared)
         if not behind and time.monotonic() <= self._recount_until:
-            request_priority.let_next_pass(after=answered_at, until=answered_at + _NEXT_REQUEST_SECONDS)
-            request_priority.give(since=answered_at)
+            request_priority.give(since=self._run_began)
             try:
                 outcome = self._accountant.outcome(completed)
             except Exception:
@@ -115,10 +116,20 @@ class AccountingQueue:
         return outcome
 
     def _work(self) -> None:
-        while job := self._jobs.get():
+        while job := self._next_job():
             if outcome := self._attempt(job[0]):
                 self._deliver(outcome)
             self._count(self._counts, bytes=-job[1])
+
+    def _next_job(self) -> _Job | None:
+        if not self._jobs.empty():
+            return self._jobs.get()
+        job, now = self._jobs.get(), time.monotonic()
+        request_priority.wait_for_lull(
+            after=now, until=now + _LONGEST_WAIT_SECONDS, is_urgent=lambda: self._counts["bytes"] > _URGENT_BYTES
+        )
+        self._run_began = time.monotonic()
+        return job
 
     def _attempt(self, account: Callable[[], Outcome]) -> Outcome | None:
         try:

@@ -52,10 +52,10 @@ class Reread(Reducer):
         if has_too_many_lines(output.text):
             return Declined("over_max_lines")
         outputs = thread.outputs
+        if is_read and not (_writes(output.call) or any(_has_read(earlier, output.call) for earlier in outputs)):
+            return Declined("first_read")
         sources = [text for text in (*thread.inputs, *outputs) if text.tokens >= self.min_tokens]
         if is_read:
-            if not (_writes(output.call) or any(_has_read(earlier, output.call) for earlier in outputs)):
-                return Declined("first_read")
             sources = [text for text in sources if _same_file(text.call, output.call)]
         framed = unframe(output.text)
         lines = framed.body.split("\n")

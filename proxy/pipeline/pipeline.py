@@ -194,7 +194,7 @@ class Pipeline:
             record, runs = self.editor.edit(prepared, conversation, bare, tip, history, offer, calls.book)
         entry, metadata = self._commit(prepared, conversation, recalled, history, record, bare)
         if entry.record is not record:
-            runs = [replace(run, mutated=False, discarded=run.mutated) for run in runs]
+            runs = [msgspec.structs.replace(run, mutated=False, discarded=run.mutated) for run in runs]
         return entry, metadata, runs
 
     def _commit(

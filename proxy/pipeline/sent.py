@@ -12,6 +12,7 @@ from proxy.dialects.facts import CallFacts, SlotFacts
 from proxy.dialects.message_list import Messages
 from proxy.ledger.records import Edit
 from proxy.outputs import Place, ToolOutput
+from proxy.tokens import CHARACTERS_PER_TOKEN
 
 _LONGEST_KEPT = 200
 
@@ -81,7 +82,9 @@ class SentOutput(ToolOutput):
     def __init__(
         self, sending: Sending, place: Place, slot: SlotFacts, edit: Edit | None, caller: tuple[int, CallFacts]
     ) -> None:
+        length = edit.length if edit else slot.length
         vars(self).update(sending=sending, place=place, slot=slot, edit=edit, caller=caller)
+        vars(self).update(tokens=-(-length // CHARACTERS_PER_TOKEN), revised=bool(edit and edit.revision))
 
     @property
     def text(self) -> str:
@@ -90,10 +93,6 @@ class SentOutput(ToolOutput):
     @property
     def original(self) -> str:
         return self.sending.messages[self.place.message].slots[self.place.slot].text
-
-    @property
-    def length(self) -> int:
-        return self.edit.length if self.edit else self.slot.length
 
     @cached_property
     def call(self) -> Call:
@@ -107,10 +106,6 @@ class SentOutput(ToolOutput):
     def protected(self) -> bool:
         messages, protections = self.sending
         return bool(protections.gate(self.call, messages.marker_id(*self.place) if protections.recovered else ""))
-
-    @property
-    def revised(self) -> bool:
-        return bool(self.edit and self.edit.revision)
 
     @property
     def notes(self) -> dict[Any, Any]:

@@ -1,9 +1,10 @@
 """What is noted while a request's components run."""
 
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from proxy.components.base import Component
 from proxy.outcome import ComponentRun, ModelCall
@@ -18,8 +19,8 @@ class StepTrace:
     late: bool = False
     seconds: float = 0.0
     error: str = ""
-    gates: Counter[str] = field(default_factory=Counter)
-    details: Counter[str] = field(default_factory=Counter)
+    gates: dict[str, int] = field(default_factory=partial(defaultdict, int))
+    details: dict[str, int] = field(default_factory=partial(defaultdict, int))
 
     def decline(self, gate: str, detail: str = "") -> None:
         self.offered = True

@@ -1,5 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+
+import pytest
 
 from proxy.request_priority import RequestPriority
 
@@ -24,11 +27,14 @@ def test_a_request_that_never_passes_does_not_stop_the_bookkeeping():
         assert wait([thread.submit(way.give)], timeout=30).done
 
 
-def test_the_next_request_is_waited_for_only_until_one_has_passed():
-    way = RequestPriority()
+@pytest.mark.parametrize("ends_by", ["lull", "urgency"])
+def test_a_lull_is_waited_for_only_until_there_is_one_or_the_work_is_urgent(ends_by):
+    way, urgent = RequestPriority(), Event()
     with ThreadPoolExecutor(1) as thread:
-        waiting = thread.submit(way.let_next_pass, after=time.monotonic(), until=in_a_minute())
-        assert wait([waiting], timeout=0.05).not_done
         with way.taken():
-            pass
+            waiting = thread.submit(way.wait_for_lull, after=0, until=in_a_minute(), is_urgent=urgent.is_set)
+            assert wait([waiting], timeout=0.05).not_done
+            if ends_by == "urgency":
+                urgent.set()
+                assert wait([waiting], timeout=30).done
         assert wait([waiting], timeout=30).done

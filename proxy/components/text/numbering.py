@@ -16,12 +16,12 @@ class NumberedLines(NamedTuple):
     start: int
     stop: int
     number: int
-    padding: str
-    """The format of the numbers."""
+    template: str
+    """Of the number and its separator, for `%`."""
     separator: str
 
     def gutter(self, index: int) -> str:
-        return f"{self.number + index - self.start:{self.padding}}{self.separator}"
+        return self.template % (self.number + index - self.start)
 
 
 def _run_from(lines: list[str], start: int) -> NumberedLines | None:
@@ -29,15 +29,16 @@ def _run_from(lines: list[str], start: int) -> NumberedLines | None:
         return None
     digits = first[1]
     padding = f"0{len(digits)}" if digits.startswith("0") else str(len(digits))
-    return NumberedLines(start, start + 1, int(digits), padding, first[2])
+    return NumberedLines(start, start + 1, int(digits), f"%{padding}d{first[2]}", first[2])
 
 
 def numbered_runs(lines: list[str]) -> Iterator[NumberedLines]:
-    at = 0
-    while at < len(lines):
+    at, count = 0, len(lines)
+    while at < count:
         run, at = _run_from(lines, at), at + 1
         if run:
-            while at < len(lines) and lines[at].startswith(run.gutter(at)):
+            template, shift = run.template, run.number - run.start
+            while at < count and lines[at].startswith(template % (at + shift)):
                 at += 1
             if at - run.start >= _SHORTEST_RUN:
                 yield run._replace(stop=at)
@@ -47,10 +48,11 @@ def thinned(text: str) -> str:
     """The first line of a run keeps its gutter, every tenth its number, and the rest their separator."""
     lines = text.split("\n")
     runs = list(numbered_runs(lines))
-    for run in runs:
-        for index in range(run.start + 1, run.stop):
-            line, is_tenth = lines[index], (run.number + index - run.start) % 10 == 0
-            lines[index] = line.lstrip(" ") if is_tenth else line[line.index(run.separator) :]
+    for start, stop, first, _, separator in runs:
+        lines[start + 1 : stop] = [
+            line[line.index(separator) :] if number % 10 else line.lstrip(" ")
+            for number, line in enumerate(lines[start + 1 : stop], first + 1)
+        ]
     if runs:
         lines.insert(runs[0].start, THINNED)
     return "\n".join(lines)
@@ -61,15 +63,14 @@ def renumbered(text: str) -> str:
     before, noted, after = text.partition(THINNED + "\n")
     if not noted:
         return text
-    lines, run = after.split("\n"), None
+    lines, number, template, separator = after.split("\n"), 0, "", ""
     for index, line in enumerate(lines):
-        if run:
-            gutter = run.gutter(index)
-            kept = gutter.lstrip(" ") if (run.number + index - run.start) % 10 == 0 else run.separator
-            if line.startswith(kept):
+        if template:
+            gutter = template % (number := number + 1)
+            if line.startswith(kept := separator if number % 10 else gutter.lstrip(" ")):
                 lines[index] = gutter + line[len(kept) :]
                 continue
-        run = _run_from(lines, index)
+        number, template, separator = run[2:] if (run := _run_from(lines, index)) else (0, "", "")
     return before + "\n".join(lines)
 
 
