@@ -11,10 +11,17 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
-_PATIENCE_SECONDS = 0.2
-_SENDING_SECONDS = 0.002
-"""How long a request still needs the interpreter once it is ready."""
+_PATIENCE_SECONDS = 0.4
+_SENDING_SECONDS = 0.001
+"""How long a request still needs the interpreter once it is ready, or once its reply has begun."""
+_WORK_SECONDS, _NAP_SECONDS, _RECENT_SECONDS = 0.00015, 0.00001, 1.0
 _LULL_SECONDS = 0.02
+
+
+class _Work(threading.local):
+    since: float | None = None
+    """When the bookkeeping that this thread is doing began."""
+    woke_at = 0.0
 
 
 class RequestPriority:
@@ -22,6 +29,7 @@ class RequestPriority:
         self._hurrying = 0
         self._cleared_at = 0.0
         self._clear = threading.Condition(threading.Lock())
+        self._work = _Work()
 
     @contextmanager
     def taken(self) -> Iterator[None]:
@@ -36,9 +44,31 @@ class RequestPriority:
                     self._cleared_at = time.monotonic()
                     self._clear.notify_all()
 
+    def note_reply(self) -> None:
+        self._cleared_at = time.monotonic()
+
+    @contextmanager
+    def bookkeeping(self, *, since: float) -> Iterator[None]:
+        """Within it, this thread gives way at each `pause`."""
+        self._work.since = since
+        try:
+            yield
+        finally:
+            self._work.since = None
+
+    def pause(self) -> None:
+        """Call it every few tenths of a millisecond. It does nothing on the request path, or in a command."""
+        if self._work.since is not None:
+            self.give(since=self._work.since)
+
     def give(self, *, since: float | None = None) -> None:
         """Blocks while a request has it, unless the work has waited too long `since` a time by `time.monotonic`."""
-        until = (since or time.monotonic()) + _PATIENCE_SECONDS
+        now = time.monotonic()
+        if now - self._cleared_at < _RECENT_SECONDS and now - self._work.woke_at > _WORK_SECONDS:
+            # A request that the kernel has queued behind this thread cannot say so, and would wait for milliseconds.
+            time.sleep(_NAP_SECONDS)
+            self._work.woke_at = time.monotonic()
+        until = (since or now) + _PATIENCE_SECONDS
         while (now := time.monotonic()) < until:
             if self._hurrying:
                 with self._clear:

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import models
@@ -13,9 +14,11 @@ from django.db.models.base import ModelState
 
 from dashboard.models import CompressedTextField
 from dashboard.redaction import short
+from proxy.request_priority import request_priority
 
 Row = TypeVar("Row", bound=models.Model)
 _MAX_INTEGER = 2**31 - 1
+_ROWS_AT_ONCE = 50
 
 
 def _integer(value: int) -> int:
@@ -52,8 +55,10 @@ class Table:
         [(row.pk,)], row._state.adding = cursor.fetchall(), False
 
     def insert_missing(self, cursor: CursorWrapper, rows: Iterable[models.Model]) -> None:
-        if parameters := [self._parameters(cursor, row) for row in rows]:
-            cursor.executemany(f"{self._sql} ON CONFLICT DO NOTHING", parameters)
+        parameters = (self._parameters(cursor, row) for row in rows)
+        while batch := list(islice(parameters, _ROWS_AT_ONCE)):
+            cursor.executemany(f"{self._sql} ON CONFLICT DO NOTHING", batch)
+            request_priority.pause()
 
     def _parameters(self, cursor: CursorWrapper, row: models.Model) -> list[Any]:
         """Makes each value fit its column: a client may send any number, and a key in place of any name."""

@@ -1,6 +1,7 @@
 """The queue between the request path and the database. It drops no request for want of room."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -18,10 +19,11 @@ from dashboard.capture.rows import stable_key, trimmed
 from dashboard.capture.writer import BATCH_SIZE, write
 from dashboard.database import metrics_connection
 from proxy.outcome import ModelCall, Outcome, TextChange
+from proxy.request_priority import request_priority
 
 log = logging.getLogger(__name__)
 
-LINGER_S, BUSY_LINGER_S = 0.25, 1.0
+LINGER_S, BUSY_LINGER_S = 0.25, 0.5
 """A batch costs as much as five of its rows, so steady traffic is written in larger ones."""
 _BUSY_AFTER_BATCHES = 4
 MAX_QUEUED_TEXT = 64 << 20
@@ -121,7 +123,11 @@ class Recorder:
     def _run(self) -> None:
         while self._take_batch():
             try:
-                self._write_batch()
+                # A full batch means a backlog, which would grow if the writer went on waiting.
+                with request_priority.bookkeeping(
+                    since=time.monotonic() if len(self._batch) < BATCH_SIZE else -math.inf
+                ):
+                    self._write_batch()
             except _DATABASE_AWAY as error:
                 self._failed("The dashboard's database cannot be written; will retry: %s", error)
                 metrics_connection().close()

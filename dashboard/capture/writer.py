@@ -1,6 +1,5 @@
 """Writes outcomes and adds them to the totals, a batch in one transaction."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -28,21 +27,15 @@ _MAX_LIMIT_HEADERS = 32
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), RecentThreads()
-    began = time.monotonic()
-
-    def give_way() -> None:
-        # A full batch means a backlog, which would grow until rows were dropped if the writer went on waiting.
-        if len(outcomes) < BATCH_SIZE:
-            request_priority.give(since=began)
-
     rows = []
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
         for outcome in outcomes:
-            give_way()
+            request_priority.pause()
             rows.append(row := request_row(outcome))
             history.annotate(row)
             row.eventful = bool(outcome.model_calls) or any(getattr(row, name) != USUAL[name] for name in USUAL)
+            request_priority.pause()
             table(Request).insert(cursor, row)
             if outcome.changes and not outcome.capture_content and keeps_recent_edits():
                 recent_edits.keep(row, outcome.changes)
@@ -52,12 +45,12 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
         others[RunPattern] = sorted(set(others[RunPattern]), key=lambda pattern: pattern.pk)
         others[Counted] = [new_row(Counted, **once.record_of(row)) for row in rows if once.can_be_imported(row)]
         for model, instances in others.items():
-            give_way()
+            request_priority.pause()
             table(model).insert_missing(cursor, instances)
         _note_subscription_usage(outcomes)
-        give_way()
+        request_priority.pause()
         _add_to_totals(rows)
-    give_way()
+    request_priority.pause()
     batch_written.send_robust(Request, batch=list(zip(outcomes, rows, strict=True)))
     return rows
 

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 
-from dashboard.capture.inserts import table
+from dashboard.capture.inserts import new_row, table
 from dashboard.capture.rows import stable_key
 from dashboard.database import metrics_connection
 from dashboard.inventory.models import Carried, Catalogue, DeclarationText, Entry, ToolUse
@@ -15,6 +15,7 @@ from dashboard.models import Request
 from dashboard.redaction import capped, short
 from proxy.declarations import Declarations, Use
 from proxy.outcome import Outcome
+from proxy.request_priority import request_priority
 
 _MARK_TEXTS_EVERY_MS = 3_600_000
 _MAX_USES = 500
@@ -78,18 +79,20 @@ def _entries(catalogue: Catalogue, declared: Declarations, texts: dict[int, Decl
 def record(*, batch: list[tuple[Outcome, Request]], **_: Any) -> None:
     sightings, carried, uses = _Sightings(), [], []
     for outcome, row in batch:
+        request_priority.pause()
         if row.kind != "request":
             continue
         # An imported request has calls, but no declarations.
         called = outcome.inventory.uses if outcome.inventory else map(Use, outcome.tools_called)
         origin = {"request_id": row.id, "tenant_id": row.tenant_id, "session_key": row.session_key, "ts": row.ts}
         uses += [
-            ToolUse(**origin, name=tool, skill=skill, calls=calls)
+            new_row(ToolUse, **origin, name=tool, skill=skill, calls=calls)
             for (tool, skill), calls in Counter(called).most_common(_MAX_USES)
         ]
         if inventory := outcome.inventory:
             carried.append(
-                Carried(
+                new_row(
+                    Carried,
                     **origin,
                     toolbox_id=sightings.add("toolbox", inventory.toolbox, row, outcome.capture_content),
                     prompt_id=sightings.add("prompt", inventory.prompt, row, outcome.capture_content),

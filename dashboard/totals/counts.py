@@ -9,6 +9,7 @@ from typing import Any
 from django.apps.registry import Apps
 
 from dashboard.totals.queries import CALLS, PATTERNS, REASONS, RUNS, select
+from proxy.request_priority import request_priority
 
 Numbers = Mapping[str, Any]
 
@@ -87,6 +88,7 @@ def count_requests(apps: Apps, counts_by_id: Mapping[int, Counts]) -> None:
     patterns = {row[0]: dict(zip(PATTERNS.columns, row, strict=True)) for row in stored}
     once = {key: of_runs(each | {"gates": json.loads(each["gates"])}, 1) for key, each in patterns.items()}
     for request_id, key, duration_ms, gross, unique, usd in runs:
+        request_priority.pause()
         sums = {"duration_ms_total": duration_ms, "saved_gross": gross, "saved_unique": unique, "priced_saving": usd}
         counts_by_id[request_id].add(once[key])
         counts_by_id[request_id].add(of_savings(patterns[key], sums))

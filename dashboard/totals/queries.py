@@ -13,6 +13,7 @@ from django.db.models.expressions import RawSQL
 from dashboard.database import metrics_connection
 from dashboard.reports.measures import IS_TRAFFIC, Measures
 from dashboard.totals.periods import COLUMNS, QUARTER_MS
+from proxy.request_priority import request_priority
 
 _IDS = "the_ids"
 
@@ -44,6 +45,7 @@ def select(apps: Apps, query: Select, ids: Collection[int]) -> list[tuple[Any, .
     """Values are as the database gives them: JSON is text."""
     if not ids:
         return []
+    request_priority.pause()
     sql, parameters = _built(apps, query)
     with metrics_connection().cursor() as cursor:
         cursor.execute(sql.replace(_IDS, ",".join(f"{each:d}" for each in ids)), parameters)

@@ -23,6 +23,7 @@ from dashboard.totals.figures import KEPT
 from dashboard.totals.models import SessionDay, Total
 from dashboard.totals.periods import BY_ACCOUNT, COLUMNS, DAY_MS, LEVELS, QUARTER_MS, Period
 from dashboard.totals.queries import REQUESTS, Select, select
+from proxy.request_priority import request_priority
 
 Names = tuple[str, ...]
 """The values of `COLUMNS`."""
@@ -125,6 +126,7 @@ def _apply(apps: Apps, changes: Mapping[Place, Amounts], sign: int) -> None:
     stored = {row[0]: row for row in select(apps, read, places)}
     rows, emptied = [], []
     for key, place in places.items():
+        request_priority.pause()
         amounts = changes[place]
         if key in stored:
             amounts = Amounts({name: n for name, n in zip(figures, stored[key][2:], strict=True) if n is not None})

@@ -16,6 +16,7 @@ from proxy.ledger.store import LedgerRow, LedgerStore
 from proxy.outcome import Money, Outcome
 from proxy.pipeline.request import Shaped
 from proxy.pricing import Prices
+from proxy.request_priority import request_priority
 from proxy.savings import lines_usd
 from proxy.tokens import count_tokens
 from proxy.usage import Usage
@@ -32,8 +33,10 @@ class Accountant:
         self._baselines = BaselineThreads(store)
 
     def outcome(self, completed: Completed) -> Outcome:
+        request_priority.pause()
         prepared, earlier = completed.prepared, self._past.usage_before(completed.prepared.shaped)
         before = sum(prepared.conversation.messages.token_counts()) if prepared.conversation else 0
+        request_priority.pause()
         outcome = replace(
             reported(self._prices, completed, earlier),
             tokens_before=before,
@@ -74,7 +77,9 @@ class Accountant:
 
     def _with_savings(self, outcome: Outcome, completed: Completed, shaped: Shaped, earlier: EarlierUsage) -> Outcome:
         prepared, replies = completed.prepared, completed.replies
+        request_priority.pause()
         sizes, shares = measure(shaped, replies[0].cleared_results if replies else 0), dict[str, float]()
+        request_priority.pause()
         had_credit = self._past.note_read(shaped) or bool(earlier.same)
         paused = None if had_credit else self._past.before_pause(prepared, shaped)
         if first := replies[0].usage if replies else None:
@@ -85,6 +90,7 @@ class Accountant:
                 bill = replace(self._bill(completed, outcome.money), repeated=bool(earlier.same), paused=paused)
                 settled = self._settled(bill, completed, shaped, sizes, coverage, earlier, had_credit)
                 outcome, shares = replace(outcome, money=settled.money, **settled.facts), settled.shares
+        request_priority.pause()
         components = component_runs(prepared, sizes if completed.whole else None, shares, repeated=bool(earlier.same))
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if completed.whole else 0)
         new_from = shaped.entry.record.new_from
@@ -148,6 +154,7 @@ class Accountant:
         if extra:
             money = settle(shaped, sizes, coverage, bill, {}).money
             usd -= money.baseline_cost_usd + lines_usd(vars(money))
+        request_priority.pause()
         settled = settle(shaped, sizes, coverage, bill, {line: -usd * share for line, share in thread.causes.items()})
         return settled._replace(facts=settled.facts | {"baseline_more_tokens": round(more)})
 

@@ -30,7 +30,7 @@ MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
 _STOP_SECONDS = 2
-_LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.5, BEHIND_BYTES // 2
+_LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES * 3 // 4
 """For a lull in the traffic."""
 _Job = tuple[Callable[[], Outcome], int]
 """The work, and the bytes that it holds."""
@@ -92,7 +92,6 @@ class AccountingQueue:
     def _account(self, completed: Completed, size: int, observe: bool) -> Outcome:
         behind = self._counts["bytes"] - size > BEHIND_BYTES and not _is_at_a_compaction(completed.prepared)
         if not behind and time.monotonic() <= self._recount_until:
-            request_priority.give(since=self._run_began)
             try:
                 outcome = self._accountant.outcome(completed)
             except Exception:
@@ -117,19 +116,22 @@ class AccountingQueue:
 
     def _work(self) -> None:
         while job := self._next_job():
-            if outcome := self._attempt(job[0]):
-                self._deliver(outcome)
+            # Once it is urgent, its patience is over.
+            with request_priority.bookkeeping(since=-math.inf if self._is_urgent() else self._run_began):
+                if outcome := self._attempt(job[0]):
+                    self._deliver(outcome)
             self._count(self._counts, bytes=-job[1])
 
     def _next_job(self) -> _Job | None:
         if not self._jobs.empty():
             return self._jobs.get()
         job, now = self._jobs.get(), time.monotonic()
-        request_priority.wait_for_lull(
-            after=now, until=now + _LONGEST_WAIT_SECONDS, is_urgent=lambda: self._counts["bytes"] > _URGENT_BYTES
-        )
+        request_priority.wait_for_lull(after=now, until=now + _LONGEST_WAIT_SECONDS, is_urgent=self._is_urgent)
         self._run_began = time.monotonic()
         return job
+
+    def _is_urgent(self) -> bool:
+        return self._counts["bytes"] > _URGENT_BYTES
 
     def _attempt(self, account: Callable[[], Outcome]) -> Outcome | None:
         try:
@@ -145,6 +147,7 @@ class AccountingQueue:
 
     def _deliver(self, outcome: Outcome) -> None:
         for sink in self._sinks:
+            request_priority.pause()
             try:
                 sink(outcome)
             except Exception:

@@ -152,6 +152,7 @@ class ExchangeLoop(PassThrough):
         return False
 
     async def _relay_stream(self, exchange: Exchange, response: httpx.Response) -> bool:
+        request_priority.note_reply()
         self._note(status=response.status_code)
         if not self.started:
             await self.start_reply(response, decoded=True)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import threading
 from array import array
 from binascii import a2b_base64
@@ -9,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 import tiktoken
+
+from proxy.request_priority import request_priority
 
 CHARACTERS_PER_TOKEN = 4
 """For decisions on the request path, where counting would take too long."""
@@ -27,7 +30,9 @@ PATTERN = "|".join(
     ]
 )
 # tiktoken panics on a megabyte of spaces. Slices avoid that, at the price of a token or so for each cut.
-_SLICE = 16384
+_SHORT_SLICE, _SLICE = 2048, 16384
+_BETWEEN_TOKENS = re.compile(r"\n(?=[^\s/])|(?<=[a-z])(?= )")
+"""A cut here costs nothing."""
 _COUNT_BITS = 22
 _counts = array("q", [0]) * (1 << 19)
 """Each is part of a text's hash, then its count. A dict of as many would take twenty times the memory."""
@@ -56,8 +61,13 @@ def warm_up() -> None:
 
 def count_tokens(text: str) -> int:
     """Too slow for the event loop: call it in a thread."""
-    encode = _encoding().encode_ordinary
-    return sum(len(encode(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
+    encode, count, start = _encoding().encode_ordinary, 0, 0
+    while start < len(text):
+        request_priority.pause()
+        cut = _BETWEEN_TOKENS.search(text, start + _SHORT_SLICE, start + _SLICE)
+        stop = cut.end() if cut else start + _SLICE
+        count, start = count + len(encode(text[start:stop])), stop
+    return count
 
 
 def estimate_tokens(text: str) -> int:
