@@ -1,7 +1,7 @@
 """A request body, read just far enough to find and recognise its parts."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from django.utils.functional import cached_property
@@ -12,7 +12,7 @@ from proxy.dialects.memo import Memo
 from proxy.dialects.message_list import Messages
 from proxy.dialects.messages import lifetime_of
 from proxy.dialects.preamble import System, Tools
-from proxy.dialects.spans import Json, Span, Unparsable, loads, locate, members
+from proxy.dialects.spans import Json, Span, Unparsable, loads, locate
 from proxy.dialects.transcripts import Transcripts
 from proxy.tokens import CHARACTERS_PER_TOKEN
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _OPENING_BYTES = 2048
 _MAX_MARKS = 4
+_USUALLY_CHANGED = 3
+"""Messages at the end, by the cache mark that moves on."""
 Callers = Mapping[str, tuple[int, CallFacts]]
 """By the id of a call, the message that made it."""
 
@@ -35,9 +37,12 @@ class Conversation:
         memo: Memo,
         transcripts: Transcripts | None = None,
         in_path: Json | None = None,
+        sender: Hashable = None,
     ) -> None:
+        """`sender` is alike on a thread's requests, as far as is known without the body. It only saves time."""
+        transcripts = transcripts or Transcripts()
         self.dialect, self.body, self._in_path = dialect, body, in_path or {}
-        self.fields = members(body)
+        self.fields = transcripts.starts.members(sender, body)
         self.messages = Messages(body, dialect.read_raw_message)
         self.facts, self.spans, self.raw = self.messages.facts, self.messages.spans, self.messages.raw
         self.leads: dict[int, int] = {}
@@ -47,13 +52,15 @@ class Conversation:
         try:
             system = self.fields.get(dialect.system_key)
             self.system = memo.read(System, self._view(system) if system else b"[]")
-            self._read_messages(transcripts or Transcripts())
+            self._read_messages(transcripts)
             self.tools = memo.read(Tools, self._view(self.tools_span) if self.tools_span else b"[]")
             self.asked_model: str = self._in_path.get("model") or self.text("model")
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
             raise Unparsable("not a request of this API") from None
         self.model, self.model_is_known = self.asked_model, True
         """The model that `asked_model` stands for. They differ on a cloud."""
+        if settled := self.spans[-_USUALLY_CHANGED - 1 : -_USUALLY_CHANGED]:
+            transcripts.starts.remember(sender, body, self.fields, dialect.messages_key, settled[0][1])
 
     def _list_span(self, name: str) -> Span | None:
         span = self.fields.get(name)

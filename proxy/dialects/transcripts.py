@@ -11,6 +11,7 @@ from xxhash import xxh3_128
 
 from proxy.dialects.facts import MessageFacts, facts_of
 from proxy.dialects.messages import Message
+from proxy.dialects.resuming import ScannedStarts
 from proxy.dialects.spans import Span, Unparsable, items
 
 MAX_MESSAGES = 100_000
@@ -53,6 +54,7 @@ class Transcripts:
         # For a thread whose history has changed, or whose key it shares with another.
         self._by_digest: LRUCache[Hashable, MessageFacts] = LRUCache(max_bytes // 8, lambda facts: facts.size)
         self._lock = threading.Lock()
+        self.starts = ScannedStarts()
 
     def read(
         self, key: Hashable, raw: memoryview, reader: Reader, seed: bytes

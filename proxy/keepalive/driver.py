@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 # The loop's timers stand still while a laptop sleeps, so the wall clock is looked at this often.
 _TICK_SECONDS = 1.0
-_AFTER_THE_REQUEST_SECONDS = 0.005
+_AFTER_THE_REQUEST_SECONDS = 0.03
 """News comes with a request that is about to go upstream, and posting it at once would hold that up."""
 
 

@@ -42,6 +42,10 @@ class Identity:
     """An agent asks for one token to learn whether it may use a model. That belongs to no session."""
 
 
+def sender_of(headers: Mapping[str, str]) -> int:
+    return hash((*map(headers.get, _SESSION_HEADERS), _agent_id(headers)))
+
+
 def identify(headers: Mapping[str, str], conversation: Conversation | None) -> Identity:
     session = _first_valid(*map(headers.get, _SESSION_HEADERS))
     if conversation is None:

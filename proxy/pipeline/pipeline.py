@@ -28,7 +28,7 @@ from proxy.markers import asked_id
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline import decisions, splice
 from proxy.pipeline.editor import Editor
-from proxy.pipeline.identity import agent_name, identify, is_one_shot
+from proxy.pipeline.identity import agent_name, identify, is_one_shot, sender_of
 from proxy.pipeline.lineage import Lineage, is_bound, is_opening, note_for
 from proxy.pipeline.model_names import ModelNames
 from proxy.pipeline.originals import transcript
@@ -88,7 +88,10 @@ class Pipeline:
 
     def _parse(self, request: Request) -> Prepared:
         try:
-            conversation = Conversation(request.dialect, request.body, self.memo, self._transcripts, request.in_path)
+            sender = request.caller.tenant, sender_of(request.headers)
+            conversation = Conversation(
+                request.dialect, request.body, self.memo, self._transcripts, request.in_path, sender
+            )
             self.models.resolve(request, conversation)
             identity = identify(request.headers, conversation)
         except Unparsable:

@@ -82,9 +82,10 @@ class SentOutput(ToolOutput):
     def __init__(
         self, sending: Sending, place: Place, slot: SlotFacts, edit: Edit | None, caller: tuple[int, CallFacts]
     ) -> None:
-        length = edit.length if edit else slot.length
-        vars(self).update(sending=sending, place=place, slot=slot, edit=edit, caller=caller)
-        vars(self).update(tokens=-(-length // CHARACTERS_PER_TOKEN), revised=bool(edit and edit.revision))
+        own = self.__dict__
+        own["sending"], own["place"], own["slot"], own["edit"], own["caller"] = sending, place, slot, edit, caller
+        own["tokens"] = -(-(edit or slot).length // CHARACTERS_PER_TOKEN)
+        own["revised"] = edit is not None and edit.revision
 
     @property
     def text(self) -> str:

@@ -160,16 +160,21 @@ class ExchangeLoop(PassThrough):
         stream, chunks = exchange.stream, self.route.unframe(response.aiter_bytes())
         assert stream
         async for chunk in chunks:
-            await self._write(exchange.feed(chunk) if chunk else b"")
+            events = exchange.feed(chunk) if chunk else b""
             if stream.ended:
                 break
+            await self._write(events)
         else:
-            await self._write(exchange.feed(b""))
+            events = exchange.feed(b"")
         again = exchange.next_round()
+        # The last events go in one write with the closing ones, unless those have to wait.
+        if again or exchange.must_commit:
+            await self._write(events)
+            events = b""
         if not again:
-            self._note(whole=bool(exchange.replies[-1].stop_reason) and not stream.failed)
-            self._note(upstream_ms=self._elapsed_ms())
-            await self._write(await self._conclude(exchange))
+            whole = bool(exchange.replies[-1].stop_reason) and not stream.failed
+            self._note(whole=whole, upstream_ms=self._elapsed_ms())
+            await self._write(events + await self._conclude(exchange))
         # Reading to the end lets the connection be used again.
         with suppress(*BROKEN):
             async with asyncio.timeout(_DRAIN_SECONDS):

@@ -13,6 +13,7 @@ from proxy import tokens
 from proxy.dialects.conversation import Conversation
 from proxy.dialects.memo import Memo
 from proxy.dialects.registry import DIALECTS
+from proxy.dialects.spans import Unparsable
 from proxy.dialects.transcripts import Transcripts
 from tests.support.agent import bash, prose
 from tests.support.offline import Rig, begin
@@ -92,7 +93,16 @@ def test_a_thread_reads_the_same_however_it_changed_since_it_was_remembered(chan
             "cut": texts[:at],
         }[change]
         messages = [{"role": "user", "content": text} for text in texts]
-        body = json.dumps({"model": "m" * step, "messages": messages}, indent=indent).encode()
+        body = json.dumps({"model": "m" * (step // 8), "messages": messages, "n": step}, indent=indent).encode()
         known, fresh = Conversation(ANTHROPIC, body, Memo(), transcripts), Conversation(ANTHROPIC, body, Memo())
-        assert (known.chain, known.spans) == (fresh.chain, fresh.spans)
+        assert (known.chain, known.spans, known.fields) == (fresh.chain, fresh.spans, fresh.fields)
         assert [message.words for message in known.messages] == texts
+
+
+@pytest.mark.parametrize("ending", [b'],"model":"other"}', b'],"messages":[]}', b",]}", b"]", b"5]}", b".5]}", b"]} x"])
+def test_a_bad_ending_is_refused_after_a_start_that_is_known(ending):
+    transcripts, message = Transcripts(), b'{"role":"user","content":"a"}'
+    start = b'{"model":"m","messages":[' + b",".join([message] * 3)
+    Conversation(ANTHROPIC, start + b",".join([b"", *[message] * 3]) + b"]}", Memo(), transcripts)
+    with pytest.raises(Unparsable):
+        Conversation(ANTHROPIC, start + ending, Memo(), transcripts)
