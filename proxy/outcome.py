@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -271,3 +271,16 @@ class Outcome:
 
 Sink = Callable[[Outcome], None]
 """Called on the accountant's thread. Must not block."""
+
+
+if TYPE_CHECKING:
+    from dataclasses import replace
+
+    changed = replace
+else:
+
+    def changed(outcome, /, **changes):
+        """`dataclasses.replace` without `__init__`, which for so many fields takes twenty times as long."""
+        copy = object.__new__(Outcome)
+        vars(copy).update(vars(outcome), **changes)
+        return copy

@@ -12,8 +12,9 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 _PATIENCE_SECONDS = 0.4
-_SENDING_SECONDS = 0.001
-"""How long a request still needs the interpreter once it is ready, or once its reply has begun."""
+_SENDING_SECONDS = 0.0006
+"""How long a request still needs the interpreter once it is ready."""
+_REPLY_SECONDS = 0.002
 _WORK_SECONDS, _NAP_SECONDS, _RECENT_SECONDS = 0.00015, 0.00001, 1.0
 _LULL_SECONDS = 0.02
 
@@ -27,7 +28,7 @@ class _Work(threading.local):
 class RequestPriority:
     def __init__(self) -> None:
         self._hurrying = 0
-        self._cleared_at = 0.0
+        self._cleared_at = self._busy_until = 0.0
         self._clear = threading.Condition(threading.Lock())
         self._work = _Work()
 
@@ -42,10 +43,12 @@ class RequestPriority:
                 self._hurrying -= 1
                 if not self._hurrying:
                     self._cleared_at = time.monotonic()
+                    self._busy_until = self._cleared_at + _SENDING_SECONDS
                     self._clear.notify_all()
 
     def note_reply(self) -> None:
-        self._cleared_at = time.monotonic()
+        """At its start and its end. The rest of a short one, or the agent's next request, is about to come."""
+        self._busy_until = time.monotonic() + _REPLY_SECONDS
 
     @contextmanager
     def bookkeeping(self, *, since: float) -> Iterator[None]:
@@ -73,8 +76,8 @@ class RequestPriority:
             if self._hurrying:
                 with self._clear:
                     self._clear.wait_for(lambda: not self._hurrying, until - now)
-            elif now < (sent_at := self._cleared_at + _SENDING_SECONDS):
-                time.sleep(sent_at - now)
+            elif now < (busy_until := self._busy_until):
+                time.sleep(busy_until - now)
             else:
                 return
 

@@ -13,7 +13,7 @@ from proxy.accounting.reported import rates_of, reported
 from proxy.accounting.scale import Scales
 from proxy.accounting.shares import changes, component_runs
 from proxy.ledger.store import LedgerRow, LedgerStore
-from proxy.outcome import Money, Outcome
+from proxy.outcome import Money, Outcome, changed
 from proxy.pipeline.request import Shaped
 from proxy.pricing import Prices
 from proxy.request_priority import request_priority
@@ -37,7 +37,7 @@ class Accountant:
         prepared, earlier = completed.prepared, self._past.usage_before(completed.prepared.shaped)
         before = sum(prepared.conversation.messages.token_counts()) if prepared.conversation else 0
         request_priority.pause()
-        outcome = replace(
+        outcome = changed(
             reported(self._prices, completed, earlier),
             tokens_before=before,
             tokens_after=before,
@@ -56,7 +56,7 @@ class Accountant:
         inventory = self._inventories.inventory(
             shaped, outcome.agent, completed.replies, with_text=outcome.capture_content
         )
-        return replace(outcome, inventory=inventory)
+        return changed(outcome, inventory=inventory)
 
     def cost_only(self, completed: Completed, paused: LedgerRow | None = None) -> Outcome:
         """Counts no prompt, so claims nothing for edits. What the usage shows that we added is still charged."""
@@ -73,7 +73,7 @@ class Accountant:
         bill = replace(self._bill(completed, outcome.money), repeated=True, paused=paused)
         settled = settle(shaped, Sizes([], [], [], 0), coverage, bill, {})
         components = component_runs(completed.prepared, None, settled.shares)
-        return replace(outcome, money=replace(settled.money, declaration_rate=None), components=components)
+        return changed(outcome, money=replace(settled.money, declaration_rate=None), components=components)
 
     def _with_savings(self, outcome: Outcome, completed: Completed, shaped: Shaped, earlier: EarlierUsage) -> Outcome:
         prepared, replies = completed.prepared, completed.replies
@@ -89,7 +89,7 @@ class Accountant:
             if outcome.money and completed.whole:
                 bill = replace(self._bill(completed, outcome.money), repeated=bool(earlier.same), paused=paused)
                 settled = self._settled(bill, completed, shaped, sizes, coverage, earlier, had_credit)
-                outcome, shares = replace(outcome, money=settled.money, **settled.facts), settled.shares
+                outcome, shares = changed(outcome, money=settled.money, **settled.facts), settled.shares
         request_priority.pause()
         components = component_runs(prepared, sizes if completed.whole else None, shares, repeated=bool(earlier.same))
         removed = sum(run.saved_gross for run in components) + (sizes.removed(MARKERS) if completed.whole else 0)
@@ -100,7 +100,7 @@ class Accountant:
             if 0 <= each.at < new_from and each.tokens > 0 and is_component(each.line)
         }
         attempted = sum(sizes.client[new_from:]) + sum(sizes.client[index] for index in edited)
-        return replace(
+        return changed(
             outcome,
             tokens_after=outcome.tokens_before - removed,
             saved_unique=min(max(0, removed), sum(run.saved_unique for run in components)),
@@ -161,4 +161,4 @@ class Accountant:
 
 def _with_miss(outcome: Outcome, shaped: Shaped, coverage: CacheCoverage, usage: Usage) -> Outcome:
     reason, detail = reasons.cache_miss(shaped, coverage, usage)
-    return replace(outcome, cache_miss_reason=reason, cache_miss_detail=detail)
+    return changed(outcome, cache_miss_reason=reason, cache_miss_detail=detail)

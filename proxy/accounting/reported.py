@@ -1,7 +1,6 @@
 """What a request and its replies say of themselves: who sent it, and what it cost. No prompt is counted for this."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from proxy.accounting import reasons
 from proxy.accounting.completed import Completed
@@ -11,7 +10,7 @@ from proxy.accounting.waiting import waiting_for
 from proxy.cachemodel.compaction import told_window
 from proxy.cachemodel.lifetimes import HOUR
 from proxy.dialects.replies import Reply
-from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters
+from proxy.outcome import CacheTtl, ModelCall, Money, Outcome, Parameters, changed
 from proxy.pipeline.identity import agent_name, is_one_shot, project_name
 from proxy.pipeline.request import Prepared, Shaped
 from proxy.pricing import Prices
@@ -52,7 +51,7 @@ def traceparent(headers: Mapping[str, str]) -> str:
 
 
 def late_call(prepared: Prepared, call: ModelCall) -> Outcome:
-    return replace(header(prepared), kind="model_call", model_calls=(call,))
+    return changed(header(prepared), kind="model_call", model_calls=(call,))
 
 
 def reported(prices: Prices, completed: Completed, earlier: EarlierUsage) -> Outcome:
@@ -60,7 +59,7 @@ def reported(prices: Prices, completed: Completed, earlier: EarlierUsage) -> Out
     conversation, last = prepared.conversation, replies[-1] if replies else Reply()
     calls = [call for round_ in completed.rounds for call in round_.calls]
     outcome = header(prepared)
-    outcome = replace(
+    outcome = changed(
         outcome,
         model=(replies[0].fallback if replies else "") or outcome.model,
         status=completed.status,
@@ -96,20 +95,20 @@ def _billed(prices: Prices, outcome: Outcome, completed: Completed, earlier: Ear
     """The cost, with no saving claimed."""
     prepared = completed.prepared
     replies = [with_estimate(reply, prepared, earlier.previous) for reply in completed.replies]
-    outcome = replace(outcome, usage=sum((reply.total for reply in replies), Usage()))
+    outcome = changed(outcome, usage=sum((reply.total for reply in replies), Usage()))
     if not (billed := [reply for reply in replies if reply.usage]):
         rates = rates_of(prices, prepared, Reply()) if completed.status >= 400 and completed.whole else None
-        return replace(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
+        return changed(outcome, money=Money(rates=rates, cost_usd=0.0, baseline_cost_usd=0.0) if rates else None)
     asked = asked_tariff(prepared)
     charges = [prices.charge(each, _model(prepared, each), at=prepared.sent_at, asked=asked) for each in billed]
     if not charges[0]:
-        return replace(outcome, token_accounting="partial")
+        return changed(outcome, token_accounting="partial")
     charge = sum(filter(None, charges[1:]), charges[0])
     known = charge.complete and all(charges) and len(billed) == len(replies)
     if known and any(reply.unreported is not None for reply in replies):
-        return replace(outcome, money=Money.of(charge), token_accounting="estimated")
+        return changed(outcome, money=Money.of(charge), token_accounting="estimated")
     whole = known and completed.whole
-    return replace(outcome, money=Money.of(charge), token_accounting="complete" if whole else "partial")
+    return changed(outcome, money=Money.of(charge), token_accounting="complete" if whole else "partial")
 
 
 def _model(prepared: Prepared, reply: Reply) -> str:
@@ -129,7 +128,7 @@ def _with_thread(outcome: Outcome, shaped: Shaped, *, side: bool) -> Outcome:
     new = conversation.messages[conversation.replies[-1].stop if conversation.replies else 0 :]
     results = sum(message.results for message in new)
     ttl: CacheTtl = "none" if not lifetime else "ephemeral_1h" if lifetime >= HOUR else "ephemeral_5m"
-    return replace(
+    return changed(
         outcome,
         user_prompt=not (results or side or outcome.thread) and any(message.role == "user" for message in new),
         tool_results=results,

@@ -84,7 +84,7 @@ class ExchangeLoop(PassThrough):
         except (*BROKEN, CannotSign) as error:
             await self._fail(error)
         else:
-            # Before the accountant wakes and competes for the interpreter.
+            request_priority.note_reply()
             await self.send_body(b"")
         finally:
             self._note(upstream_ms=self.delivery.upstream_ms or self._elapsed_ms())
