@@ -50,10 +50,13 @@ def _role(current: str, groups: frozenset[str]) -> str:
 
 
 def _team_name(groups: frozenset[str]) -> str:
-    for rule in settings.SIGN_ON.oidc_team_groups:
+    options = settings.SIGN_ON
+    # Else `team-*` would put all of `team-leads` in one team, where each reads the others' figures.
+    for_patterns = groups.difference(options.oidc_manager_groups, options.oidc_lead_groups)
+    for rule in options.oidc_team_groups:
         group, _, team = (part.strip() for part in rule.partition("="))
         if rule.endswith("*"):
-            if names := [each.removeprefix(rule[:-1]) for each in groups if each.startswith(rule[:-1])]:
+            if names := [each.removeprefix(rule[:-1]) for each in for_patterns if each.startswith(rule[:-1])]:
                 return min(names)
         elif group in groups:
             return team or group

@@ -20,8 +20,8 @@ def issuer():
 def beside(issuer, provider_server):
     env = {
         "OIDC_NAME": "Acme ID",
-        "OIDC_MANAGER_GROUPS": "admins",
-        "OIDC_LEAD_GROUPS": "leads",
+        "OIDC_MANAGER_GROUPS": "admins, team-admins",
+        "OIDC_LEAD_GROUPS": "leads, team-leads",
         "OIDC_TEAM_GROUPS": "7f3a=Payments, team-*",
         "REGISTER_DOMAINS": "example.com",
         "CG_LOG_LEVEL": "debug",

@@ -88,6 +88,13 @@ def test_a_disabled_account_and_a_foreign_domain_stay_out(visitor, boss):
     assert ("Only addresses at example.com" in foreigner.sign_on().text, foreigner.account) == (True, None)
 
 
+def test_a_group_that_gives_a_role_is_no_team_though_it_fits_the_pattern(visitor, boss):
+    person = visitor()
+    assert standing(person, groups=["team-admins", "team-web"]) == ("manager", "web")
+    assert standing(person, groups=["team-leads", "team-web"]) == ("lead", "web")
+    assert standing(person, groups=["team-leads"]) == ("lead", "")
+
+
 def test_groups_give_and_take_role_and_team_and_it_is_audited(visitor, boss):
     person = visitor()
     assert standing(person, groups=["admins", "leads", "team-web", "7f3a"]) == ("manager", "Payments")
