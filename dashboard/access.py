@@ -42,6 +42,11 @@ class Viewer:
     in_team_view: bool = False
     """A lead asked for the team's rows. `Filters.select` gives those, and nothing that their owners wrote is shown."""
 
+    @property
+    def reads_projects(self) -> bool:
+        """A manager's script has the names of projects for its report, and no other text."""
+        return self.reads_content or self.manager
+
     def asking_for(self, *, tenant: str, team: str) -> Self:
         """A lead reads either their own rows, as any user does, or the team's without text. Never both at once."""
         if self.leads and tenant not in ("me", self.tenant) and (team == self.leads if team else tenant):

@@ -16,7 +16,7 @@ FIELDS = ("project", "projects")
 def hidden_fields(viewer: Viewer | None) -> tuple[str, ...]:
     if viewer and viewer.in_team_view:
         return *FIELDS, "run", "tools_called"
-    return () if viewer and viewer.reads_content else FIELDS
+    return () if viewer and viewer.reads_projects else FIELDS
 
 
 def without(fields: tuple[str, ...], data: Any) -> Any:
@@ -34,7 +34,7 @@ def without(fields: tuple[str, ...], data: Any) -> Any:
 def require_projects(viewer: Viewer) -> None:
     """To group by project. Also to filter by it, since the count would confirm a guess."""
     require_own_names(viewer)
-    if not viewer.reads_content:
+    if not viewer.reads_projects:
         who = "a signed-in browser" if viewer.hosted else "loopback and --dashboard-trusted-cidrs"
         raise HttpError(403, f"only {who} may use project names")
 

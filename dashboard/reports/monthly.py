@@ -69,7 +69,7 @@ class MonthlyReport(Report):
 
 
 def groupings_for(viewer: Viewer) -> list[str]:
-    allowed = {"team": viewer.hosted, "account": viewer.hosted, "project": viewer.reads_content}
+    allowed = {"team": viewer.hosted, "account": viewer.hosted, "project": viewer.reads_projects}
     return [name for name in GROUPINGS if allowed.get(name, True)]
 
 

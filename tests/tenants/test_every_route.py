@@ -170,7 +170,8 @@ def test_a_scripts_token_opens_its_scope_and_nothing_else(routes, service, owner
     token = manager.http.post("/api/me/tokens", json={"scopes": [scope]}).json()["token"]
     answers = walk(routes, owner, service.browser(), **{"x-context-guru-token": token, "x-api-key": PROVIDER_KEY})
     assert {route for route in let_in(answers) if not PUBLIC.fullmatch(route)} == opened
-    assert showing(answers, *WRITTEN) == set()
+    assert showing(answers, *set(WRITTEN) - {"private-project"}) == set()
+    assert showing(answers, "private-project") == opened & {"GET /api/report"}
     assert set() < showing(answers, owner.email) <= opened
     assert bool(showing(answers, "spent_usd")) == (scope == "report")
 
