@@ -17,9 +17,15 @@ def _lockable(names: Any) -> list[tuple[str, str]]:
 
 
 class LockFields(forms.Form):
-    preset = forms.ChoiceField(required=False, choices=_lockable(PRESETS))
-    cache_strategy = forms.ChoiceField(required=False, choices=_lockable(STRATEGIES))
-    holdout = forms.FloatField(required=False, min_value=0, max_value=1, help_text="A share from 0 to 1, or empty.")
+    preset = forms.ChoiceField(label="Preset lock", required=False, choices=_lockable(PRESETS))
+    cache_strategy = forms.ChoiceField(label="Cache strategy lock", required=False, choices=_lockable(STRATEGIES))
+    holdout = forms.FloatField(
+        label="Holdout lock",
+        required=False,
+        min_value=0,
+        max_value=1,
+        help_text="A share from 0 to 1. Empty is no lock.",
+    )
     tool_filter = forms.BooleanField(
         label="Lock the tool filter",
         required=False,
