@@ -8,8 +8,10 @@ import pytest
 from bench.simulator.replies import Call
 from tenants.models import digest
 from tests.support.agent import Agent, bash, long_log, prose
-from tests.support.hosted import PROVIDER_KEY, QUESTION
+from tests.support.hosted import MANAGER, PROVIDER_KEY, QUESTION, Hosted
 from tests.support.product import wait_until
+from tests.support.provider import write_prices
+from tests.support.stand_in_issuer import StandInIssuer
 
 LIST_ROUTES = """
 import json
@@ -37,6 +39,7 @@ print(json.dumps({f"{method} {path}": "" for path in others for method in ("GET"
 """
 PUBLIC = re.compile(
     r"\w+ /(healthz|readyz|favicon.ico|admin/login/|dashboard/(sign-in|sign-out|register|verify|reset|reset/verify)/"
+    r"|dashboard/sign-on/(callback/)?"
     r"|api/(whoami|register|login|verify|logout|password-reset|password-reset/verify|device/.+))"
 )
 FOR_TOKENS = re.compile(
@@ -51,6 +54,22 @@ PRIVATE_TEXT = "private-words-of-the-owner"
 WRITTEN = PRIVATE_TEXT, "private-tool", "private-project", "private-run", "private-rule"
 """All that the owner wrote or named."""
 TEAM = "Builders"
+
+
+@pytest.fixture(scope="module")
+def service(provider_server, tmp_path_factory):
+    """With sign-on beside passwords, since some routes exist only then."""
+    env = {"MODEL_PRICES": write_prices(tmp_path_factory.mktemp("prices"))}
+    with (
+        StandInIssuer() as issuer,
+        Hosted("--dashboard-content", upstream=provider_server.url, env=env | issuer.env) as hosted,
+    ):
+        yield hosted
+
+
+@pytest.fixture(scope="module")
+def manager(service):
+    return service.register(MANAGER)
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +162,7 @@ def test_every_kind_of_route_is_found_and_every_api_route_declares_its_scope(rou
     assert {"GET /api/stats", "PATCH /api/tenants/{id}", "GET /api/events", "POST /compact", "GET /admin/"} <= set(
         routes
     )
+    assert {"GET /dashboard/sign-on/", "GET /dashboard/sign-on/callback/"} <= set(routes)
     assert [route for route, scope in routes.items() if scope == "undeclared"] == []
 
 
