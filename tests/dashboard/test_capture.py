@@ -39,6 +39,8 @@ def test_every_field_of_an_outcome_has_a_column_or_a_table():
     elsewhere |= {"components", "changes", "capture_content", "model_calls"}
     # For the inventory, which has tables of its own.
     elsewhere |= {"inventory", "declaration_rate"}
+    # For the span alone.
+    elsewhere |= {"traceparent", "error"}
 
     assert {field.name for kind in (Outcome, Money, Parameters) for field in fields(kind)} - columns == elsewhere
 
@@ -51,15 +53,18 @@ def test_text_is_stored_only_with_consent():
     assert list(RequestModelCall.objects.values_list("before", "summary", "cost_usd")) == [("", "", 0.00375)]
 
 
-@metrics_db
 @pytest.mark.parametrize(("requests", "waits"), [(BATCH_SIZE - 1, True), (BATCH_SIZE, False)])
 def test_the_writer_waits_for_agents_only_while_it_has_no_backlog(monkeypatch, requests, waits):
-    waited = []
-    monkeypatch.setattr(request_priority, "give", lambda since: waited.append(since))
+    patient = []
+    monkeypatch.setattr(request_priority, "give", lambda since: patient.append(math.isfinite(since)))
+    recorder = Recorder(1000, write=lambda batch: request_priority.pause())
+    for _ in range(requests):
+        recorder.record(outcome())
 
-    write([outcome() for _ in range(requests)])
+    recorder.start()
+    recorder.stop()
 
-    assert (Request.objects.count(), bool(waited)) == (requests, waits)
+    assert patient == [waits]
 
 
 @metrics_db

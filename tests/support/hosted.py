@@ -91,6 +91,9 @@ class Person:
         """This account's rows, newest first, once there are that many."""
         return wait_until(lambda: len(rows := self.get("requests", tenant="me")["requests"]) >= count and rows)
 
+    def has_a_hold(self):
+        return any("ping_reason" not in thread for thread in self.get("keepalive/live", tenant="me")["threads"])
+
     def submit(self, path, **fields):
         """Posts a form, as a browser that has loaded its page would."""
         if "csrftoken" not in self.http.cookies:

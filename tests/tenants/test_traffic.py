@@ -134,19 +134,15 @@ def test_an_opt_out_of_keepalive_drops_the_hold_and_beats_the_managers(service, 
     configure(manager, user, config={"cache": cache}).raise_for_status()
     agent = agent_of(user, provider)
     agent.turn()
-
-    def held():
-        return service.get("/stats")["keepalive"]["live_sessions"]
-
-    wait_until(held)
+    wait_until(user.has_a_hold)
     assert user.http.delete("/api/me/keepalive").json()["tenant"]["cache_strategy"] == "none"
-    wait_until(lambda: not held())
+    wait_until(lambda: not user.has_a_hold())
     assert configure(manager, user, keepalive_opt_out=False).status_code == 403
     assert configure(manager, user, keepalive_subscription=True).status_code == 403
     agent.answer("ok")
     agent.turn()
     user.http.post("/api/me/cache/ping", json={"session": user.requests(2)[0]["session_id"]})
-    assert (held(), provider.pings) == (0, [])
+    assert (user.has_a_hold(), provider.pings) == (False, [])
 
 
 def test_the_months_spend_is_the_providers_bill(user, provider):

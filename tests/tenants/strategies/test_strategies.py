@@ -37,7 +37,7 @@ def user(user, manager):
     manager.http.patch(f"/api/tenants/{user.id}", json={"config": {"cache": {"strategy": "none"}}}).raise_for_status()
     yield user
     user.http.delete("/api/me/keepalive")
-    wait_until(lambda: not held(user.service))
+    wait_until(lambda: not user.has_a_hold())
 
 
 def test_a_strategy_has_a_thread_pinged_unless_its_owner_opted_out(service, manager, user, provider):
