@@ -97,10 +97,10 @@ class DatabaseStore:
         _note_write()
         return True
 
-    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float, expires_at: float) -> None:
         with ledger_connection():
             row = SealedRecord.objects.filter(id=row_id)
-            row.update(sent_at=sent_at, warm_until=warm_until, expires_at=_outlasting(max(sent_at, warm_until)))
+            row.update(sent_at=sent_at, warm_until=warm_until, expires_at=Greatest("expires_at", expires_at))
         _note_write()
 
     def renew(self, row_id: str, now: float) -> None:

@@ -150,13 +150,14 @@ class Ledger:
         self._save(secrets)
 
     def resend(self, entry: Entry, metadata: RowMetadata) -> Entry:
-        """Notes that a recorded request went upstream again."""
+        """Notes that a recorded request went upstream again, perhaps much later, or to a bound model."""
         entry = replace(entry, sent_at=metadata.sent_at, clock_setting=metadata.clock_setting)
         with self._lock:
             self._entries[entry.secret] = entry
         with suppress(LedgerUnavailable):
             self._save_ancestors(entry)
-            self.store.touch(row_id(entry.secret), sent_at=metadata.sent_at, warm_until=metadata.warm_until)
+            row, expires_at = row_id(entry.secret), self._expiry(metadata)
+            self.store.touch(row, sent_at=metadata.sent_at, warm_until=metadata.warm_until, expires_at=expires_at)
         return entry
 
     def note(self, session_key: bytes) -> SessionNote | None:

@@ -46,7 +46,9 @@ class LedgerStore(Protocol):
     def insert(self, row: LedgerRow) -> bool:
         """False if another writer was first."""
 
-    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None: ...
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float, expires_at: float) -> None:
+        """The row never expires sooner for it."""
+
     def renew(self, row_id: str, now: float) -> None:
         """Once this returns, no more of the row's thread expires for `KEPT_WHEN_COLD`."""
 
@@ -83,7 +85,7 @@ class MemoryStore:
         self._keep(row)
         return True
 
-    def touch(self, row_id: str, *, sent_at: float, warm_until: float) -> None:
+    def touch(self, row_id: str, *, sent_at: float, warm_until: float, expires_at: float) -> None:
         if row := self._rows.get(row_id):
             self._keep(replace(row, sent_at=sent_at, warm_until=warm_until))
 

@@ -35,6 +35,11 @@ def _model_binds(conversation: Conversation) -> bool:
     return binds_thinking(conversation.model) if conversation.model_is_known else conversation.dialect.signs_thinking
 
 
+def binds_anew(conversation: Conversation, record: Record) -> bool:
+    """Whether a request that was recorded for an unbound model is being sent again to a bound one."""
+    return not record.bound_model and _model_binds(conversation)
+
+
 def is_bound(conversation: Conversation, history: ThreadHistory) -> bool:
     return _model_binds(conversation) or any(thinks_at(conversation, turn) for turn in history.bound_turns)
 

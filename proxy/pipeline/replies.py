@@ -10,13 +10,14 @@ from proxy.dialects.rounds import Round
 from proxy.dialects.spans import Json, dumps
 from proxy.ledger.ledger import Ledger
 from proxy.ledger.store import LedgerUnavailable
+from proxy.pipeline.lineage import binds_anew
 from proxy.pipeline.request import Shaped
 
 log = logging.getLogger(__name__)
 
 
 def commit_reply(ledger: Ledger, shaped: Shaped, document: Json, rounds: list[Round]) -> None:
-    """For a reply that hides rounds, or that tells an opening apart. Call it before the client has the reply whole."""
+    """For a reply that hides rounds, tells an opening apart or binds a thread. Call it before the client has it all."""
     _commit(ledger, shaped, shaped.keys.reply(shaped.entry.record.length, _kept(shaped, document)), rounds)
 
 
@@ -33,6 +34,8 @@ def _commit(ledger: Ledger, shaped: Shaped, secrets: list[bytes], rounds: list[R
     record = msgspec.structs.replace(
         asked.record, parent=asked.secret, reply=True, edits=[], folds=[], bound_turns=[], rounds=list(rounds)
     )
+    if binds_anew(shaped.conversation, record):
+        record = msgspec.structs.replace(record, bound_model=True)
     for secret in secrets:
         try:
             ledger.commit(secret, record, asked, metadata)

@@ -20,7 +20,7 @@ from proxy.dialects.rounds import HiddenCall, Position, Round
 from proxy.dialects.spans import Unparsable, dumps, loads
 from proxy.ledger.ledger import Ledger
 from proxy.markers import asked_id
-from proxy.pipeline.lineage import is_opening
+from proxy.pipeline.lineage import binds_anew, is_opening
 from proxy.pipeline.originals import Originals
 from proxy.pipeline.replies import commit_reply, commit_unfinished
 from proxy.pipeline.request import Prepared
@@ -74,7 +74,8 @@ class Exchange:
         shaped = self.prepared.shaped
         if not shaped or not self.replies or not self.replies[-1].stop_reason:
             return False
-        return bool(self.rounds) or is_opening(shaped.conversation)
+        conversation = shaped.conversation
+        return bool(self.rounds) or is_opening(conversation) or binds_anew(conversation, shaped.entry.record)
 
     def take_whole(self, raw: bytes) -> None:
         self._raw = raw

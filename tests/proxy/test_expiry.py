@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -104,6 +105,57 @@ def test_lossless_edits_last_once_a_bound_model_has_signed_them():
     rows_after(rig, 300)
     rig.restart()
     assert any(shrunk(before)) and repeats(work(rig, client, 1).forwarded, before.forwarded)
+
+
+@pytest.mark.parametrize("preset", ["conservative", "economy"])
+def test_edits_last_once_a_bound_model_has_answered_a_retry(preset):
+    rig = stored_rig(preset)
+    work(rig, client := rig.client(model="claude-sonnet-4-5"))
+    rig.turn(client, keep=False)
+    client.model = BOUND_MODEL
+    before = work(rig, client, 1)
+    rows_after(rig, 300)
+    rig.restart()
+    assert all(shrunk(before)) and repeats(work(rig, client, 1).forwarded, before.forwarded)
+
+
+def test_a_thread_is_bound_by_its_answer_to_one_retry():
+    rig = stored_rig()
+    work(rig, client := rig.client(model="claude-sonnet-4-5"))
+    rig.turn(client, keep=False)
+    client.model = BOUND_MODEL
+    work(rig, client, 1)
+    client.model = "claude-sonnet-4-5"
+    rig.restart()
+    assert shrunk(work(rig, client, 1)) == [True, True, True, False]
+
+
+def test_a_thread_with_a_cut_is_kept_from_its_last_retry():
+    rig = stored_rig("economy")
+    work(rig, client := rig.client(model="claude-sonnet-4-5"))
+    rig.turn(client, keep=False)
+    whole = rows_after(rig, 20)
+    work(rig, client, 1)
+    assert (rows_after(rig, 29), rows_after(rig, 2)) == (whole, 0)
+
+
+@pytest.mark.parametrize("days", [5, 40])
+@pytest.mark.parametrize(("first", "then"), [("conservative", "economy"), ("economy", "off"), ("safe", "conservative")])
+def test_forks_sub_agents_and_compacted_threads_that_are_bound_go_on_with_the_same_bytes(first, then, days):
+    rig = stored_rig(first)
+    work(rig, main := rig.client(model=BOUND_MODEL), 2)
+    fork = replace(copy.deepcopy(main), session="forked")
+    helper = rig.client(model=BOUND_MODEL, prompt="Look around.", session=main.session, subagent="helper")
+    compacted = rig.client(
+        model=BOUND_MODEL, prompt="This is being continued from a previous conversation.", session=main.session
+    )
+    clients = (main, fork, helper, compacted)
+    steps = [work(rig, client, 2) for client in clients]
+    for preset in (then, first):
+        rows_after(rig, days)
+        rig.restart(preset)
+        earlier, steps = steps, [work(rig, client, 1) for client in clients]
+        assert all(repeats(new.forwarded, old.forwarded) for new, old in zip(steps, earlier, strict=True))
 
 
 def test_thinking_stays_bound_when_the_record_that_said_so_has_expired():
