@@ -12,8 +12,8 @@ import pytest
 from contextguru.agent_setup.installation import Installation, record_of
 from contextguru.remembered import remembered
 from tenants.services.configs import validated
-from tests.stored.save import DATABASES, EMAIL
-from tests.support.hosted import Hosted
+from tests.stored.save import DATABASES, EMAIL, managed
+from tests.support.hosted import MANAGER, Hosted
 
 RELEASES = sorted(path.parent for path in Path(__file__).with_name("stored").glob("*/expected.json.gz"))
 
@@ -45,7 +45,9 @@ def test_an_account_its_history_and_its_running_threads_survive_an_upgrade(relea
         http = service.sign_in(EMAIL)
         stats = http.get("/api/stats").json()
         assert {name: stats[name] for name in expected["stats"]} == pytest.approx(expected["stats"])
-        assert http.get("/api/adapt").json()["cache_strategy"] == "none"
+        assert http.get("/api/adapt").json()["cache_strategy"] == expected.get("cache_strategy", "none")
+        if was := expected.get("managed"):
+            assert managed(service.sign_in(MANAGER), **was["asked"]) == was["shown"]
         oldest = http.get("/api/requests?reason=compacted").json()["requests"][-1]
         assert "value = 57" in http.get(f"/api/requests/{oldest['id']}").json()["request"]["content"][0]["before"]
         token = http.post("/api/me/tokens", json={"label": "after the upgrade"}).json()["token"]
