@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -23,7 +23,7 @@ from proxy.pipeline.reduce import reduce_new
 from proxy.pipeline.request import Prepared, Request
 from proxy.pipeline.trace import StepTrace
 from proxy.pipeline.view import Thread
-from proxy.pipeline.watchdog import Watchdog, Work
+from proxy.pipeline.watchdog import Work
 from proxy.pricing import Prices
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,6 @@ class Editor:
     prices: Prices
     store: LedgerStore
     pick_model: PickModel = lambda *_: None
-    watchdog: Watchdog = field(default_factory=Watchdog)
 
     def edit(
         self,
@@ -48,7 +47,7 @@ class Editor:
         history: ThreadHistory,
         offer: Offer,
         book: Callable[[ModelCall], None],
-    ) -> tuple[Record, list[ComponentRun]]:
+    ) -> Work[tuple[Record, list[ComponentRun]]]:
         """A copy of `bare` with the edits in it, and what each component did."""
         request, config = prepared.request, prepared.request.caller.config
         reducers = [step for step in request.steps if isinstance(step, Reducer)]
@@ -83,14 +82,10 @@ class Editor:
             anchor=bare.anchor if conversation.spare_marks else None,
             lifetime=offer.lifetime or conversation.cache_lifetime.seconds,
         )
-
-        def work() -> Work[None]:
+        try:
             yield from reduce_new(thread, reducers, traces, edits)
             thread.take(edits)
             yield from planner.plan(revisers, traces)
-
-        try:
-            self.watchdog.run(work())
         except Exception:
             log.exception("no further edits on this request")
         record = msgspec.structs.replace(

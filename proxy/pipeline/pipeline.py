@@ -5,7 +5,8 @@ It blocks, does no network I/O of its own, and takes its time from a clock, so t
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
@@ -36,9 +37,19 @@ from proxy.pipeline.recall import Recalled, ledger_unavailable, recall
 from proxy.pipeline.request import Prepared, Request, Shaped
 from proxy.pipeline.stash import Stash
 from proxy.pipeline.trace import ModelCalls
+from proxy.pipeline.watchdog import Watchdog, Work
 
 log = logging.getLogger(__name__)
-Step = Callable[[Prepared, Conversation, Recalled], Prepared]
+
+
+@contextmanager
+def _failing_open() -> Iterator[None]:
+    try:
+        yield
+    except Refused:
+        raise
+    except Exception:
+        log.exception("the request goes upstream as it came")
 
 
 class Pipeline:
@@ -49,11 +60,13 @@ class Pipeline:
         editor: Editor,
         clock: Clock,
         stash: Stash | None = None,
+        watchdog: Watchdog | None = None,
         inject_expand: str = "auto",
         memory_bytes: int = 72 << 20,
         book_late_call: Callable[[Prepared, ModelCall], None] = lambda *_: None,
     ) -> None:
         self.ledger, self.editor, self.clock, self.stash = ledger, editor, clock, stash
+        self.watchdog = watchdog or Watchdog()
         self.memo = Memo(memory_bytes // 7)
         self.models = ModelNames()
         self._transcripts = Transcripts(memory_bytes * 6 // 7)
@@ -61,30 +74,36 @@ class Pipeline:
 
     def prepare(self, request: Request) -> Prepared:
         """Raises nothing but `Refused`: after any other failure the client's own bytes go upstream."""
-        calls = ModelCalls(self._book_late_call)
-        return calls.close(self._failing_open(request, partial(self._shape, calls)))
+        return self.watchdog.run(self.preparing(request))
+
+    def preparing(self, request: Request) -> Work[Prepared]:
+        """The same, for a caller that has the watchdog run it."""
+        calls, prepared = ModelCalls(self._book_late_call), self._parse(request)
+        with _failing_open():
+            prepared, recalled = self._recall(prepared)
+            if recalled and prepared.conversation:
+                prepared = yield from self._shape(calls, prepared, prepared.conversation, recalled)
+        return calls.close(prepared)
 
     def preview(self, request: Request) -> Prepared:
         """With its thread's tools and recorded edits, for counting. Decides and commits nothing."""
-        return self._failing_open(request, self._replay)
-
-    def _failing_open(self, request: Request, step: Step) -> Prepared:
         prepared = self._parse(request)
-        conversation = prepared.conversation
-        try:
-            if not (conversation and conversation.messages) or request.dialect.is_left_alone(conversation):
-                return prepared
-            if prepared.identity.probe:
-                return prepared
-            recalled = recall(self.ledger, prepared, conversation)
-            if conversation.replies and not (recalled and recalled.readable):
-                prepared = replace(prepared, edits_unknown=True)
-            return step(prepared, conversation, recalled) if recalled else prepared
-        except Refused:
-            raise
-        except Exception:
-            log.exception("the request goes upstream as it came")
-            return prepared
+        with _failing_open():
+            prepared, recalled = self._recall(prepared)
+            if recalled and prepared.conversation:
+                prepared = self._replay(prepared, prepared.conversation, recalled)
+        return prepared
+
+    def _recall(self, prepared: Prepared) -> tuple[Prepared, Recalled | None]:
+        conversation, dialect = prepared.conversation, prepared.request.dialect
+        if not (conversation and conversation.messages) or dialect.is_left_alone(conversation):
+            return prepared, None
+        if prepared.identity.probe:
+            return prepared, None
+        recalled = recall(self.ledger, prepared, conversation)
+        if conversation.replies and not (recalled and recalled.readable):
+            prepared = replace(prepared, edits_unknown=True)
+        return prepared, recalled
 
     def _parse(self, request: Request) -> Prepared:
         try:
@@ -113,7 +132,9 @@ class Pipeline:
         decisions.apply(tip.record.settings.decisions, outgoing)
         return replace(prepared, body=draft.render(), headers=draft.headers)
 
-    def _shape(self, calls: ModelCalls, prepared: Prepared, conversation: Conversation, recalled: Recalled) -> Prepared:
+    def _shape(
+        self, calls: ModelCalls, prepared: Prepared, conversation: Conversation, recalled: Recalled
+    ) -> Work[Prepared]:
         tip, history, runs = recalled.tip, recalled.history, list[ComponentRun]()
         # Which thread it is becomes known only on the way.
         situation = cache(partial(self._situation, prepared, conversation, tip))
@@ -121,7 +142,7 @@ class Pipeline:
             metadata = self._metadata(prepared, conversation, recalled, tip.record, history)
             entry = self.ledger.resend(tip, metadata)
         else:
-            entry, metadata, runs = self._decide(calls, prepared, conversation, recalled, situation)
+            entry, metadata, runs = yield from self._decide(calls, prepared, conversation, recalled, situation)
             # Another writer may have been first, from another point of the thread.
             follows = entry.record.parent == (tip.secret if tip else b"")
             history = history.after([entry.record]) if follows else ThreadHistory.of(entry)
@@ -172,7 +193,7 @@ class Pipeline:
         conversation: Conversation,
         recalled: Recalled,
         situation: Callable[[str], Situation],
-    ) -> tuple[Entry, RowMetadata, list[ComponentRun]]:
+    ) -> Work[tuple[Entry, RowMetadata, list[ComponentRun]]]:
         tip = recalled.tip
         lineage = Lineage(
             request=prepared.request,
@@ -194,7 +215,7 @@ class Pipeline:
         bare = msgspec.structs.replace(bare, decisions=decided, lifetime=lifetime, bound_before=bound_before)
         history, record, runs = recalled.history.after([bare]), bare, list[ComponentRun]()
         if lineage.ledger and not left_alone:
-            record, runs = self.editor.edit(prepared, conversation, bare, tip, history, offer, calls.book)
+            record, runs = yield from self.editor.edit(prepared, conversation, bare, tip, history, offer, calls.book)
         entry, metadata = self._commit(prepared, conversation, recalled, history, record, bare)
         if entry.record is not record:
             runs = [msgspec.structs.replace(run, mutated=False, discarded=run.mutated) for run in runs]

@@ -1,16 +1,17 @@
 """Runs components under their deadlines.
 
-The work is a generator that yields each call of a component. One thread drives it, so the usual request pays for one
-hand-over. If a call is late, that thread is abandoned, and another goes on with the generator.
+The work is a generator that yields each call of a component. One thread drives all of it, since every hand-over
+between threads adds latency. If a call is late, that thread is abandoned, and another goes on with the generator.
 """
 
+import asyncio
 import logging
 import threading
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from proxy.components.base import Component, Declined
 from proxy.pipeline.trace import StepTrace
@@ -18,6 +19,8 @@ from proxy.pipeline.trace import StepTrace
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _CHECK_EVERY = 0.1
+_AT_ONCE, _THREADS = 64, 256
+"""A request holds its thread while a component waits for a model. The rest are to replace abandoned ones."""
 _DEADLINES_PER_REQUEST = 5
 """Some components compare each output with all before it, which adds up in a request of thousands."""
 
@@ -51,21 +54,23 @@ def attempt(component: Component, trace: StepTrace, call: Callable[[], Result]) 
     return Declined("deadline" if trace.late else "error")
 
 
-class _Driver:
+class _Driver(Generic[Result]):
     """One thread's turn at driving the work."""
 
-    def __init__(self, work: Work[None], answer: object) -> None:
-        self._work, self._answer = work, answer
+    def __init__(self, work: Work[Result], answer: object, threads: ThreadPoolExecutor) -> None:
+        self._work, self._answer, self._threads = work, answer, threads
         self._lock = threading.Lock()
         self._due: float | None = None
         self._abandoned = False
+        self.outcome: Future[Result] = threads.submit(self._drive)
 
-    def drive(self) -> None:
+    def _drive(self) -> Result:
         while True:
             try:
                 task = self._work.send(self._answer)
-            except StopIteration:
-                return
+            except StopIteration as end:
+                result: Result = end.value
+                return result
             self._due = time.monotonic() + task.deadline
             try:
                 self._answer = task.call()
@@ -73,26 +78,39 @@ class _Driver:
                 self._answer = error
             with self._lock:
                 if self._abandoned:
-                    return
+                    raise Late
                 self._due = None
 
-    def abandon_if_late(self) -> bool:
+    def replaced_if_late(self) -> "_Driver[Result]":
         with self._lock:
             self._abandoned = self._due is not None and time.monotonic() > self._due
-            return self._abandoned
+        return _Driver(self._work, Late(), self._threads) if self._abandoned else self
 
 
 class Watchdog:
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(256, thread_name_prefix="components")
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
+        self._places = asyncio.Semaphore(_AT_ONCE)
 
-    def run(self, work: Work[None]) -> None:
-        driver = _Driver(work, None)
-        driving = self._threads.submit(driver.drive)
-        while True:
-            try:
-                return driving.result(_CHECK_EVERY)
-            except TimeoutError:
-                if driver.abandon_if_late():
-                    driver = _Driver(work, Late())
-                    driving = self._threads.submit(driver.drive)
+    def run(self, work: Work[Result]) -> Result:
+        driver = _Driver(work, None, self._threads)
+        while wait([driver.outcome], _CHECK_EVERY).not_done:
+            driver = driver.replaced_if_late()
+        return driver.outcome.result()
+
+    async def arun(self, work: Work[Result]) -> Result:
+        async with self._places:
+            driver = _Driver(work, None, self._threads)
+            while not await _ends_soon(driver.outcome):
+                driver = driver.replaced_if_late()
+            return driver.outcome.result()
+
+
+async def _ends_soon(outcome: Future[Any]) -> bool:
+    """`asyncio.wait` would take two more turns of the loop, and leave an abandoned error to be logged."""
+    loop, woken = asyncio.get_running_loop(), asyncio.Event()
+    outcome.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(woken.set))
+    timer = loop.call_later(_CHECK_EVERY, woken.set)
+    await woken.wait()
+    timer.cancel()
+    return outcome.done()

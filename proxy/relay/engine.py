@@ -38,7 +38,7 @@ from proxy.stats.tally import Tally
 
 Result = TypeVar("Result")
 
-# A request holds its thread while a component waits for a model. Threads start only when none is free.
+# `/compact` holds its thread while a component waits for a model. Threads start only when none is free.
 _THREADS = 64
 _SAVE_HELD_SECONDS = 2
 _FIRST_EXPIRY_SECONDS, _EXPIRY_SECONDS = 60, 6 * 3600
@@ -92,7 +92,7 @@ async def running_engine(
         )
         models = stack.enter_context(closing(Models(options=cheap_model, prices=prices)))
         upstreams = await stack.enter_async_context(aclosing(UpstreamClient(silence=options.upstream_header_timeout)))
-        threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="pipeline")
+        threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="off-loop")
         stack.callback(threads.shutdown, wait=False)
         pipeline = Pipeline(
             ledger=Ledger(

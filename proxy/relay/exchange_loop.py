@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import httpx
-
 from proxy.accounting.completed import Delivery
 from proxy.accounting.reported import traceparent
 from proxy.caller import Caller
@@ -15,10 +13,12 @@ from proxy.errors import Refused
 from proxy.outcome import Outcome
 from proxy.pipeline.recall import ledger_unavailable
 from proxy.pipeline.request import Prepared, Request
+from proxy.pipeline.watchdog import Work
 from proxy.relay import bodies
 from proxy.relay.background import BackgroundResponse
 from proxy.relay.exchange import Exchange
 from proxy.relay.pass_through import PassThrough
+from proxy.relay.response import Response
 from proxy.relay.upstream import BROKEN, NEVER_CONNECTED
 from proxy.request_priority import request_priority
 from proxy.routes.base import CannotSign, Endpoint
@@ -63,13 +63,13 @@ class ExchangeLoop(PassThrough):
             forwarded=forwarded,
         )
 
-    def _prepare(self, caller: Caller, body: bytes) -> Prepared:
-        return self.engine.pipeline.prepare(self.request_of(caller, body))
+    def _preparing(self, caller: Caller, body: bytes) -> Work[Prepared]:
+        return (yield from self.engine.pipeline.preparing(self.request_of(caller, body)))
 
     async def shape_and_relay(self, caller: Caller, body: bytes) -> None:
         arrived = time.perf_counter()
         with request_priority.taken():
-            prepared = await self.engine.off_loop(self._prepare, caller, body)
+            prepared = await self.engine.pipeline.watchdog.arun(self._preparing(caller, body))
         if keepalive := self.engine.keepalive:
             keepalive.arrived(prepared)
         self._sent = time.perf_counter()
@@ -115,27 +115,28 @@ class ExchangeLoop(PassThrough):
                 return True
             if self._sent_again and response.is_success:
                 self.engine.refusing_usage[self._target] = True
-            prefix = self.route.limits_prefix
-            limits = {k.removeprefix(prefix): v for k, v in response.headers.items() if prefix and k.startswith(prefix)}
+            prefix, named = self.route.limits_prefix, ((k.lower(), v) for k, v in response.headers.items())
+            limits = {k.removeprefix(prefix): v for k, v in named if prefix and k.startswith(prefix)}
             self._note(ttfb_ms=self.delivery.ttfb_ms or self._elapsed_ms(), limits=limits)
             kind = response.headers.get("content-type")
             streamed = kind.startswith(self.route.stream_type) if kind else self._asked_for_a_stream(exchange)
             if response.is_success and streamed:
                 return await self._relay_stream(exchange, response)
-            return await self._relay_whole(exchange, response, await response.aread())
+            return await self._relay_whole(exchange, response, await response.read())
 
     @staticmethod
     def _asked_for_a_stream(exchange: Exchange) -> bool:
         conversation = exchange.prepared.conversation
         return conversation is not None and conversation.value("stream") is True
 
-    async def _relay_whole(self, exchange: Exchange, response: httpx.Response, content: bytes) -> bool:
+    async def _relay_whole(self, exchange: Exchange, response: Response, content: bytes) -> bool:
         self._note(status=response.status_code)
         if self.started:
             # A hidden round failed in the middle of the client's stream.
             status = response.status_code
             ours = self.route.error(status, "api_error", f"The upstream answered {status}, not with a stream.")
-            await self._write(self.endpoint.dialect.error_event(self.route.error_in(response, content) or ours))
+            theirs = self.route.error_in(response.as_httpx(), content)
+            await self._write(self.endpoint.dialect.error_event(theirs or ours))
             return False
         if response.is_success:
             exchange.take_whole(content)
@@ -151,13 +152,13 @@ class ExchangeLoop(PassThrough):
         await self.send_body(content, more_body=True)
         return False
 
-    async def _relay_stream(self, exchange: Exchange, response: httpx.Response) -> bool:
+    async def _relay_stream(self, exchange: Exchange, response: Response) -> bool:
         request_priority.note_reply()
         self._note(status=response.status_code)
         if not self.started:
             await self.start_reply(response, decoded=True)
         exchange.open_stream()
-        stream, chunks = exchange.stream, self.route.unframe(response.aiter_bytes())
+        stream, chunks = exchange.stream, self.route.unframe(response.chunks())
         assert stream
         async for chunk in chunks:
             events = exchange.feed(chunk) if chunk else b""

@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
+import aiohttp
 import httpx
 
 from proxy.dialects.responses.background import Fetched
@@ -11,6 +12,7 @@ from proxy.errors import Refused
 from proxy.pipeline.request import Prepared
 from proxy.relay import bodies
 from proxy.relay.http import ProxyConsumer
+from proxy.relay.response import Response
 from proxy.relay.upstream import BROKEN, NEVER_CONNECTED, Headers, returned_headers
 
 log = logging.getLogger(__name__)
@@ -26,9 +28,7 @@ class PassThrough(ProxyConsumer):
     """The client has its status line."""
 
     @asynccontextmanager
-    async def call_upstream(
-        self, headers: Headers, body: bytes | AsyncIterator[bytes]
-    ) -> AsyncIterator[httpx.Response]:
+    async def call_upstream(self, headers: Headers, body: bytes | AsyncIterator[bytes]) -> AsyncIterator[Response]:
         send = self.engine.upstreams.send
         async with aclosing(
             await send(self.route, self.scope["method"], self.url, headers, body, self.scope["query_string"])
@@ -52,7 +52,7 @@ class PassThrough(ProxyConsumer):
             async with self.call_upstream(headers, body) as response:
                 await self.start_reply(response, decoded=bool(fetched))
                 streamed = response.headers.get("content-type", "").startswith("text/event-stream")
-                async for chunk in response.aiter_bytes() if fetched else response.aiter_raw():
+                async for chunk in response.chunks() if fetched else response.raw_chunks():
                     if fetched:
                         fetched.feed(chunk, streamed=streamed)
                     await self.send_body(chunk, more_body=True)
@@ -67,7 +67,7 @@ class PassThrough(ProxyConsumer):
         dropped = {*ours, *(() if untouched else (b"content-encoding",))}
         return [*(header for header in self.forwarded if header[0] not in dropped), *ours.items()]
 
-    async def start_reply(self, response: httpx.Response, *, decoded: bool, length: int | None = None) -> None:
+    async def start_reply(self, response: Response, *, decoded: bool, length: int | None = None) -> None:
         self.started = True
         headers = returned_headers(response, decoded=decoded)
         sized = [] if length is None else [(b"content-length", str(length).encode())]
@@ -75,9 +75,10 @@ class PassThrough(ProxyConsumer):
 
     def unreachable(self, error: Exception) -> Refused:
         # A library's message may quote the URL, and a URL may hold a key.
-        cause, host = type(error.__cause__ or error).__name__, httpx.URL(self.url).netloc.decode()
+        culprit = error if isinstance(error, aiohttp.ClientError) else error.__cause__ or error
+        cause, host = type(culprit).__name__, httpx.URL(self.url).netloc.decode()
         unanswered = "could not be reached" if isinstance(error, NEVER_CONNECTED) else "gave no valid reply"
         what = "broke off its reply" if self.started else unanswered
         log.warning("upstream %s %s: %s", host, what, cause)
-        status = 504 if isinstance(error, httpx.ReadTimeout) else 502
+        status = 504 if isinstance(error, aiohttp.SocketTimeoutError) else 502
         return Refused(status, "upstream_error", f"context-guru: the upstream {host} {what} ({cause}).")

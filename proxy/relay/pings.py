@@ -19,7 +19,7 @@ async def post_ping(client: UpstreamClient, call: UpstreamCall, *, timeout: floa
                 await client.send(ROUTES[call.provider], "POST", call.url, headers, call.body, call.query)
             ) as response,
         ):
-            return PingAnswer(response.status_code, await response.aread())
+            return PingAnswer(response.status_code, await response.read())
     except CannotSign as refusal:
         return PingAnswer(refusal.status)
     except NEVER_CONNECTED:

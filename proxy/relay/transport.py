@@ -1,18 +1,26 @@
-"""httpx's interface over aiohttp's connections, which cost less than its own."""
+"""Carries a request over aiohttp's connections, which cost less than httpx's."""
 
 import asyncio
+import base64
 import ssl
+from collections.abc import AsyncIterator
 from contextvars import ContextVar
+from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakSet
 
 import aiohttp
 import httpx
+import yarl
 from aiohttp.connector import Connection
-from httpx_aiohttp import AiohttpTransport
 
+from proxy.relay.response import Response
+
+_CONNECT_SECONDS = 30
 _IDLE_SECONDS = 15
+_NOT_ADDED = ("User-Agent", "Accept", "Accept-Encoding", "Content-Type")
 _reused = ContextVar("reused", default=False)
+_parsed_url = lru_cache(256)(partial(yarl.URL, encoded=True))
 
 
 class StaleConnection(Exception):
@@ -64,25 +72,46 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-class Transport(AiohttpTransport):
-    def __init__(self, *, verify: ssl.SSLContext, proxy: httpx.Proxy | None, pooled: bool) -> None:
-        super().__init__(verify=verify, proxy=proxy)
-        self._pooling = {"keepalive_timeout": _IDLE_SECONDS} if pooled else {"force_close": True}
+class Transport:
+    """To one origin. It adds no header of its own, keeps no cookie and follows no redirect."""
 
-    def get_client(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(
-            connector=_Connector(limit=0, **self._pooling),
+    def __init__(self, *, verify: ssl.SSLContext, proxy: httpx.Proxy | None, pooled: bool, silence: float) -> None:
+        pooling = {"keepalive_timeout": _IDLE_SECONDS} if pooled else {"force_close": True}
+        self._session = aiohttp.ClientSession(
+            connector=_Connector(limit=0, **pooling),
             cookie_jar=aiohttp.DummyCookieJar(),
             response_class=_Response,
+            skip_auto_headers=_NOT_ADDED,
+            auto_decompress=False,
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence or None),
         )
+        self._verify, self._proxy = verify, str(proxy.url) if proxy else None
+        login = proxy and proxy.raw_auth and base64.b64encode(b":".join(proxy.raw_auth)).decode()
+        self._proxy_login = {"Proxy-Authorization": f"Basic {login}"} if login else {}
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+    async def send(self, request: httpx.Request, streamed_body: AsyncIterator[bytes] | None) -> Response:
+        headers = [each for each in request.headers.multi_items() if each[0] != "transfer-encoding"]
+        # Without a tunnel, the proxy reads the request's own headers.
+        tunnelled = request.url.scheme == "https"
         try:
-            return await super().handle_async_request(request)
-        except Exception as error:
-            if _reused.get() and _closed_in_silence(error.__cause__ or error):
+            answer = await self._session.request(
+                request.method,
+                _parsed_url(str(request.url)),
+                headers=headers if tunnelled else [*headers, *self._proxy_login.items()],
+                data=streamed_body or request.content or None,
+                allow_redirects=False,
+                ssl=self._verify,
+                proxy=self._proxy,
+                proxy_headers=self._proxy_login if tunnelled else None,
+            )
+        except aiohttp.ClientError as error:
+            if _reused.get() and _closed_in_silence(error):
                 raise StaleConnection from None
             raise
+        return Response(answer)
+
+    async def aclose(self) -> None:
+        await self._session.close()
 
 
 def _closed_in_silence(error: BaseException) -> bool:

@@ -14,14 +14,15 @@ from aiohttp.http import HttpProcessingError
 from proxy.caller import Upstream
 from proxy.relay.bodies import ENCODINGS
 from proxy.relay.network import outbound_proxy, ssl_context
+from proxy.relay.response import Response
 from proxy.relay.transport import StaleConnection, Transport
 from proxy.routes.base import CannotSign, Route
 from proxy.routes.registry import KEY_HEADERS
 
 Headers = list[tuple[bytes, bytes]]
-BROKEN = (httpx.HTTPError, OSError, aiohttp.ClientError, HttpProcessingError)
-"""What a call upstream may raise. The transport lets aiohttp's own errors through for a reply that is not HTTP."""
-NEVER_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
+BROKEN = (OSError, aiohttp.ClientError, HttpProcessingError, httpx.DecodingError)
+"""What a call upstream may raise."""
+NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 _HOP_BY_HOP = {
     b"connection",
@@ -38,7 +39,7 @@ _HOP_BY_HOP = {
 _FRONT_PROXY = {b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
 _NOT_FORWARDED = _HOP_BY_HOP | _FRONT_PROXY | {b"host", b"content-length", b"cookie", b"expect"}
 _CREDENTIALS = {name.encode() for name in KEY_HEADERS}
-_CONNECT_SECONDS = _SIGN_SECONDS = 30
+_SIGN_SECONDS = 30
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _parsed_url = lru_cache(256)(httpx.URL)
 
@@ -61,19 +62,17 @@ def _decodable(accepted: bytes) -> bytes:
     return b",".join(known).strip() or b"identity"
 
 
-def returned_headers(response: httpx.Response, *, decoded: bool) -> Headers:
+def returned_headers(response: Response, *, decoded: bool) -> Headers:
     dropped = _HOP_BY_HOP | ({b"content-encoding", b"content-length"} if decoded else set())
     # The provider's cookies are not ours to set on this origin.
     return [
-        (name.lower(), value) for name, value in response.headers.raw if name.lower() not in {*dropped, b"set-cookie"}
+        (name.lower(), value) for name, value in response.raw_headers if name.lower() not in {*dropped, b"set-cookie"}
     ]
 
 
 class UpstreamClient:
-    """Requests are built by hand and given straight to a transport: a client would add headers and keep cookies."""
-
     def __init__(self, *, silence: float) -> None:
-        self._timeout = httpx.Timeout(silence or None, connect=_CONNECT_SECONDS).as_dict()
+        self._silence = silence
         self._transports: dict[tuple[str, bytes, bool], Transport] = {}
         # Of their own, so that a login that hangs holds up nothing else.
         self._signers = ThreadPoolExecutor(4, thread_name_prefix="sign")
@@ -86,15 +85,16 @@ class UpstreamClient:
         headers: Headers,
         body: bytes | AsyncIterator[bytes],
         query: bytes = b"",
-    ) -> httpx.Response:
+    ) -> Response:
         """The caller closes the response."""
         target = _parsed_url(f"{url}?{query.decode('latin-1')}" if query else url)
-        request = httpx.Request(method, target, headers=headers, content=body, extensions={"timeout": self._timeout})
+        request = httpx.Request(method, target, headers=headers, content=body)
         request = await self._sign(route, request) if route.is_signed(request.headers) else route.sign(request)
         # A streamed body cannot be sent twice, so it never risks an idle connection.
-        if isinstance(body, bytes):
-            with suppress(StaleConnection):
-                return await self._send(request, pooled=True)
+        if not isinstance(body, bytes):
+            return await self._send(request, body, pooled=False)
+        with suppress(StaleConnection):
+            return await self._send(request, pooled=True)
         return await self._send(request, pooled=False)
 
     async def _sign(self, route: Route, request: httpx.Request) -> httpx.Request:
@@ -104,21 +104,18 @@ class UpstreamClient:
         except TimeoutError:
             raise CannotSign(f"The cloud's credentials did not come within {_SIGN_SECONDS} seconds.") from None
 
-    async def _send(self, request: httpx.Request, *, pooled: bool) -> httpx.Response:
+    async def _send(
+        self, request: httpx.Request, streamed_body: AsyncIterator[bytes] | None = None, *, pooled: bool
+    ) -> Response:
         key = (request.url.scheme, request.url.netloc, pooled)
         if key not in self._transports:
-            self._transports[key] = Transport(verify=ssl_context(), proxy=outbound_proxy(request.url), pooled=pooled)
-        try:
-            response = await self._transports[key].handle_async_request(request)
-        except httpx.ConnectError as error:
-            if isinstance(error.__cause__, aiohttp.ClientConnectorError):
-                raise
-            # The transport says the same of a connection that was lost later, when the request may have been billed.
-            raise httpx.ReadError("the connection was lost") from error.__cause__
-        values = b"".join(value for _, value in response.headers.raw)
+            proxy = outbound_proxy(request.url)
+            self._transports[key] = Transport(verify=ssl_context(), proxy=proxy, pooled=pooled, silence=self._silence)
+        response = await self._transports[key].send(request, streamed_body)
+        values = b"".join(value for _, value in response.raw_headers)
         if not 200 <= response.status_code <= 599 or _CONTROL_CHARACTER.search(values):
             await response.aclose()
-            raise httpx.RemoteProtocolError("a status or header that cannot be passed on")
+            raise HttpProcessingError(message="a status or header that cannot be passed on")
         return response
 
     async def aclose(self) -> None:

@@ -92,8 +92,8 @@ class Rig:
     def restart(self, preset=None, **config):
         if preset:
             self.config = Config(preset=preset, **config)
-        editor = Editor(prices=PRICES, store=self.store, watchdog=WATCHDOG)
-        self.pipeline = Pipeline(ledger=Ledger(self.store), editor=editor, clock=self.clock)
+        editor = Editor(prices=PRICES, store=self.store)
+        self.pipeline = Pipeline(ledger=Ledger(self.store), editor=editor, clock=self.clock, watchdog=WATCHDOG)
         self.accountant = Accountant(PRICES, self.store)
 
     def client(self, dialect="anthropic", prompt="Fix the build.", tools=("Bash", "Read"), **settings):
