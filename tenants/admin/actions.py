@@ -104,7 +104,8 @@ class MoveForm(ListAction):
     title, done = "Move to a team", "Moved {}."
     warning = (
         "This month's figures move with them, and closed months stay where they are. "
-        "An account's first team takes all of its history. A team lead then leads the new team."
+        "An account's first team takes all of its history, which follows any move until that month ends. "
+        "A team lead then leads the new team."
     )
     team = forms.ModelChoiceField(Team.objects.all(), required=False, empty_label="No team")
 

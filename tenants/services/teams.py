@@ -1,11 +1,13 @@
 """Teams, and who is in them.
 
 An account counts for one team in each month in UTC: the one that it is in at the month's end. So a move takes the
-month so far along, and leaves closed months as they were charged. Only an account's first team takes its past too.
+month so far along, and leaves closed months as they were charged. Only an account's first team takes its past too,
+and that choice can be put right until the month in which it was made is over.
 
 The caller has checked that the actor may do these. No actor is the service itself.
 """
 
+from datetime import UTC, datetime
 from itertools import zip_longest
 
 from django.utils import timezone
@@ -13,7 +15,7 @@ from django.utils import timezone
 from dashboard.teams import FOR_EVER, NO_TEAM, Stay
 from dashboard.totals.periods import Period
 from proxy.errors import Refused
-from tenants.models import Membership, Team, Tenant
+from tenants.models import AuditEntry, Membership, Team, Tenant
 from tenants.services import audit
 from tenants.services.fields import Input, Label, checked
 
@@ -58,9 +60,23 @@ def move(actor: Tenant | None, account: Tenant, team: Team | None) -> None:
         before, account.team = account.team_name, team
         account.save(update_fields=["team"])
         this_month = Period.MONTH.start(int(timezone.now().timestamp() * 1000))
-        since = this_month if account.memberships.exists() else 0
-        account.memberships.update_or_create(since=since, defaults={"team_name": account.team_name})
+        if _past_is_settled(account, this_month):
+            account.memberships.update_or_create(since=this_month, defaults={"team_name": account.team_name})
+        elif team:
+            account.memberships.update_or_create(since=0, defaults={"team_name": team.name})
+        else:
+            account.memberships.all().delete()
         audit.record(actor, account, "team", before, account.team_name)
+
+
+def _past_is_settled(account: Tenant, this_month: int) -> bool:
+    """Whether a month has ended with the account in a team."""
+    starts = list(account.memberships.values_list("since", flat=True))
+    if starts != [0]:
+        return bool(starts)
+    # A first membership has no date of its own.
+    moves = AuditEntry.objects.filter(target=account.pk, field="team")
+    return not moves.filter(at__gte=datetime.fromtimestamp(this_month / 1000, UTC)).exists()
 
 
 def rename(actor: Tenant | None, team: Team, name: str) -> None:

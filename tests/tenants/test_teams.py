@@ -1,8 +1,10 @@
 """Whose figures are whose as people move. tests/tenants/test_every_route.py has what a lead may not see."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
+from django.db.models import QuerySet
 from pytest import approx
 
 from dashboard.capture.writer import write
@@ -44,6 +46,7 @@ def people(settings):
         write([replace(sent, ts=ts) for ts in (NOW - 1, NOW) for _ in range(count)])
         change(name, team=team)
     change("ann", role="lead")
+    QuerySet(AuditEntry).update(at=datetime.fromtimestamp(LAST / 1000, UTC))  # they joined last month
 
 
 def report(start, who="boss", **more):
@@ -77,6 +80,18 @@ def test_a_first_team_takes_the_past_and_a_move_takes_only_this_month():
     assert_lines_equal_the_overview()
     moves = AuditEntry.objects.filter(target="bob", field="team", actor="boss").values_list("before", "after")
     assert list(moves) == [("Ops", "Data"), ("Web", "Ops"), ("", "Web")]
+
+
+def test_a_first_team_can_be_put_right_within_its_month():
+    change("dan", team="Web")
+    assert requests_by("team", LAST) == {"Web": 11, "Data": 4}
+    change("dan", team="")
+    assert requests_by("team", LAST) == {"Web": 3, "Data": 4, "": 8}
+    change("dan", team="Web")
+    change("dan", team="Data")
+
+    assert requests_by("team", LAST) == requests_by("team", NOW) == {"Web": 3, "Data": 12}
+    assert fetch("stats", {"tenant": "dan"}, **by("ann")).status_code == 403
 
 
 def test_a_rename_keeps_history_and_a_deleted_team_keeps_its_closed_months():
