@@ -49,7 +49,8 @@ class Viewer:
 
     def asking_for(self, *, tenant: str, team: str) -> Self:
         """A lead reads either their own rows, as any user does, or the team's without text. Never both at once."""
-        if self.leads and tenant not in ("me", self.tenant) and (team == self.leads if team else tenant):
+        asks_for_team = team.casefold() == self.leads.casefold() if team else bool(tenant)
+        if self.leads and tenant not in ("me", self.tenant) and asks_for_team:
             return replace(self, in_team_view=True, reads_content=False)
         return self
 

@@ -1,7 +1,7 @@
 """Which rows are a team's. No row names a team: it is found from the row's account and time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,7 +28,11 @@ class TeamRows:
     """The team's. For `NO_TEAM`, those of every team."""
 
     @classmethod
-    def named(cls, name: str, stays: Iterable[Stay]) -> "TeamRows":
+    def named(cls, name: str, stays: Sequence[Stay]) -> "TeamRows":
+        """Case is ignored, as when a team is set, unless a deleted team and a new one differ in nothing else."""
+        known = {stay.team for stay in stays}
+        if name not in (NO_TEAM, *known):
+            name = min((each for each in known if each.casefold() == name.casefold()), default=name)
         return cls(name, tuple(stay for stay in stays if name in (stay.team, NO_TEAM)))
 
     def accounts(self) -> Q:

@@ -94,6 +94,11 @@ def test_a_first_team_can_be_put_right_within_its_month():
     assert fetch("stats", {"tenant": "dan"}, **by("ann")).status_code == 403
 
 
+@pytest.mark.parametrize("who", ["boss", "ann"])
+def test_a_team_is_found_in_any_case(who):
+    assert requests_by("team", NOW, who, team="wEB") == {"Web": 3}
+
+
 def test_a_rename_keeps_history_and_a_deleted_team_keeps_its_closed_months():
     teams.rename(None, Team.objects.get(name="Web"), "Front")
     teams.delete(None, Team.objects.get(name="Data"))
