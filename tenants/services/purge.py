@@ -28,8 +28,8 @@ _COUNTED_AS = {
     "tenants.MonthlySpend": "spend_rows",
 }
 PURGED = {
-    "Its requests, their recorded text, and all totals and monthly spend": (
-        "dashboard.models",
+    "Its requests and their recorded text": ("dashboard.models",),
+    "Its figures in every monthly report and budget, closed months too. To keep them, disable the account instead": (
         "dashboard.totals",
         "tenants.models.MonthlySpend",
     ),
