@@ -28,7 +28,8 @@ from tenants.strategies.plan import managers_strategy, running
 from tenants.traffic.tenancy import caller_of, config_of
 
 _FIGURES = (
-    "whoami|stats|sessions|breakdown|cachestate|toolfilter|compact-window|me/limits|(?:spend|tools|adapt)(?:/.+)?"
+    "whoami|stats|sessions|breakdown|cachestate|toolfilter|compact-window|me/limits|me/budgets"
+    "|(?:spend|tools|adapt)(?:/.+)?"
 )
 OPEN_TO_TOKENS = re.compile(f"GET /api/(?:{_FIGURES})|POST /api/(?:adapt/.+|me/cache/ping)")
 """What the status line and the plugin need: an account's own figures, and never its text or its credentials."""

@@ -4,6 +4,7 @@ import os
 import shlex
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -30,6 +31,7 @@ from proxy.errors import GuruError
 from proxy.routes.registry import ROUTES
 
 WEEK_MS = 7 * 86_400_000
+_NEARLY_USED_PCT = 80
 _START = "`context-guru run -- claude` for one session, or `context-guru install` for good"
 _STRONGER = "`context-guru adapt compaction` compares the presets; economy also shortens file reads and long output"
 _WHY_UNCHANGED = {
@@ -74,7 +76,8 @@ class Examination:
     def findings(self, *, ask_upstreams: bool) -> list[Finding]:
         found = [self._proxy(), *self._settings(), *self._routing(), *self._company_proxy(), *self._expiry()]
         if self.in_force:
-            found += [*self._options(), *(self._upstreams() if ask_upstreams else ()), *self._prices(), self._saving()]
+            found += [*self._budgets(), *self._options(), *(self._upstreams() if ask_upstreams else ())]
+            found += [*self._prices(), self._saving()]
         return found
 
     def _proxy(self) -> Finding:
@@ -97,6 +100,22 @@ class Examination:
         if self.client and self.client.token == login.token and 0 < login.expires_at - time.time() * 1000 < WEEK_MS:
             when = time.strftime("%Y-%m-%d at %H:%M", time.localtime(login.expires_at / 1000))
             yield Finding("token", "warning", f"Your token expires on {when}.", "`context-guru login`")
+
+    def _budgets(self) -> Iterator[Finding]:
+        """Only a hard one can stop the agent."""
+        assert self.client
+        if not self.in_force["hosted"]:
+            return
+        # An older service has no budgets.
+        with suppress(ProxyRefused):
+            for each in self.client.get("me/budgets")["budgets"]:
+                budget = f"This month's budget of team {each['team']}" if each["team"] else "Your budget for this month"
+                fix = "Ask a manager to raise it"
+                if each["refusing"]:
+                    yield Finding("budget", "problem", f"{budget} is used up, so requests are refused.", fix)
+                elif each["hard"] and each["used_pct"] >= _NEARLY_USED_PCT:
+                    message = f"{budget} is {each['used_pct']}% used. At 100% requests will be refused."
+                    yield Finding("budget", "warning", message, fix)
 
     def _token(self) -> Iterator[Finding]:
         """The one that this command has may not be the one that Claude Code sends."""

@@ -4,6 +4,8 @@ import anthropic
 import openai
 import pytest
 
+from contextguru.agent_setup.checks import Examination
+from contextguru.agent_setup.client import ProxyClient
 from proxy.routes.registry import ROUTES
 from tests.support.agent import Agent, bash
 from tests.support.hosted import MANAGER, PROVIDER_KEY, QUESTION, Hosted
@@ -127,6 +129,15 @@ def test_the_sdks_do_not_retry_a_refusal_even_of_a_large_request(service, stoppe
     with client(openai, "/openai/v1") as sdk, pytest.raises(openai.BadRequestError, match="used up"):
         sdk.chat.completions.create(**CHAT)
     assert len(sent) == 2
+
+
+def test_doctor_names_a_hard_budget_that_is_used_up_or_nearly(service, manager, user, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.environ", {"HOME": str(tmp_path)})
+    monkeypatch.chdir(tmp_path)
+    spent, examined = spend(user), Examination(ProxyClient(service.url, user.token), tmp_path)
+    for used, hard, levels in ((0.5, True, []), (0.9, True, ["warning"]), (1, False, []), (1, True, ["problem"])):
+        set_budget(manager, user, spent / used, hard=hard).raise_for_status()
+        assert [each.level for each in examined.findings(ask_upstreams=False) if each.check == "budget"] == levels
 
 
 def test_what_is_free_goes_on(service, stopped, provider):

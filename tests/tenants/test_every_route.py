@@ -44,7 +44,7 @@ PUBLIC = re.compile(
 )
 FOR_TOKENS = re.compile(
     r"\w+ /(anthropic.*|openai.*|compact|expand|api/(whoami|stats|sessions|breakdown|cachestate|me/limits|me/cache/ping"
-    r"|(spend|tools|adapt)(/.+)?))|GET /api/(toolfilter|compact-window)"
+    r"|(spend|tools|adapt)(/.+)?))|GET /api/(toolfilter|compact-window|me/budgets)"
 )
 FOR_MANAGERS = re.compile(
     r"\w+ /(admin/|dashboard/tenants/|dashboard/setup/.|api/(tenants|accounts|config|default-config|benchmarks)).*"
