@@ -41,6 +41,8 @@ class Viewer:
     """The name of the team that the viewer leads."""
     in_team_view: bool = False
     """A lead asked for the team's rows. `Filters.select` gives those, and nothing that their owners wrote is shown."""
+    offered_token: bool = False
+    """One who is signed out sent a token, which this route does not take."""
 
     @property
     def reads_projects(self) -> bool:
@@ -138,10 +140,11 @@ class Scope(Enum):
         asked = request.GET
         viewer = resolve_viewer(request).asking_for(tenant=asked.get("tenant", ""), team=asked.get("team", ""))
         if self is not Scope.PUBLIC and not viewer.tenant:
-            raise HttpError(401, "sign in first")
+            why = ": this route takes a signed-in browser's cookie, and no token" if viewer.offered_token else ""
+            raise HttpError(401, f"sign in first{why}")
         if not {Scope.CONTENT: viewer.reads_content, Scope.MANAGER: viewer.manager}.get(self, True):
-            local = "only loopback and --dashboard-trusted-cidrs may read this"
-            raise HttpError(403, "your account may not read this" if viewer.hosted else local)
+            who = "your account may not" if viewer.hosted else "only loopback and --dashboard-trusted-cidrs may"
+            raise HttpError(403, f"{who} {'read' if request.method == 'GET' else 'do'} this")
         return viewer
 
 

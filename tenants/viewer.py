@@ -119,7 +119,7 @@ def _viewer(request: HttpRequest) -> HostedViewer:
     if secret and OPEN_TO_TOKENS.fullmatch(route):
         return _agent(tokens.accepted(secret))
     if not isinstance(user := _signed_in(request), Tenant):
-        return HostedViewer(tenant="")
+        return HostedViewer(tenant="", offered_token=bool(secret))
     return viewer_of(user, base_url(request))
 
 

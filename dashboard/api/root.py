@@ -80,11 +80,14 @@ def _not_found(request: HttpRequest, missing: Http404) -> HttpResponse:
 def _invalid(request: HttpRequest, invalid: ValidationError) -> HttpResponse:
     first = invalid.errors[0]
     source, *path = first["loc"]
+    fault = first["msg"].removeprefix("Value error, ")
+    if source == "body":
+        path = path[1:]  # the first part is the view's own name for the body
     name = next((part for part in path if part in request.GET), None) if source == "query" else None
     if name is None:
-        return error(400, f"bad {'.'.join(map(str, path)) or source}: {first['msg']}")
+        return error(400, f"bad {'.'.join(map(str, path)) or source}: {fault}")
     what = "cursor: before" if name == "before" else name
-    return error(400, f"bad {what}={short(request.GET[name])!r}: {first['msg']}")
+    return error(400, f"bad {what}={short(request.GET[name])!r}: {fault}")
 
 
 @api.exception_handler(InterfaceError)

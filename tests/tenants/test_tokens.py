@@ -155,6 +155,8 @@ def test_a_script_cannot_reach_beyond_its_scope(service, manager, script, bystan
         manager.http.post(f"/api/tenants/{bystander.id}/tokens", json={"scopes": ["accounts"]}),
     ]
     assert [each.status_code for each in refused] == [400, 400, 400, *[403] * 7]
+    assert refused[0].json()["error"].startswith("bad role: ")
+    assert "cookie, and no token" in script.get("/api/budgets").json()["error"]
 
 
 @pytest.mark.parametrize(
