@@ -1,5 +1,6 @@
 """What `context-guru login` and `logout` call."""
 
+import logging
 from typing import Annotated
 
 from django.http import HttpRequest
@@ -19,6 +20,15 @@ router = Router(tags=["logging a machine in"], auth=Scope.PUBLIC)
 
 _STARTS = 120
 """In a minute. A whole office may share one address."""
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A login asks every second until it is confirmed, and Django would warn of each 400."""
+    path = getattr(getattr(record, "request", None), "path", "")
+    return (path, getattr(record, "status_code", 0)) != ("/api/device/token", 400)
+
+
+logging.getLogger("django.request").addFilter(_is_news)
 
 
 class Machine(Input):

@@ -77,6 +77,7 @@ def test_a_code_names_its_machine_and_gives_one_token_to_the_first_who_answers(s
     assert poll(service, started) == {"error": "expired_token"}
     assert "answered already" in user.http.get(page).text
     assert not [secret for secret in (grant["access_token"], started["device_code"]) if secret in service.log]
+    assert "Bad Request: /api/device/token" not in service.log
 
 
 def test_a_newcomer_registers_on_the_way_and_comes_back(service):
