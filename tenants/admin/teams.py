@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.db import transaction
 from django.db.models import Count, QuerySet
@@ -21,6 +22,14 @@ from tenants.services import teams
 
 
 class TeamForm(forms.ModelForm):  # type: ignore[type-arg]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if settings.SIGN_ON.oidc_team_groups and "name" in self.fields:
+            self.fields["name"].help_text = (
+                "Sign-on finds a team by its name. Give this one in OIDC_TEAM_GROUPS, as GROUP=NAME, "
+                "or members leave the team and its budget at their next sign-on."
+            )
+
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         # A rehearsal, so that a refusal comes back in the form.

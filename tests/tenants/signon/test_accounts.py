@@ -129,6 +129,7 @@ def test_pages_say_what_comes_from_the_provider_and_ask_for_no_password(visitor,
         linked, unlinked = (boss.http.get(page.format(id)).text for id in (person.account["id"], other.id))
         assert ("Comes from Acme ID" in linked, "Comes from Acme ID" in unlinked) == (True, False)
         assert "password reset" not in linked
+    assert "Sign-on finds a team by its name" in boss.http.get("/admin/tenants/team/add/").text
 
 
 def test_with_passwords_off_every_route_to_one_is_closed(visitor, beside, only, boss):
