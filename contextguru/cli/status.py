@@ -31,10 +31,11 @@ def main(arguments: list[str]) -> None:
     examined = Examination(client := find_proxy(flags), data_dir(flags))
     findings = examined.findings(ask_upstreams=False)
     faults = [finding for finding in findings if finding.level != "ok"]
+    routes = [finding.message for finding in findings if finding.check == "routing" and finding.level == "ok"]
     status: Json = {
         "running": bool(examined.in_force),
         "url": client and client.url,
-        "routed": any(finding.check == "routing" and finding.level == "ok" for finding in findings),
+        "routed": bool(routes),
         "findings": [asdict(finding) for finding in faults],
     }
     if client and examined.in_force:
@@ -44,7 +45,7 @@ def main(arguments: list[str]) -> None:
         status |= _figures(client, examined.week) | {"dashboard": f"{client.url}/dashboard/"}
     elif stored := stored_client(flags, client):
         status |= _figures(stored, stored.get("stats", since=round(time.time() * 1000) - WEEK_MS))
-    print(json.dumps(status, indent=2) if flags.json else "\n".join([*_lines(status), *described(faults)]))
+    print(json.dumps(status, indent=2) if flags.json else "\n".join([*_lines(status, routes), *described(faults)]))
     sys.exit(0 if status["running"] else 1)
 
 
@@ -54,14 +55,14 @@ def _figures(client: ProxyClient, week: Json) -> Json:
     return figures | {"next_step": next(map(asdict, insights(client)), None)}
 
 
-def _lines(status: Json) -> Iterator[str]:
+def _lines(status: Json, routes: list[str]) -> Iterator[str]:
     if "total" not in status:
         return
     rows = {
         "Proxy": status["running"]
         and f"{status['url']} (preset {status['preset']}, cache strategy {status['cache_strategy']})",
         "Cache": status.get("managers_strategy"),
-        "Routing": status["running"] and status["routed"] and "Claude Code goes through it here",
+        "Routing": status["running"] and " ".join(routes),
         **{label: cost_and_saving(status[period]) for period, label in _PERIODS.items()},
         "Details": status.get("dashboard", "context-guru dashboard"),
         "Next": (step := status["next_step"]) and f"{step['title']}: {step['command']}",

@@ -96,6 +96,8 @@ def test_an_installation_survives_its_proxy_and_leaves_no_trace(newcomer, gatewa
     assert url == f"{proxy.url}/openai/v1"
     question = {"model": "gpt-5", "input": "Hi"}
     assert httpx.post(f"{url}/responses", json=question, headers={"authorization": "Bearer sk-x"}).is_success
+    assert "Routing  Codex is routed" in (status := user.guru("status").stdout)
+    assert "Claude Code" not in status
     assert user.json("doctor")["ok"]
 
     user.kill_proxies()
