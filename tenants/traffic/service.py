@@ -88,7 +88,9 @@ def _repeating(name: str, *chores: Callable[[], None]) -> Iterator[None]:
                 for chore in chores:
                     chore()
             except Exception:
-                log.exception("%s failed; will retry", name)
+                # What a chore works with may have been closed under it.
+                if not stopping.is_set():
+                    log.exception("%s failed; will retry", name)
             connections.close_all()
 
     threading.Thread(target=run, name=name, daemon=True).start()
