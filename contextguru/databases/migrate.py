@@ -80,6 +80,9 @@ class _Executor(MigrationExecutor):
         """Django may record a migration after its commit. A crash between the two would fail every later start."""
         whole = transaction.atomic(self.connection.alias) if migration.atomic else nullcontext()
         with self.connection.constraint_checks_disabled(), whole:
+            if self.connection.vendor == "postgresql" and migration.atomic:
+                # The ledger's limit is for requests. A migration must outwait a backup or a vacuum.
+                self.connection.cursor().execute("SET LOCAL lock_timeout = 0")
             return super().apply_migration(state, migration, *more, **named)
 
 

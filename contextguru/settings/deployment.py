@@ -44,16 +44,21 @@ def _postgresql(url: str) -> dict[str, dict[str, Any]]:
     if not server["NAME"]:
         raise BadOption("DATABASE_URL: name the database, as in postgresql://user@host/context_guru")
 
-    def database(alias: str, patience_s: int) -> dict[str, Any]:
+    def database(alias: str, patience_s: int, *more: str) -> dict[str, Any]:
         given = server.get("OPTIONS", {})
         # A pool's retries grow ever further apart. One that gives up early is back as soon as the server is.
         pool = {"min_size": 1, "max_size": POOL_SIZE, "timeout": patience_s, "reconnect_timeout": 2}
-        ours = {"options": f"{given.get('options', '')} -c search_path={SCHEMAS[alias]}".strip(), "pool": pool}
+        flags = [given.get("options", ""), f"-c search_path={SCHEMAS[alias]}", *more]
+        ours = {"options": " ".join(flags).strip(), "pool": pool}
         timeouts = {"connect_timeout": 5, "tcp_user_timeout": 5000}
         return server | {"ENGINE": "contextguru.databases.postgresql", "OPTIONS": timeouts | given | ours}
 
     # An agent's request waits for the first two.
-    return {"default": database("default", 3), "ledger": database("ledger", 2), "metrics": database("metrics", 10)}
+    return {
+        "default": database("default", 3),
+        "ledger": database("ledger", 2, "-c lock_timeout=2s"),
+        "metrics": database("metrics", 10),
+    }
 
 
 def _redis_settings(url: str) -> dict[str, Any]:

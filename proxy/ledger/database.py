@@ -27,6 +27,9 @@ _IDS_PER_QUERY = 900
 _RETRY_SECONDS = 5
 _unreachable_until: dict[str, float] = {}
 """By alias. A request makes several calls, and each would wait out the pool's timeout."""
+_locked_until: dict[str, float] = {}
+"""By step, since a lock may stop writes and not reads. Requests that each waited for it would take every thread."""
+_LOCK_NOT_AVAILABLE = "55P03"
 _failing = threading.Event()
 """Set from a failure until the next write, since a full or locked database can still be read."""
 
@@ -44,14 +47,24 @@ def _note_write() -> None:
         log.warning("The ledger's database is working again.")
 
 
+def _met_a_lock(error: Error) -> bool:
+    """PostgreSQL gave up waiting, so the statement surely did nothing."""
+    return getattr(error.__cause__, "sqlstate", None) == _LOCK_NOT_AVAILABLE
+
+
 @contextmanager
-def ledger_connection() -> Iterator[BaseDatabaseWrapper]:
+def ledger_connection(step: str = "") -> Iterator[BaseDatabaseWrapper]:
+    """A named step that has met a lock is not tried again for a moment."""
     connection = connections[router.db_for_write(SealedRecord)]
     if time.monotonic() < _unreachable_until.get(connection.alias, 0):
         raise LedgerUnavailable("the ledger's database could not be reached a moment ago")
+    if step in _locked_until and time.monotonic() < _locked_until[step]:
+        raise LedgerUnavailable("the ledger's table was locked a moment ago")
     try:
         yield connection
     except Error as error:
+        if step and _met_a_lock(error):
+            _locked_until[step] = time.monotonic() + _RETRY_SECONDS
         if connection.vendor == "postgresql" and connection.connection is None:
             _unreachable_until[connection.alias] = time.monotonic() + _RETRY_SECONDS
         connection.close()
@@ -74,7 +87,7 @@ class DatabaseStore:
 
     def fetch(self, ids: Sequence[str]) -> list[LedgerRow]:
         rows = []
-        with ledger_connection() as connection, connection.cursor() as cursor:
+        with ledger_connection("fetch") as connection, connection.cursor() as cursor:
             for start in range(0, len(ids), _IDS_PER_QUERY):
                 batch = ids[start : start + _IDS_PER_QUERY]
                 cursor.execute(f"{_SELECT}({', '.join(['%s'] * len(batch))})", batch)
@@ -82,14 +95,14 @@ class DatabaseStore:
         return rows
 
     def insert(self, row: LedgerRow) -> bool:
-        with ledger_connection() as connection, connection.cursor() as cursor:
+        with ledger_connection("insert") as connection, connection.cursor() as cursor:
             try:
                 cursor.execute(_INSERT, [getattr(row, column) for column in _COLUMNS])
             except IntegrityError:
                 return False
             except Error as error:
                 # SQLite runs in this process, so its failures are certain.
-                if connection.vendor == "sqlite":
+                if connection.vendor == "sqlite" or _met_a_lock(error):
                     raise
                 connection.close()
                 _note_failure(error)

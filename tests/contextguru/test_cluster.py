@@ -269,6 +269,16 @@ def test_traffic_flows_while_redis_is_down_and_the_page_says_so(cluster, provide
     assert "Traceback" not in cluster.one.log
 
 
+def test_a_locked_ledger_costs_a_bound_thread_only_its_new_edits(cluster, provider):
+    """The second worker then writes no record for some seconds, so no later test may need that."""
+    agent = agent_of(account(cluster), provider, model=BOUND_MODEL)
+    step(agent, cluster.two, 0)
+    with psycopg.connect(cluster.one.env["DATABASE_URL"]) as database:
+        database.execute("lock table cg_ledger.proxy_sealedrecord in share mode")
+        step(agent, cluster.two, 1)
+        assert ["<<cg:" in result for result in step(agent, cluster.two, 2).results.values()] == [False, False]
+
+
 def test_a_known_token_works_while_postgresql_is_down_and_no_request_is_lost(cluster, postgresql, provider):
     ada = account(cluster)
     ada.ask().raise_for_status()
