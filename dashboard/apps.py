@@ -1,5 +1,7 @@
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
+from ninja import Schema
+from ninja.params.models import ParamModel
 
 
 class DashboardConfig(AppConfig):
@@ -10,3 +12,6 @@ class DashboardConfig(AppConfig):
         from dashboard.database import guide_planner
 
         post_migrate.connect(guide_planner, sender=self)
+        # Ninja derives models from these for every route. Building all their validators would delay the first page.
+        for base in (Schema, ParamModel):
+            base.model_config["defer_build"] = True

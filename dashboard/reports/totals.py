@@ -11,7 +11,9 @@ from proxy.savings import LINES, lines_usd
 
 
 class Report(BaseModel):
-    model_config = ConfigDict(json_schema_extra=add_field_docs, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        defer_build=True, json_schema_extra=add_field_docs, json_schema_serialization_defaults_required=True
+    )
 
 
 def ratio(part: float | None, whole: float | None, scale: float = 1) -> float | None:

@@ -24,7 +24,7 @@ Instant = Annotated[int, BeforeValidator(milliseconds)]
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(from_attributes=True, json_schema_extra=add_field_docs)
+    model_config = ConfigDict(defer_build=True, from_attributes=True, json_schema_extra=add_field_docs)
 
 
 class Done(Document):
