@@ -123,12 +123,12 @@ def user_for(tmp_path_factory):
             user.kill_proxies()
 
 
-def succeed(user, *words, env=None):
-    done = user.shell(*words, env=env)
+def succeed(user, *words, **options):
+    done = user.shell(*words, **options)
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stdout + done.stderr
 
 
-def serve(user, words, env):
+def serve(user, words, **options):
     def page():
         assert server.poll() is None, log.read_text()
         with suppress(httpx.TransportError):
@@ -137,7 +137,7 @@ def serve(user, words, env):
 
     bare = ("context-guru-proxy" in words or "serve" in words) and "--dashboard" not in words
     path, log = "/healthz" if bare else "/dashboard/", user.home / "log"
-    with log.open("w") as output, user.start(*words, env=env, stdout=output, stderr=output, process_group=0) as server:
+    with log.open("w") as out, user.start(*words, stdout=out, stderr=out, process_group=0, **options) as server:
         try:
             assert wait_until(page).status_code < 400
         finally:
@@ -146,11 +146,10 @@ def serve(user, words, env):
     assert "Traceback" not in log.read_text()
 
 
-@pytest.mark.parametrize(
-    "command",
-    [each for each in documented() if each.name not in NEED_A_PERSON],
-    ids=lambda each: " ".join([*each.variables, *each.words]),
-)
+COMMANDS = [each for each in documented() if each.name not in NEED_A_PERSON]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda each: " ".join([*each.variables, *each.words]))
 def test_a_documented_command_works_in_an_empty_home(command, user_for, request):
     name, env = command.name, dict(command.variables)
     user = user_for("run" if name in NEED_A_PROXY else (name, "UPSTREAMS" in env))
@@ -169,16 +168,18 @@ def test_a_documented_command_works_in_an_empty_home(command, user_for, request)
         env["UPSTREAMS"] = "upstreams.yaml"
         succeed(user, "context-guru", "createsuperuser", "--noinput", env=env)
     words += {"createsuperuser": ["--noinput"], "demo": ["--listen", user.env["LISTEN_ADDR"]]}.get(name, [])
+    # A fork would hide a missing import, so each command starts from nothing once.
+    options = {"env": env, "fork": command is not next(each for each in COMMANDS if each.name == name)}
     with ExitStack() as servers:
         if "REDIS_URL" in env:
             env["REDIS_URL"] = servers.enter_context(Redis()).url
         if name in SERVERS and "--help" not in words:
-            serve(user, words, env)
+            serve(user, words, **options)
         elif name == "ping":
             # The stand-in agent sets no cache mark.
-            assert user.shell(*words).stderr == "context-guru: no session has a warm cache\n"
+            assert user.shell(*words, **options).stderr == "context-guru: no session has a warm cache\n"
         else:
-            succeed(user, *words, env=env)
+            succeed(user, *words, **options)
 
 
 def test_every_command_is_documented():
@@ -194,4 +195,4 @@ def test_migrate_sets_a_new_postgresql_database_up(user_for, postgresql):
 
 
 def test_runserver_has_the_dashboard_without_its_reloader_too(user_for):
-    serve(user_for("noreload"), [sys.executable, ROOT / "manage.py", "runserver", "--noreload"], {})
+    serve(user_for("noreload"), [sys.executable, ROOT / "manage.py", "runserver", "--noreload"])

@@ -1,6 +1,6 @@
-import subprocess
 import time
 
+from tests.support import processes
 from tests.support.product import BIN, Product, wait_until
 
 
@@ -10,7 +10,7 @@ def test_the_demo_fills_the_page_keeps_playing_and_leaves_nothing_behind(tmp_pat
     command = [BIN / "context-guru", "demo", "--listen", str(product.port)]
     started = time.time()
     with (product.home / "server.log").open("w") as log:
-        product.process = subprocess.Popen(command, env=product.env, stdout=log, stderr=log, start_new_session=True)
+        product.process = processes.start(command, env=product.env, stdout=log, stderr=log, start_new_session=True)
     try:
         wait_until(lambda: "/dashboard/" in product.log or product.process.poll() is not None)
         stats = product.wait_for("/api/stats", lambda stats: stats["last_ts"] > started * 1000)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.agent import Agent, bash, long_log, prose
-from tests.support.browser import MARKUP, Dashboard, new_page
+from tests.support.browser import CACHED, MARKUP, Dashboard, new_page
 from tests.support.product import Product
 from tests.support.provider import FakeProvider, write_prices
 
@@ -59,7 +59,7 @@ def busy(upstream, tmp_path_factory):
     """A proxy that has recorded three sessions. Tests may add requests to a session of their own."""
     flags = "--dashboard", "--dashboard-content", "--preset", "general"
     prices = write_prices(tmp_path_factory.mktemp("prices"))
-    with Product(*flags, upstream=upstream.url, env={"MODEL_PRICES": prices}) as product:
+    with Product(*flags, upstream=upstream.url, env=CACHED | {"MODEL_PRICES": prices}) as product:
         sent = 0
         for session, dialect, outputs in (
             ("long", "anthropic", [long_log(400, seed) for seed in range(12)] + ["ok"] * 40),
@@ -80,7 +80,7 @@ def busy(upstream, tmp_path_factory):
 @pytest.fixture(scope="package")
 def blank():
     """A proxy that has seen no request."""
-    with Product("--dashboard") as product:
+    with Product("--dashboard", env=CACHED) as product:
         yield product
 
 

@@ -5,14 +5,14 @@ from playwright.sync_api import expect
 
 from dashboard.navigation import TABS
 from tenants.services.feedback import LONGEST_COMMENT
-from tests.support.browser import MARKUP
+from tests.support.browser import CACHED, MARKUP
 from tests.support.hosted import MANAGER, PASSWORD, PROVIDER_KEY, QUESTION, Hosted
 from tests.support.product import wait_until
 
 
 @pytest.fixture(scope="module")
 def service(upstream):
-    with Hosted(upstream=upstream.url) as hosted:
+    with Hosted(upstream=upstream.url, env=CACHED, cheap_passwords=True) as hosted:
         yield hosted
 
 

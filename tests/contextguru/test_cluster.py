@@ -39,7 +39,8 @@ def cluster(postgresql, provider_server, tmp_path_factory):
             "DASHBOARD_CONTENT": "on",
             "ARCHIVE_REMOTE": remote,
         }
-        with Hosted(upstream=provider_server.url, env=env) as one, Hosted(upstream=provider_server.url, env=env) as two:
+        options = {"upstream": provider_server.url, "env": env, "cheap_passwords": True}
+        with Hosted(**options) as one, Hosted(**options) as two:
             yield SimpleNamespace(one=one, two=two, redis=redis, remote=remote, boss=one.register(MANAGER))
 
 

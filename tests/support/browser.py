@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from dashboard.navigation import TABS
 
 MARKUP = "<img src=x onerror=alert(1)>"
+CACHED = {"TEST_CACHE_STATIC_FILES": "1"}
+"""For a product that many visits share. Asking again for each static file is half of what a visit costs."""
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 844}
 # Rows beyond the first few repeat them, and axe's time grows with each.
 RUN_AXE = """axe.run({exclude: [":is(tbody, .diff-lines) > :nth-child(n + 13)"]}, {resultTypes: ["violations"]})"""

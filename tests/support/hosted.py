@@ -23,10 +23,14 @@ _numbers = itertools.count(1)
 
 
 class Hosted(Product):
-    """Has an upstream named `main` for Anthropic and one named `chat` for OpenAI, unless `upstreams` says otherwise."""
+    """Has an upstream named `main` for Anthropic and one named `chat` for OpenAI, unless `upstreams` says otherwise.
 
-    def __init__(self, *flags, upstream=NO_UPSTREAM, upstreams=None, env=None):
+    With `cheap_passwords` a forked service hashes them with one pass over little memory, which suits many sign-ups.
+    """
+
+    def __init__(self, *flags, upstream=NO_UPSTREAM, upstreams=None, env=None, cheap_passwords=False):
         hosted = {"UPSTREAMS": "upstreams.yaml", "CG_MAIL_DEV_SINK": "mail.txt", "MANAGER_EMAIL": MANAGER}
+        hosted |= {"TEST_CHEAP_PASSWORDS": "1"} if cheap_passwords else {}
         super().__init__(*flags, upstream=upstream, env=hosted | (env or {}))
         (self.home / "mail.txt").touch()
         (self.home / "upstreams.yaml").write_text(

@@ -10,8 +10,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -22,8 +20,9 @@ import httpx
 
 from contextguru.cli.flags import Parser, add_flags, variables_from
 from proxy.routes.registry import ROUTES
+from tests.support import processes
+from tests.support.processes import BIN
 
-BIN = Path(sys.executable).parent
 SERVERS = ("uvicorn", "daphne")
 NO_UPSTREAM = "http://127.0.0.1:9"
 PATIENCE = 90
@@ -36,10 +35,12 @@ def free_port():
 
 def wait_until(check, *, timeout=PATIENCE):
     """Polls until `check()` is true, and returns what it gave."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.05
     while not (result := check()):
         assert time.monotonic() < deadline, f"still false after {timeout} s"
-        time.sleep(0.05)
+        time.sleep(pause)
+        # A poll of the dashboard takes CPU from the work that it waits for.
+        pause = min(pause * 1.3, 0.25)
     return result
 
 
@@ -70,7 +71,7 @@ class Product:
         self.data_dir = self.home / "data"
         self.flags, self.server, self.port = flags, server, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, trust_env=False, verify=False)
         self.process, self.first_start = None, first_start
         self.env = {
             "PATH": os.environ["PATH"],
@@ -101,8 +102,8 @@ class Product:
             command = [BIN / "context-guru", "runserver", "--noreload"]
             env = {"DASHBOARD": "off"} | env | variables_from(parser.parse_args(flags))
         with (self.home / "server.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                command, cwd=self.home, env=env, stdout=log, stderr=log, start_new_session=True
+            self.process = processes.start(
+                command, cwd=self.home, env=env, stdout=log, stderr=log, start_new_session=True, unlike=self.process
             )
         wait_until(self._is_ready)
         return self
@@ -138,9 +139,7 @@ class Product:
         """Runs `context-guru` or `context-guru-proxy` to its end, in this home. The server need not be running."""
         command = [BIN / program, *map(str, arguments)]
         env = self.env | (env or {})
-        return subprocess.run(
-            command, cwd=self.home, env=env, input=input, capture_output=True, text=True, timeout=PATIENCE
-        )
+        return processes.run(command, cwd=self.home, env=env, input=input, timeout=PATIENCE)
 
     @property
     def log(self):

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from contextguru.agent_setup.registry import Registry
-from tests.support import stand_in_agent
+from tests.support import processes, stand_in_agent
 from tests.support.product import BIN, NO_UPSTREAM, PATIENCE, wait_until
 
 
@@ -42,10 +42,10 @@ class User:
     def start(self, *command, env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | options
         environ = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
-        return subprocess.Popen([*map(str, command)], cwd=self.project, env=environ, text=True, **pipes)
+        return processes.start(command, cwd=self.project, env=environ, text=True, **pipes)
 
-    def shell(self, *command, input="", env=None):
-        process = self.start(*command, env=env)
+    def shell(self, *command, input="", **options):
+        process = self.start(*command, **options)
         output = process.communicate(input, timeout=PATIENCE)
         return subprocess.CompletedProcess(command, process.returncode, *output)
 

@@ -8,7 +8,7 @@ from tests.support.provider import write_prices
 def service(provider_server, tmp_path_factory):
     """Open to all, with no limits, and recording text."""
     env = {"MODEL_PRICES": write_prices(tmp_path_factory.mktemp("prices")), "CG_LOG_LEVEL": "debug"}
-    with Hosted("--dashboard-content", upstream=provider_server.url, env=env) as hosted:
+    with Hosted("--dashboard-content", upstream=provider_server.url, env=env, cheap_passwords=True) as hosted:
         yield hosted
 
 

@@ -19,7 +19,8 @@ CHAT = {"model": "gpt-5", "messages": QUESTION["messages"]}
 def service(provider_server, tmp_path_factory):
     lines = "".join(f"- {{name: {each}, dialect: {each}, base_url: '{provider_server.url}'}}\n" for each in ROUTES)
     env = {"MODEL_PRICES": write_prices(tmp_path_factory.mktemp("prices"))}
-    with Hosted(upstream=provider_server.url, upstreams=f"upstreams:\n{lines}", env=env) as hosted:
+    upstreams = f"upstreams:\n{lines}"
+    with Hosted(upstream=provider_server.url, upstreams=upstreams, env=env, cheap_passwords=True) as hosted:
         yield hosted
 
 

@@ -60,11 +60,10 @@ TEAM = "Builders"
 def service(provider_server, tmp_path_factory):
     """With sign-on beside passwords, since some routes exist only then."""
     env = {"MODEL_PRICES": write_prices(tmp_path_factory.mktemp("prices"))}
-    with (
-        StandInIssuer() as issuer,
-        Hosted("--dashboard-content", upstream=provider_server.url, env=env | issuer.env) as hosted,
-    ):
-        yield hosted
+    with StandInIssuer() as issuer:
+        env |= issuer.env
+        with Hosted("--dashboard-content", upstream=provider_server.url, env=env, cheap_passwords=True) as hosted:
+            yield hosted
 
 
 @pytest.fixture(scope="module")

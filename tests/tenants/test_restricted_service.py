@@ -26,7 +26,7 @@ def service(provider_server):
         "CG_DEFAULT_ANTHROPIC_UPSTREAM": "shared",
         "METRICS_TOKEN": "for prometheus",
     }
-    hosted = Hosted(*flags, upstreams=upstreams, env=env)
+    hosted = Hosted(*flags, upstreams=upstreams, env=env, cheap_passwords=True)
     (hosted.home / "db").mkdir()
     with hosted:
         yield hosted

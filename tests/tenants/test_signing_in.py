@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.hosted import MANAGER, PASSWORD
+from tests.support.hosted import MANAGER, PASSWORD, Hosted
 from tests.support.product import wait_until
 
 
@@ -109,9 +109,16 @@ def test_no_secret_is_stored_or_logged(service, user):
     wait_until(lambda: user.get("me")["tokens"][0]["last_used_at"])
     with closing(sqlite3.connect(service.data_dir / "accounts.db")) as database:
         kept = "\n".join(database.iterdump())
-    assert "argon2$argon2id$v=19$m=65536,t=3,p=2$" in kept
+    assert "argon2$argon2id$v=19$" in kept
     for secret in (user.token.removeprefix("cg_live_"), PASSWORD, key, user.http.cookies["cg_dash"]):
         assert secret not in kept + service.log
+
+
+def test_a_password_is_hashed_with_64_megabytes_and_three_passes():
+    with Hosted() as service:
+        service.sign_in(service.register().email)
+        with closing(sqlite3.connect(service.data_dir / "accounts.db")) as database:
+            assert "argon2$argon2id$v=19$m=65536,t=3,p=2$" in "\n".join(database.iterdump())
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ class Cold:
 
     def behave(self, first=""):
         """`first` is a line of shell that runs ahead of rclone."""
-        self.program.write_text(f'#!/bin/sh\necho "$1" >> {self.calls}\n{first}\nexec {self.rclone} "$@"\n')
+        # Collecting garbage is a third of so short a run.
+        self.program.write_text(f'#!/bin/sh\necho "$1" >> {self.calls}\n{first}\nGOGC=off exec {self.rclone} "$@"\n')
 
     def go_down(self):
         self.behave("echo 'connection refused' >&2; exit 1")

@@ -26,7 +26,7 @@ def beside(issuer, provider_server):
         "REGISTER_DOMAINS": "example.com",
         "CG_LOG_LEVEL": "debug",
     }
-    with Hosted(upstream=provider_server.url, env=issuer.env | env) as service:
+    with Hosted(upstream=provider_server.url, env=issuer.env | env, cheap_passwords=True) as service:
         assert issuer.asked == []
         yield service
 
