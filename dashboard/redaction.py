@@ -65,12 +65,16 @@ _RULES = tuple(
     )
 )
 _URL_PASSWORD = re2.compile(rb"(://[^\s/:@]*:)[^\s/]+@")
+_ANY_RULE = re2.compile(b"|".join(b"(?:%s)" % rule.pattern for rule in (_URL_PASSWORD, *_RULES)))
+"""Most texts match none, and one search says so."""
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def redact(text: str) -> str:
     """Also replaces NUL and lone surrogates, which no database takes."""
     data: bytes = _UNSTORABLE.sub("\ufffd", text).encode()
+    if not _ANY_RULE.search(data):
+        return data.decode()
     marker = REDACTED.encode()
     data = _URL_PASSWORD.sub(lambda match: match[1] + marker + b"@", data)
     for rule in _RULES:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 _PATIENCE_SECONDS = 0.4
-_SENDING_SECONDS = 0.0006
+_SENDING_SECONDS = 0.001
 """How long a request still needs the interpreter once it is ready."""
 _REPLY_SECONDS = 0.002
 _WORK_SECONDS, _NAP_SECONDS, _RECENT_SECONDS = 0.00015, 0.00001, 1.0
@@ -20,8 +20,8 @@ _LULL_SECONDS = 0.02
 
 
 class _Work(threading.local):
-    since: float | None = None
-    """When the bookkeeping that this thread is doing began."""
+    until: float | None = None
+    """When the bookkeeping that this thread is doing stops giving way."""
     woke_at = 0.0
 
 
@@ -51,41 +51,41 @@ class RequestPriority:
         self._busy_until = time.monotonic() + _REPLY_SECONDS
 
     @contextmanager
-    def bookkeeping(self, *, since: float) -> Iterator[None]:
+    def bookkeeping(self, *, until: float) -> Iterator[None]:
         """Within it, this thread gives way at each `pause`."""
-        self._work.since = since
+        self._work.until = until
         try:
             yield
         finally:
-            self._work.since = None
+            self._work.until = None
 
     def pause(self) -> None:
         """Call it every few tenths of a millisecond. It does nothing on the request path, or in a command."""
-        if self._work.since is not None:
-            self.give(since=self._work.since)
+        if (until := self._work.until) is not None:
+            self.give(until=until)
 
-    def give(self, *, since: float | None = None) -> None:
-        """Blocks while a request has it, unless the work has waited too long `since` a time by `time.monotonic`."""
-        now = time.monotonic()
-        if now - self._cleared_at < _RECENT_SECONDS and now - self._work.woke_at > _WORK_SECONDS:
-            # A request that the kernel has queued behind this thread cannot say so, and would wait for milliseconds.
-            time.sleep(_NAP_SECONDS)
-            self._work.woke_at = time.monotonic()
-        until = (since or now) + _PATIENCE_SECONDS
-        while (now := time.monotonic()) < until:
-            if self._hurrying:
+    def give(self, *, until: float | None = None) -> None:
+        """Blocks while a request has it, but not past a time by `time.monotonic`."""
+        until = until or time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            is_patient = (now := time.monotonic()) < until
+            if is_patient and self._hurrying:
                 with self._clear:
                     self._clear.wait_for(lambda: not self._hurrying, until - now)
-            elif now < (busy_until := self._busy_until):
+            elif is_patient and now < (busy_until := self._busy_until):
                 time.sleep(busy_until - now)
+            elif now - self._cleared_at < _RECENT_SECONDS and now - self._work.woke_at > _WORK_SECONDS:
+                # A request that the kernel has queued behind this thread cannot say so, and would wait milliseconds.
+                time.sleep(_NAP_SECONDS)
             else:
                 return
+            self._work.woke_at = time.monotonic()
 
     def giving(self, items: Iterable[Item]) -> Iterator[Item]:
         """For a long loop."""
-        since = time.monotonic()
+        until = time.monotonic() + _PATIENCE_SECONDS
         for item in items:
-            self.give(since=since)
+            self.give(until=until)
             yield item
 
     def wait_for_lull(self, *, after: float, until: float, is_urgent: Callable[[], bool]) -> None:

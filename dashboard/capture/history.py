@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dashboard.database import metrics_connection
 from dashboard.models import Request
 from dashboard.redaction import short
 
@@ -45,9 +46,17 @@ class RecentThreads:
         self._latest[thread] = LastRequest(*(getattr(row, name) for name in LastRequest._fields))
 
 
-def _stored_turn(row: Request, **narrowed: str) -> LastRequest | None:
-    earlier = Request.objects.filter(session_key=row.session_key, ts__lte=row.ts, kind="request", **narrowed)
-    found = earlier.order_by("-ts", "-id").values_list(*LastRequest._fields).first()
+def _stored_turn(row: Request, thread: str | None = None) -> LastRequest | None:
+    """Nearly every request asks this, and the ORM takes a millisecond to compile it."""
+    narrowed = [] if thread is None else [thread]
+    with metrics_connection().cursor() as cursor:
+        cursor.execute(
+            f"SELECT {', '.join(LastRequest._fields)} FROM {Request._meta.db_table} "
+            f"WHERE session_key = %s AND ts <= %s AND kind = 'request' {'AND thread = %s' * len(narrowed)} "
+            "ORDER BY ts DESC, id DESC LIMIT 1",
+            [row.session_key, row.ts, *narrowed],
+        )
+        found = cursor.fetchone()
     return LastRequest(*found) if found else None
 
 

@@ -85,6 +85,8 @@ def _defaults(model: type[models.Model]) -> tuple[dict[str, Any], list[Any]]:
 def new_row(model: type[Row], /, **values: Any) -> Row:
     """`model(**values)` by column name, in a tenth of the time."""
     (fixed, made), row = _defaults(model), model.__new__(model)
-    vars(row).update(fixed, **{each.attname: each.get_default() for each in made}, _state=ModelState())
-    vars(row).update(values)
+    row.__dict__ = own = {**fixed, **values, "_state": ModelState()}
+    for each in made:
+        if each.attname not in values:
+            own[each.attname] = each.get_default()
     return row

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 LINGER_S, BUSY_LINGER_S = 0.25, 0.5
 """A batch costs as much as five of its rows, so steady traffic is written in larger ones."""
 _BUSY_AFTER_BATCHES = 4
+_PATIENCE_S = 1.0
+"""For how long a batch gives way to requests. Other writers wait for its transaction meanwhile."""
 MAX_QUEUED_TEXT = 64 << 20
 """Characters of captured text that may wait. Beyond it a request keeps its figures and loses its text."""
 _FILE_SIZE = 500
@@ -125,7 +127,7 @@ class Recorder:
             try:
                 # A full batch means a backlog, which would grow if the writer went on waiting.
                 with request_priority.bookkeeping(
-                    since=time.monotonic() if len(self._batch) < BATCH_SIZE else -math.inf
+                    until=time.monotonic() + _PATIENCE_S if len(self._batch) < BATCH_SIZE else -math.inf
                 ):
                     self._write_batch()
             except _DATABASE_AWAY as error:

@@ -27,7 +27,7 @@ _MAX_LIMIT_HEADERS = 32
 def write(outcomes: Sequence[Outcome]) -> list[Request]:
     """Stores all of the outcomes or none, and returns their rows in the same order. Blocks."""
     connection, history = metrics_connection(), RecentThreads()
-    rows = []
+    rows, cap = [], settings.DASHBOARD.dashboard_content_cap
     others: dict[type[models.Model], list[models.Model]] = defaultdict(list)
     with transaction.atomic(using=connection.alias), connection.cursor() as cursor:
         for outcome in outcomes:
@@ -39,10 +39,10 @@ def write(outcomes: Sequence[Outcome]) -> list[Request]:
             table(Request).insert(cursor, row)
             if outcome.changes and not outcome.capture_content and keeps_recent_edits():
                 recent_edits.keep(row, outcome.changes)
-            for other in side_rows(outcome, row.id, cap=settings.DASHBOARD.dashboard_content_cap):
+            for other in side_rows(outcome, row.id, cap=cap):
                 others[type(other)].append(other)
         # In one order everywhere, so that two workers cannot deadlock on a new pair of patterns.
-        others[RunPattern] = sorted(set(others[RunPattern]), key=lambda pattern: pattern.pk)
+        others[RunPattern] = [each for _, each in sorted({each.pk: each for each in others[RunPattern]}.items())]
         others[Counted] = [new_row(Counted, **once.record_of(row)) for row in rows if once.can_be_imported(row)]
         for model, instances in others.items():
             request_priority.pause()
@@ -69,6 +69,7 @@ def write_imported(outcomes: Sequence[Outcome], digests: Sequence[str] = ()) -> 
 def _add_to_totals(rows: Sequence[Request]) -> None:
     """The last step, because from here to the commit other workers wait."""
     add_requests([row.id for row in rows])
+    request_priority.pause()
     _remove(once.imported_early(rows))
 
 

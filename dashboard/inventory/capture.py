@@ -47,6 +47,7 @@ class _Sightings:
         # In one order everywhere, so that two workers cannot deadlock.
         texts: dict[int, DeclarationText] = {}
         for key, (catalogue, declared) in sorted(self._seen.items()):
+            request_priority.pause()
             later = Catalogue.objects.filter(id=key, last_ts__lt=catalogue.last_ts)
             if key not in marked:
                 catalogue.entries = _entries(catalogue, declared, texts)

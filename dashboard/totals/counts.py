@@ -67,9 +67,9 @@ def of_runs(pattern: Numbers, runs: int) -> dict[str, Numbers]:
     }
 
 
-def of_savings(pattern: Numbers, sums: Numbers) -> dict[str, Numbers]:
-    priced = pattern["saves"] and sums.get("priced_saving") is not None
-    return {_section("sums", pattern["observed"], pattern["component"]): {**sums, "priced_runs": int(priced)}}
+def of_savings(pattern: Numbers, sums: Numbers, runs: int = 1) -> dict[str, Numbers]:
+    priced = runs if pattern["saves"] and sums.get("priced_saving") is not None else 0
+    return {_section("sums", pattern["observed"], pattern["component"]): {**sums, "priced_runs": priced}}
 
 
 def of_calls(component: str, sums: Numbers) -> dict[str, Numbers]:
@@ -86,12 +86,17 @@ def count_requests(apps: Apps, counts_by_id: Mapping[int, Counts]) -> None:
     runs = select(apps, RUNS, ids)
     stored = select(apps, PATTERNS, {run[1] for run in runs})
     patterns = {row[0]: dict(zip(PATTERNS.columns, row, strict=True)) for row in stored}
-    once = {key: of_runs(each | {"gates": json.loads(each["gates"])}, 1) for key, each in patterns.items()}
-    for request_id, key, duration_ms, gross, unique, usd in runs:
+    alike = defaultdict(list)
+    for run in runs:
+        # A batch has a dozen runs a request, but few patterns and fewer totals.
+        alike[id(counts_by_id[run[0]]), run[1], run[-1] is None].append(run)
+    for (_, key, unpriced), group in alike.items():
         request_priority.pause()
-        sums = {"duration_ms_total": duration_ms, "saved_gross": gross, "saved_unique": unique, "priced_saving": usd}
-        counts_by_id[request_id].add(once[key])
-        counts_by_id[request_id].add(of_savings(patterns[key], sums))
+        request_ids, _, durations, gross, unique, usd = zip(*group, strict=True)
+        sums = {"duration_ms_total": sum(durations), "saved_gross": sum(gross), "saved_unique": sum(unique)}
+        counts, pattern = counts_by_id[request_ids[0]], patterns[key]
+        counts.add(of_runs(pattern | {"gates": json.loads(pattern["gates"])}, len(group)))
+        counts.add(of_savings(pattern, sums | {"priced_saving": None if unpriced else sum(usd)}, len(group)))
     for request_id, component, usd, tokens in select(apps, CALLS, ids):
         sums = {"llm_calls": 1, "priced_calls": int(usd is not None), "calls_usd": usd, "llm_saved_tokens": tokens}
         counts_by_id[request_id].add(of_calls(component, sums))

@@ -29,11 +29,15 @@ MAX_OBSERVED = 256
 MAX_WAITING_BYTES = 32 << 20
 """Past this, as when a sink is stuck, a request is priced at once and only its outcome waits."""
 _REPORT_OVERHEAD = 8 << 10
+_LEAN_BYTES, _USUALLY_NEW = 1 << 20, 8
+"""Behind this much, a request waits without its older parsed messages, which can weigh thrice its body."""
 _STOP_SECONDS = 2
 _LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES * 3 // 4
 """For a lull in the traffic."""
-_Job = tuple[Callable[[], Outcome], int]
-"""The work, and the bytes that it holds."""
+_PATIENCE_SECONDS = 2
+"""For how long a request's accounting gives way to others, while little is waiting."""
+_Job = tuple[Callable[[], Outcome], int, float]
+"""The work, the bytes that it holds, and when it came."""
 
 
 class AccountingQueue:
@@ -47,7 +51,7 @@ class AccountingQueue:
         self._observer = Observer(prices, self._accountant.scales)
         self._sinks = sinks
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._recount_until, self._run_began = math.inf, 0.0
+        self._recount_until = math.inf
         self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
 
     def __enter__(self) -> Self:
@@ -71,9 +75,11 @@ class AccountingQueue:
         if observe:
             observe = self._jobs.qsize() < MAX_OBSERVED
             self._count(self._observed, queued=observe, dropped=not observe)
+        if self._counts["bytes"] > _LEAN_BYTES and (conversation := completed.prepared.conversation):
+            conversation.messages.forget_all_but(_USUALLY_NEW)
         size = len(request.body) + _REPORT_OVERHEAD
         self._count(self._counts, bytes=size)
-        self._jobs.put((partial(self._account, completed, size, observe), size))
+        self._jobs.put((partial(self._account, completed, size, observe), size, time.monotonic()))
 
     def observe_queue(self) -> dict[str, int]:
         return {**self._observed, "pending": self._observed["queued"] - self._observed["processed"]}
@@ -87,7 +93,7 @@ class AccountingQueue:
 
     def publish(self, outcome: Outcome) -> None:
         """For an outcome that was worked out elsewhere."""
-        self._jobs.put((lambda: outcome, 0))
+        self._jobs.put((lambda: outcome, 0, time.monotonic()))
 
     def _account(self, completed: Completed, size: int, observe: bool) -> Outcome:
         behind = self._counts["bytes"] - size > BEHIND_BYTES and not _is_at_a_compaction(completed.prepared)
@@ -117,17 +123,17 @@ class AccountingQueue:
     def _work(self) -> None:
         while job := self._next_job():
             # Once it is urgent, its patience is over.
-            with request_priority.bookkeeping(since=-math.inf if self._is_urgent() else self._run_began):
-                if outcome := self._attempt(job[0]):
+            account, size, came_at = job
+            with request_priority.bookkeeping(until=-math.inf if self._is_urgent() else came_at + _PATIENCE_SECONDS):
+                if outcome := self._attempt(account):
                     self._deliver(outcome)
-            self._count(self._counts, bytes=-job[1])
+            self._count(self._counts, bytes=-size)
 
     def _next_job(self) -> _Job | None:
         if not self._jobs.empty():
             return self._jobs.get()
         job, now = self._jobs.get(), time.monotonic()
         request_priority.wait_for_lull(after=now, until=now + _LONGEST_WAIT_SECONDS, is_urgent=self._is_urgent)
-        self._run_began = time.monotonic()
         return job
 
     def _is_urgent(self) -> bool:

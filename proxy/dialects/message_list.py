@@ -36,6 +36,10 @@ class Messages(Sequence[Message]):
             message = self.parsed[index] = self._reader(self.raw(index))
         return message
 
+    def forget_all_but(self, newest: int) -> None:
+        """The others are parsed again if they are asked for."""
+        self.parsed = {index: message for index, message in self.parsed.copy().items() if index >= len(self) - newest}
+
     def raw(self, index: int) -> bytes:
         start, end = self.spans[index]
         return self._body[start:end]

@@ -2,11 +2,13 @@
 
 import gzip
 import io
+import itertools
 import re
 import threading
 from array import array
 from binascii import a2b_base64
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 
 import tiktoken
@@ -42,7 +44,8 @@ _loading = threading.Lock()
 @cache
 def _load() -> tiktoken.Encoding:
     lines = io.BytesIO(gzip.decompress(VOCABULARY.read_bytes()))
-    ranks = {a2b_base64(token): int(rank) for token, rank in map(bytes.split, lines)}
+    # The file is in the order of the ranks. A Python loop would take twice as long, and slow every request meanwhile.
+    ranks = dict(zip(map(a2b_base64, map(itemgetter(0), map(bytes.split, lines))), itertools.count(), strict=False))
     encoding = tiktoken.Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
     # Counting uses the native copy; this one holds 20 MB.
     ranks.clear()

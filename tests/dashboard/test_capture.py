@@ -56,7 +56,7 @@ def test_text_is_stored_only_with_consent():
 @pytest.mark.parametrize(("requests", "waits"), [(BATCH_SIZE - 1, True), (BATCH_SIZE, False)])
 def test_the_writer_waits_for_agents_only_while_it_has_no_backlog(monkeypatch, requests, waits):
     patient = []
-    monkeypatch.setattr(request_priority, "give", lambda since: patient.append(math.isfinite(since)))
+    monkeypatch.setattr(request_priority, "give", lambda until: patient.append(math.isfinite(until)))
     recorder = Recorder(1000, write=lambda batch: request_priority.pause())
     for _ in range(requests):
         recorder.record(outcome())

@@ -16,7 +16,7 @@ def test_bookkeeping_waits_until_the_last_hurrying_request_has_passed():
     with ThreadPoolExecutor(1) as thread:
         with way.taken():
             with way.taken():
-                waiting = thread.submit(way.give, since=in_a_minute())
+                waiting = thread.submit(way.give, until=in_a_minute())
             assert wait([waiting], timeout=0.05).not_done
         assert wait([waiting], timeout=30).done
 
