@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from proxy.accounting.differences import OUR_COSTS, Sizes
 from proxy.cachemodel.misses import is_hit
 from proxy.ledger.store import LedgerRow
@@ -175,4 +177,4 @@ def _gains(shaped: Shaped, sizes: Sizes, coverage: CacheCoverage, bill: Bill) ->
     )
     for name, lever in levers().items():
         effect = shaped.effects.get(name)
-        yield lever.line or name, lever.saved(replace(receipt, effect=effect) if effect else receipt)
+        yield lever.line or name, lever.saved(structs.replace(receipt, effect=effect) if effect else receipt)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from proxy.dialects.facts import MessageFacts
 from proxy.dialects.messages import FRAMING_TOKENS
@@ -21,7 +22,7 @@ def is_component(line: str) -> bool:
     return line not in OUR_COSTS and line not in LINES
 
 
-class Difference(NamedTuple):
+class Difference(Struct, frozen=True, gc=False):
     at: int
     """The index of the message, or `PREAMBLE`."""
     line: str

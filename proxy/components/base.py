@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Protocol
 
+from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
 
 from proxy.calls import Call
@@ -31,8 +32,7 @@ class Turn:
     """It acts by more than its text, as a change of tools or of effort does."""
 
 
-@dataclass(frozen=True, slots=True)
-class Rewrite:
+class Rewrite(Struct, frozen=True):
     text: str
     event: str = ""
     """Counted beside the gates."""
@@ -40,8 +40,7 @@ class Rewrite:
     """A finer name for /stats, such as the filter that acted."""
 
 
-@dataclass(frozen=True, slots=True)
-class Declined:
+class Declined(Struct, frozen=True):
     gate: str
     detail: str = ""
 
@@ -107,8 +106,7 @@ class ThreadView(Protocol):
         """Reports a model call and its cost; from any thread, also after the request has ended."""
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     """A change to what was already sent. `write` runs only if the planner takes it."""
 
     target: ToolOutput | range

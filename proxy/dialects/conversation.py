@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from django.utils.functional import cached_property
@@ -23,6 +24,7 @@ _OPENING_BYTES = 2048
 _MAX_MARKS = 4
 _USUALLY_CHANGED = 3
 """Messages at the end, by the cache mark that moves on."""
+_IN_HISTORY = attrgetter("in_history")
 Callers = Mapping[str, tuple[int, CallFacts]]
 """By the id of a call, the message that made it."""
 
@@ -78,6 +80,12 @@ class Conversation:
         transcript, parsed = transcripts.read(thread, raw, self.dialect.read_raw_message, seed)
         self.chain = transcript.links[:1]
         """`chain[n]` is the running hash of the first n messages."""
+        if all(map(_IN_HISTORY, transcript.items)):
+            # The usual case needs no loop in Python.
+            self.facts += transcript.items
+            self.spans += zip(map(offset.__add__, transcript.starts), map(offset.__add__, transcript.ends), strict=True)
+            self.chain, self.messages.parsed = transcript.links, parsed
+            return
         found = zip(transcript.items, transcript.starts, transcript.ends, transcript.links[1:], strict=True)
         for position, (facts, start, end, link) in enumerate(found):
             if facts.in_history:

@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
+from xxhash import xxh3_64_intdigest
+
 Value = TypeVar("Value")
 Source = TypeVar("Source")
 More = ParamSpec("More")
@@ -17,23 +19,23 @@ _RESULTS_PER_SOURCE = 8
 class Memo:
     def __init__(self, max_bytes: int = 16 << 20) -> None:
         self._room, self._largest = max_bytes, max_bytes // 4
-        self._entries: OrderedDict[tuple[object, bytes], tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[tuple[object, int, int], tuple[Any, int, bytes]] = OrderedDict()
         self._lock = threading.Lock()
 
     def read(self, reader: Callable[[bytes], Value], raw: bytes | memoryview) -> Value:
         if (size := 2 * len(raw) + _ENTRY_OVERHEAD) > self._largest:
             return reader(bytes(raw))
-        # The bytes are their own key: a dict hashes and compares them faster than SHA-256 reads them.
-        key = (reader, bytes(raw))
+        # A checksum can be forged, so the bytes are compared too. Both together take less than SHA-256.
+        key = (reader, len(raw), xxh3_64_intdigest(raw))
         with self._lock:
-            if entry := self._entries.get(key):
+            if (entry := self._entries.get(key)) and entry[2].startswith(raw):
                 self._entries.move_to_end(key)
                 known: Value = entry[0]
                 return known
-        value = reader(key[1])
+        value = reader(kept := bytes(raw))
         with self._lock:
             if key not in self._entries:
-                self._entries[key] = (value, size)
+                self._entries[key] = (value, size, kept)
                 self._room -= size
             while self._room < 0:
                 self._room += self._entries.popitem(last=False)[1][1]

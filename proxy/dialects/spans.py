@@ -128,4 +128,4 @@ def with_member(raw: bytes, name: str, value: bytes | None) -> bytes:
 def with_item(raw: bytes, value: bytes) -> bytes:
     """The array with one more item at its end."""
     body = raw.rstrip()[:-1].rstrip()
-    return body + (b"" if body.endswith(b"[") else b",") + value + b"]"
+    return b"".join((body, b"" if body.endswith(b"[") else b",", value, b"]"))

@@ -1,7 +1,8 @@
 """Server-sent events, from chunks that may be cut anywhere."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from proxy.dialects.spans import Json, Unparsable, dumps, loads
 
@@ -10,7 +11,7 @@ MAX_EVENT_BYTES = 32 << 20
 _BLANK_LINE = re.compile(rb"\n\r?\n|\r\r")
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True, gc=False):
     raw: bytes
     data: bytes
 
@@ -32,6 +33,11 @@ class Splitter:
         self._pending = bytearray()
 
     def feed(self, chunk: bytes) -> list[Event]:
+        if not self._pending and chunk.endswith(b"\n\n") and b"\r" not in chunk:
+            # Nearly every chunk is whole events, which need no pattern.
+            *whole, rest = chunk.split(b"\n\n")
+            self._pending += rest
+            return [_event(raw + b"\n\n") for raw in whole]
         searched = max(0, len(self._pending) - 3)
         self._pending += chunk
         ends = [blank.end() for blank in _BLANK_LINE.finditer(self._pending, searched)]
@@ -46,4 +52,4 @@ class Splitter:
 
 
 def _event(raw: bytes) -> Event:
-    return Event(raw, b"\n".join(line[5:].strip() for line in raw.splitlines() if line.startswith(b"data:")))
+    return Event(raw, b"\n".join([line[5:].strip() for line in raw.splitlines() if line.startswith(b"data:")]))

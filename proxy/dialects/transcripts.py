@@ -5,6 +5,7 @@ import threading
 from array import array
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from cachetools import LRUCache
 from xxhash import xxh3_128
@@ -81,7 +82,7 @@ class Transcripts:
             if len(found) > count - _CHECKPOINTS:
                 running.update(raw[read : (read := end)])
                 checkpoints[len(found)] = running.intdigest()
-        size = _TRANSCRIPT_BYTES + sum([facts.size for facts in found])
+        size = _TRANSCRIPT_BYTES + sum(map(attrgetter("size"), found))
         transcript = Transcript(found, starts, ends, links, checkpoints, size)
         if size <= self._newest.maxsize:
             with self._lock:

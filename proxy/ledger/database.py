@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from operator import attrgetter
+from typing import Any
 
 from django.db import Error, IntegrityError, connections, router
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -20,9 +22,10 @@ log = logging.getLogger(__name__)
 
 _COLUMNS = [column.name for column in fields(LedgerRow)]
 _TABLE = SealedRecord._meta.db_table
-# Every request runs these two, and the ORM takes longer to compile them than the database to run them.
+# Every request runs these two. The ORM, and even Django's cursor, take longer over them than the database does.
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM {_TABLE} WHERE id IN "
-_INSERT = f"INSERT INTO {_TABLE} ({', '.join(_COLUMNS)}) VALUES ({', '.join(['%s'] * len(_COLUMNS))})"
+_INSERT = f"INSERT INTO {_TABLE} ({', '.join(_COLUMNS)}) VALUES "
+_values_of = attrgetter(*_COLUMNS)
 _IDS_PER_QUERY = 900
 _RETRY_SECONDS = 5
 _unreachable_until: dict[str, float] = {}
@@ -76,6 +79,16 @@ def ledger_connection(step: str = "") -> Iterator[BaseDatabaseWrapper]:
             connection.close()
 
 
+def _run(connection: BaseDatabaseWrapper, start: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+    """Runs a statement that ends with a list of the values."""
+    places = ", ".join(["?" if connection.vendor == "sqlite" else "%s"] * len(values))
+    if connection.connection is None:
+        connection.ensure_connection()
+    with connection.wrap_database_errors:
+        cursor = connection.connection.execute(f"{start}({places})", values)
+        return cursor.fetchall() if cursor.description else []
+
+
 def _outlasting(warm_until: float) -> Greatest:
     return Greatest("expires_at", warm_until + KEPT_WHEN_COLD)
 
@@ -87,17 +100,18 @@ class DatabaseStore:
 
     def fetch(self, ids: Sequence[str]) -> list[LedgerRow]:
         rows = []
-        with ledger_connection("fetch") as connection, connection.cursor() as cursor:
+        with ledger_connection("fetch") as connection:
             for start in range(0, len(ids), _IDS_PER_QUERY):
-                batch = ids[start : start + _IDS_PER_QUERY]
-                cursor.execute(f"{_SELECT}({', '.join(['%s'] * len(batch))})", batch)
-                rows += [LedgerRow(**dict(zip(_COLUMNS, values, strict=True))) for values in cursor.fetchall()]
+                found = _run(connection, _SELECT, ids[start : start + _IDS_PER_QUERY])
+                rows += [LedgerRow(**dict(zip(_COLUMNS, values, strict=True))) for values in found]
         return rows
 
     def insert(self, row: LedgerRow) -> bool:
-        with ledger_connection("insert") as connection, connection.cursor() as cursor:
+        with ledger_connection("insert") as connection:
+            # A failure to connect leaves no doubt.
+            connection.ensure_connection()
             try:
-                cursor.execute(_INSERT, [getattr(row, column) for column in _COLUMNS])
+                _run(connection, _INSERT, _values_of(row))
             except IntegrityError:
                 return False
             except Error as error:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from msgspec import Struct
+
 from proxy.cachemodel.config import CacheConfig
 from proxy.cachemodel.gaps import IdleGaps
 from proxy.components.base import Component
@@ -55,8 +57,7 @@ class Situation:
     """Whether new threads get the recovery tool: `auto`, `always` or `never`."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Offer:
+class Offer(Struct, frozen=True, kw_only=True):
     """What a decision means for the components and the planner, which run before it is applied."""
 
     recovers: bool = False
@@ -74,8 +75,7 @@ class Offer:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outgoing:
+class Outgoing(Struct, frozen=True, kw_only=True):
     """The request on its way out, with its thread's edits already in the draft."""
 
     conversation: Conversation
@@ -84,8 +84,7 @@ class Outgoing:
     history: ThreadHistory
 
 
-@dataclass(frozen=True, kw_only=True)
-class Effect:
+class Effect(Struct, frozen=True, kw_only=True):
     """What applying a decision did."""
 
     event: str = ""
@@ -98,8 +97,7 @@ class Effect:
     """The client's own request would not have been cached at all."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Receipt:
+class Receipt(Struct, frozen=True, kw_only=True):
     """What the provider billed for a request, and what is known of the client's own version of it."""
 
     conversation: Conversation
@@ -126,13 +124,12 @@ class Receipt:
     """The previous request's row, if this is the first to follow it after a pause."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gain:
+class Gain(Struct, frozen=True, kw_only=True):
     """What a lever saved besides its `fewer_tokens`, which the accountant prices."""
 
     usd: float = 0.0
     """Negative for a cost."""
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = {}
     """Values for fields of the `Outcome`."""
 
 

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import msgspec
 
@@ -137,7 +137,7 @@ class Pipeline:
     ) -> Work[Prepared]:
         tip, history, runs = recalled.tip, recalled.history, list[ComponentRun]()
         # Which thread it is becomes known only on the way.
-        situation = cache(partial(self._situation, prepared, conversation, tip))
+        situation = partial(self._situation, prepared, conversation, tip)
         if tip and tip.record.length == len(conversation.messages):
             metadata = self._metadata(prepared, conversation, recalled, tip.record, history)
             entry = self.ledger.resend(tip, metadata)
@@ -150,7 +150,7 @@ class Pipeline:
         outgoing = Outgoing(conversation=conversation, draft=draft, entry=entry, history=history)
         effects = decisions.apply(record.all_decisions, outgoing)
         if record.settings.arm != "control":
-            runs += decisions.lever_runs(situation(record.thread), record, effects)
+            runs += decisions.lever_runs(prepared.request.steps, situation, record, effects)
         shaped = Shaped(
             conversation=conversation,
             keys=recalled.keys,

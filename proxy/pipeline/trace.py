@@ -1,33 +1,32 @@
 """What is noted while a request's components run."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
+
+from msgspec import Struct
 
 from proxy.components.base import Component
 from proxy.outcome import ComponentRun, ModelCall
 from proxy.pipeline.request import Prepared
 
 
-@dataclass
-class StepTrace:
+class StepTrace(Struct):
     offered: bool = False
     mutated: bool = False
     reverted: bool = False
     late: bool = False
     seconds: float = 0.0
     error: str = ""
-    gates: dict[str, int] = field(default_factory=partial(defaultdict, int))
-    details: dict[str, int] = field(default_factory=partial(defaultdict, int))
+    gates: dict[str, int] = {}
+    details: dict[str, int] = {}
 
     def decline(self, gate: str, detail: str = "") -> None:
         self.offered = True
         if gate:
-            self.gates[gate] += 1
+            self.gates[gate] = self.gates.get(gate, 0) + 1
         if detail:
-            self.details[detail] += 1
+            self.details[detail] = self.details.get(detail, 0) + 1
 
     def result(self, component: Component) -> ComponentRun:
         return ComponentRun(
@@ -38,8 +37,8 @@ class StepTrace:
             skipped=not self.offered,
             duration_ms=self.seconds * 1000,
             err=self.error,
-            gates=dict(self.gates),
-            details=dict(self.details),
+            gates=self.gates,
+            details=self.details,
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 from django.utils.functional import cached_property
@@ -16,6 +17,9 @@ from proxy.outputs import Place, ToolOutput
 from proxy.pipeline.sent import Protections, Sending, SentCall, SentOutput
 from proxy.tokens import CHARACTERS_PER_TOKEN
 from proxy.usage import Rates
+
+_place = lru_cache(8192)(Place)
+"""Every request makes one for each earlier output, and a look-up is faster."""
 
 
 @dataclass(kw_only=True)
@@ -69,13 +73,13 @@ class Thread:
         found: dict[str, list[ToolOutput]] = {"output": [], "input": []}
         conversation, edits, folded = self.conversation, self.history.edits, self.history.folded()
         sending = Sending(conversation.messages, self.protections)
-        for index, message in enumerate(conversation.facts[: self.new_from]):
+        for index, message, calls in zip(range(self.new_from), conversation.facts, conversation.callers, strict=False):
             if message.compacts:
                 found = {"output": [], "input": []}
-            for number, slot in enumerate(message.slots if index not in folded else ()):
+            for number, slot in enumerate(message.slots) if message.slots and index not in folded else ():
                 # Without a call the model may never have read it, so no pointer may name it either.
-                if slot.is_payload and (caller := conversation.callers[index].get(slot.call_id)):
-                    place = Place(index, number)
+                if slot.is_payload and (caller := calls.get(slot.call_id)):
+                    place = _place(index, number)
                     found[slot.kind].append(SentOutput(sending, place, slot, edits.get(place), caller))
         return found
 

@@ -10,8 +10,9 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from proxy.components.base import Component, Declined
 from proxy.pipeline.trace import StepTrace
@@ -25,8 +26,7 @@ _DEADLINES_PER_REQUEST = 5
 """Some components compare each output with all before it, which adds up in a request of thousands."""
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(Struct, frozen=True):
     deadline: float
     call: Callable[[], object]
 

@@ -1,5 +1,6 @@
 """The line numbers that a tool puts before a file's lines."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -37,9 +38,9 @@ def numbered_runs(lines: list[str]) -> Iterator[NumberedLines]:
     while at < count:
         run, at = _run_from(lines, at), at + 1
         if run:
-            template, shift = run.template, run.number - run.start
-            while at < count and lines[at].startswith(template % (at + shift)):
-                at += 1
+            # In C, since a file has thousands of lines.
+            gutters = map(run.template.__mod__, itertools.count(run.number + 1))
+            at += sum(itertools.takewhile(bool, map(str.startswith, map(lines.__getitem__, range(at, count)), gutters)))
             if at - run.start >= _SHORTEST_RUN:
                 yield run._replace(stop=at)
 

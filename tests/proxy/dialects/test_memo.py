@@ -15,3 +15,9 @@ def test_what_was_sent_longest_ago_is_forgotten_first():
         memo.read(read.append, b"busy")
     memo.read(read.append, b"idle")
     assert (read.count(b"busy"), read.count(b"idle")) == (1, 2)
+
+
+def test_bytes_with_anothers_checksum_are_read_for_themselves(monkeypatch):
+    monkeypatch.setattr("proxy.dialects.memo.xxh3_64_intdigest", lambda raw: 0)
+    memo = Memo()
+    assert [memo.read(bytes.upper, memoryview(raw)) for raw in (b"one", b"two", b"one")] == [b"ONE", b"TWO", b"ONE"]
