@@ -12,6 +12,9 @@ from aiohttp import web
 from bench.speed.servers import free_port
 
 PAUSE_HEADER = "x-pause-seconds"
+WORDS_HEADER = "x-more-words"
+"""That many more events, each in a write of its own."""
+_WORD_SECONDS = 0.02
 
 
 def _events(prompt: int) -> list[bytes]:
@@ -34,6 +37,9 @@ async def _answer(request: web.Request) -> web.StreamResponse:
     await response.prepare(request)
     await response.write(b"".join(events[:3]))
     await asyncio.sleep(float(request.headers.get(PAUSE_HEADER, 0)))
+    for _ in range(int(request.headers.get(WORDS_HEADER, 0))):
+        await asyncio.sleep(_WORD_SECONDS)
+        await response.write(events[3])
     await response.write(b"".join(events[3:]))
     return response
 

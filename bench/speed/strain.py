@@ -1,6 +1,6 @@
 """How the proxy holds up: many streams, large bodies, and a long run.
 
-uv run python -m bench.speed.strain [streams] [capture] [size] [memory]
+uv run python -m bench.speed.strain [streams] [words] [capture] [size] [memory]
 """
 
 import asyncio
@@ -9,12 +9,15 @@ import sys
 import time
 from collections.abc import Callable, Coroutine
 
+import psutil
+
 from bench.speed import load
-from bench.speed.mock_upstream import PAUSE_HEADER, mock_upstream
+from bench.speed.mock_upstream import PAUSE_HEADER, WORDS_HEADER, mock_upstream
 from bench.speed.servers import ours
 from bench.speed.threads import thread
 
 STREAMS, PAUSE_SECONDS = 500, 8
+TALKERS, WORDS = 60, 500
 LONG_RUN = 50_000
 
 
@@ -30,6 +33,21 @@ async def streams(upstream: str) -> str:
     return (
         f"{len(times.whole)} of {STREAMS} whole, {held} held back; last first byte after {max(times.first_byte):.0f} ms"
     )
+
+
+async def words(upstream: str) -> str:
+    """A reply that comes a word at a time wakes the proxy for each. The first two rounds only warm it up."""
+    spent = []
+    with ours(upstream) as (url, pid, _):
+        for count in (0, 0, 0, WORDS):
+            openings = [next(thread(0, timed=1)) for _ in range(TALKERS)]
+            paced = [sent._replace(headers=sent.headers | {WORDS_HEADER: str(count)}) for sent in openings]
+            before = sum(psutil.Process(pid).cpu_times()[:2])
+            async with load.client() as http:
+                await asyncio.gather(*(load.send(http, url, sent, load.Times()) for sent in paced))
+            await asyncio.sleep(2)
+            spent.append(sum(psutil.Process(pid).cpu_times()[:2]) - before)
+    return f"{1e6 * (spent[-1] - spent[-2]) / (TALKERS * WORDS):.0f} µs of CPU an event, in {TALKERS} streams at once"
 
 
 async def capture(upstream: str) -> str:
@@ -69,7 +87,7 @@ async def memory(upstream: str) -> str:
 
 
 TRIALS: dict[str, Callable[[str], Coroutine[None, None, str]]] = {
-    trial.__name__: trial for trial in (streams, capture, size, memory)
+    trial.__name__: trial for trial in (streams, words, capture, size, memory)
 }
 
 
