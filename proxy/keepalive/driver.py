@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
+from channels.exceptions import ChannelFull
 
 from proxy.accounting.completed import Completed
 from proxy.clock import Clock
@@ -108,7 +109,9 @@ class KeepAlive:
                 state = self._unposted.pop(next(iter(self._unposted)))
                 if former := await asyncio.to_thread(hold_registry.post, state):
                     order = {"type": "forget", "key": list(state.key), "before": state.sent_at}
-                    await hold_registry.layer().send(former, order)
+                    # A dead worker's channel fills up. A live one that misses this still cannot claim a ping.
+                    with suppress(ChannelFull):
+                        await hold_registry.layer().send(former, order)
 
     async def _listen(self) -> None:
         order = await hold_registry.layer().receive(self._worker)
