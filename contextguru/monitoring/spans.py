@@ -123,6 +123,7 @@ def _attributes(outcome: Outcome) -> dict[str, Any]:
         "user.id": outcome.tenant_id,
         "context_guru.preset": outcome.preset,
         "context_guru.cost_usd": outcome.money.cost_usd if outcome.money else None,
+        "context_guru.token_accounting": outcome.token_accounting if usage.prompt else None,
     }
     if usage.prompt:
         found |= {
