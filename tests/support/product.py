@@ -45,17 +45,20 @@ def wait_until(check, *, timeout=PATIENCE):
 
 
 @cache
-def _migrated_databases():
-    atexit.register((product := Product()).close)
+def _migrated_databases(hosted):
+    atexit.register((product := Product(env={"UPSTREAMS": "upstreams.yaml"} if hosted else {})).close)
+    (product.home / "upstreams.yaml").write_text(
+        f"upstreams: [{{name: main, dialect: anthropic, base_url: '{NO_UPSTREAM}'}}]"
+    )
     # Any command that may touch a database migrates them all first.
     product.run("context-guru", "shell", "--command", "pass").check_returncode()
     return list(product.data_dir.glob("*.db"))
 
 
-def copy_empty_databases(data_dir):
+def copy_empty_databases(data_dir, *, hosted=False):
     """Spares a start its migrations."""
     data_dir.mkdir(0o700)
-    for database in _migrated_databases():
+    for database in _migrated_databases(hosted):
         shutil.copy(database, data_dir)
 
 
@@ -94,7 +97,7 @@ class Product:
 
     def start(self):
         if not (self.first_start or self.data_dir.exists()):
-            copy_empty_databases(self.data_dir)
+            copy_empty_databases(self.data_dir, hosted="UPSTREAMS" in self.env)
         flags = [str(flag) for flag in self.flags]
         command, env = [BIN / "context-guru-proxy", *flags], self.env
         if self.server == "daphne":
