@@ -94,6 +94,7 @@ def test_a_request_joins_the_callers_trace_with_its_usage_and_none_of_its_text(p
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
         "gen_ai.usage.cache_write.input_tokens": usage.cache_write,
         "gen_ai.usage.output_tokens": usage.output_tokens,
+        "context_guru.token_accounting": "complete",
     }
     [batch] = service.ExportTraceServiceRequest.FromString(collector.bodies[0]).resource_spans
     assert attributes(batch.resource)["service.name"] == "context-guru"
