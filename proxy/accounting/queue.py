@@ -32,7 +32,7 @@ _REPORT_OVERHEAD = 8 << 10
 _LEAN_BYTES, _USUALLY_NEW = 1 << 20, 8
 """Behind this much, a request waits without its older parsed messages, which can weigh thrice its body."""
 _STOP_SECONDS = 2
-_LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES * 3 // 4
+_LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES // 2
 """For a lull in the traffic."""
 _PATIENCE_SECONDS = 2
 """For how long a request's accounting gives way to others, while little is waiting."""
