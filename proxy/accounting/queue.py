@@ -5,7 +5,7 @@ import math
 import queue
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from proxy.accounting.accountant import Accountant
 from proxy.accounting.completed import Completed
 from proxy.accounting.observer import Observer
 from proxy.accounting.reported import late_call
+from proxy.accounting.sampling import estimate_long_past
 from proxy.ledger.store import LedgerStore
 from proxy.outcome import ModelCall, Outcome, Sink
 from proxy.pipeline.request import Prepared
@@ -31,6 +32,8 @@ MAX_WAITING_BYTES = 32 << 20
 _REPORT_OVERHEAD = 8 << 10
 _LEAN_BYTES, _USUALLY_NEW = 1 << 20, 8
 """Behind this much, a request waits without its older parsed messages, which can weigh thrice its body."""
+RUSH_REQUESTS = 30
+"""In one second."""
 _STOP_SECONDS = 2
 _LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES // 2
 """For a lull in the traffic."""
@@ -52,6 +55,7 @@ class AccountingQueue:
         self._sinks = sinks
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._recount_until = math.inf
+        self._arrivals = deque([-math.inf], RUSH_REQUESTS)
         self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
 
     def __enter__(self) -> Self:
@@ -65,6 +69,7 @@ class AccountingQueue:
 
     def submit(self, completed: Completed) -> None:
         """Never blocks."""
+        self._arrivals.append(time.monotonic())
         request = completed.prepared.request
         observe = request.caller.config.mode == "observe" and not request.bypassed
         if self._counts["bytes"] > MAX_WAITING_BYTES:
@@ -96,9 +101,12 @@ class AccountingQueue:
         self._jobs.put((lambda: outcome, 0, time.monotonic()))
 
     def _account(self, completed: Completed, size: int, observe: bool) -> Outcome:
-        behind = self._counts["bytes"] - size > BEHIND_BYTES and not _is_at_a_compaction(completed.prepared)
+        at_a_compaction = _is_at_a_compaction(completed.prepared)
+        behind = self._counts["bytes"] - size > BEHIND_BYTES and not at_a_compaction
         if not behind and time.monotonic() <= self._recount_until:
             try:
+                if (shaped := completed.prepared.shaped) and self._in_a_rush() and not at_a_compaction:
+                    estimate_long_past(shaped)
                 outcome = self._accountant.outcome(completed)
             except Exception:
                 log.exception("a request's saving could not be worked out, so none is claimed")
@@ -106,6 +114,9 @@ class AccountingQueue:
                 return self._with_potential(outcome, completed) if observe else outcome
         self._note_unmeasured(observe, queued=observe)
         return self._accountant.without_recount(completed)
+
+    def _in_a_rush(self) -> bool:
+        return self._is_urgent() or time.monotonic() - self._arrivals[0] < 1
 
     def _note_unmeasured(self, observe: bool, *, queued: bool) -> None:
         self._count(self._counts, unmeasured=1)

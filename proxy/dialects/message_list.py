@@ -16,6 +16,8 @@ class Messages(Sequence[Message]):
         self.facts: list[MessageFacts] = []
         self.spans: list[Span] = []
         self.parsed: dict[int, Message] = {}
+        self.estimated: dict[int, int] = {}
+        """Tokens that stand in, on this request, for those of messages that have not been counted yet."""
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -59,7 +61,10 @@ class Messages(Sequence[Message]):
 
     def token_counts(self) -> list[int]:
         """Of each message. Too slow for the request path."""
-        return [self._count(at) if facts.tokens is None else facts.tokens for at, facts in enumerate(self.facts)]
+        return [
+            (self.estimated.get(at) or self.count(at)) if facts.tokens is None else facts.tokens
+            for at, facts in enumerate(self.facts)
+        ]
 
     def slot_tokens(self, index: int, number: int) -> int:
         slot = self.facts[index].slots[number]
@@ -67,6 +72,6 @@ class Messages(Sequence[Message]):
             slot.tokens = self._at(index).slots[number].tokens
         return slot.tokens
 
-    def _count(self, index: int) -> int:
+    def count(self, index: int) -> int:
         tokens = self.facts[index].tokens = self._at(index).tokens
         return tokens

@@ -1,4 +1,5 @@
 import threading
+from queue import SimpleQueue
 
 import pytest
 
@@ -14,8 +15,8 @@ def saved(outcome):
     return outcome.money.baseline_cost_usd - outcome.money.cost_usd
 
 
-def reports(rig, count):
-    client = rig.client(stream=False)
+def reports(rig, count, client=None):
+    client = client or rig.client(stream=False)
     for _ in range(count):
         exchange = begin(rig, client)
         exchange.take_whole(answer(rig, client, exchange, bash()))
@@ -81,3 +82,27 @@ def test_a_request_for_a_summary_is_counted_however_far_behind_the_queue_is(monk
             exchange.take_whole(answer(rig, client, exchange, "Done."))
             accounting.submit(exchange.completed())
     assert [bool(each.tokens_before) for each in outcomes] == [False, True]
+
+
+def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_sample_until_all_is_counted(monkeypatch):
+    def outcomes(rush):
+        rig, found = Rig("safe"), SimpleQueue()
+        client = rig.client(stream=False)
+        for turn in range(40):
+            rig.turn(client, bash(f"cat file{turn}"))
+            rig.answer(client, long_log(60, turn))
+        rig.restart()
+        monkeypatch.setattr(queue, "_URGENT_BYTES", -1 if rush else 1 << 30)
+        with AccountingQueue(PRICES, rig.store, [found.put]) as accounting:
+            for report in reports(rig, 12, client):
+                accounting.submit(report)
+                yield found.get(timeout=30), sum(each.tokens is None for each in report.prepared.conversation.facts)
+
+    (exact, uncounted_when_calm), (sampled, uncounted) = (zip(*outcomes(rush), strict=True) for rush in (False, True))
+    assert not any(uncounted_when_calm)
+    assert uncounted[0] > 60 and uncounted[-1] == 0
+    assert sampled[-1].tokens_before == pytest.approx(exact[-1].tokens_before, rel=0.002)
+    for ours, theirs in zip(sampled[1:], exact[1:], strict=True):
+        assert ours.saved_unique == theirs.saved_unique > 0
+        assert ours.tokens_before == pytest.approx(theirs.tokens_before, rel=0.05)
+        assert saved(ours) == pytest.approx(saved(theirs), rel=0.02)
