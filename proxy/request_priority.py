@@ -20,8 +20,8 @@ _LULL_SECONDS = 0.02
 
 
 class _Work(threading.local):
-    until: float | None = None
-    """When the bookkeeping that this thread is doing stops giving way."""
+    until: Callable[[], float] | None = None
+    """When the bookkeeping that this thread is doing stops giving way. That may change while it runs."""
     woke_at = 0.0
 
 
@@ -51,7 +51,7 @@ class RequestPriority:
         self._busy_until = time.monotonic() + _REPLY_SECONDS
 
     @contextmanager
-    def bookkeeping(self, *, until: float) -> Iterator[None]:
+    def bookkeeping(self, *, until: Callable[[], float]) -> Iterator[None]:
         """Within it, this thread gives way at each `pause`."""
         self._work.until = until
         try:
@@ -61,8 +61,8 @@ class RequestPriority:
 
     def pause(self) -> None:
         """Call it every few tenths of a millisecond. It does nothing on the request path, or in a command."""
-        if (until := self._work.until) is not None:
-            self.give(until=until)
+        if until := self._work.until:
+            self.give(until=until())
 
     def give(self, *, until: float | None = None) -> None:
         """Blocks while a request has it, but not past a time by `time.monotonic`."""

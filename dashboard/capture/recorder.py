@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from django.conf import settings
@@ -125,10 +125,7 @@ class Recorder:
     def _run(self) -> None:
         while self._take_batch():
             try:
-                # A full batch means a backlog, which would grow if the writer went on waiting.
-                with request_priority.bookkeeping(
-                    until=time.monotonic() + _PATIENCE_S if len(self._batch) < BATCH_SIZE else -math.inf
-                ):
+                with request_priority.bookkeeping(until=partial(self._patient_until, time.monotonic())):
                     self._write_batch()
             except _DATABASE_AWAY as error:
                 self._failed("The dashboard's database cannot be written; will retry: %s", error)
@@ -137,6 +134,10 @@ class Recorder:
             if len(self._queue) >= self.capacity + BATCH_SIZE:
                 self._set_aside(keep=self.capacity)
         connections.close_all()
+
+    def _patient_until(self, began: float) -> float:
+        """A full batch means a backlog, which would grow if the writer went on waiting."""
+        return began + _PATIENCE_S if len(self._batch) < BATCH_SIZE else -math.inf
 
     def _take_batch(self) -> bool:
         """False when the thread is to end."""

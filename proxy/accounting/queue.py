@@ -135,7 +135,7 @@ class AccountingQueue:
         while job := self._next_job():
             # Once it is urgent, its patience is over.
             account, size, came_at = job
-            with request_priority.bookkeeping(until=-math.inf if self._is_urgent() else came_at + _PATIENCE_SECONDS):
+            with request_priority.bookkeeping(until=partial(self._patient_until, came_at)):
                 if outcome := self._attempt(account):
                     self._deliver(outcome)
             self._count(self._counts, bytes=-size)
@@ -146,6 +146,9 @@ class AccountingQueue:
         job, now = self._jobs.get(), time.monotonic()
         request_priority.wait_for_lull(after=now, until=now + _LONGEST_WAIT_SECONDS, is_urgent=self._is_urgent)
         return job
+
+    def _patient_until(self, came_at: float) -> float:
+        return -math.inf if self._is_urgent() else came_at + _PATIENCE_SECONDS
 
     def _is_urgent(self) -> bool:
         return self._counts["bytes"] > _URGENT_BYTES

@@ -84,7 +84,7 @@ def test_a_request_for_a_summary_is_counted_however_far_behind_the_queue_is(monk
     assert [bool(each.tokens_before) for each in outcomes] == [False, True]
 
 
-def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_sample_until_all_is_counted(monkeypatch):
+def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_sample_until_it_is_calm(monkeypatch):
     def outcomes(rush):
         rig, found = Rig("safe"), SimpleQueue()
         client = rig.client(stream=False)
@@ -92,15 +92,15 @@ def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_samp
             rig.turn(client, bash(f"cat file{turn}"))
             rig.answer(client, long_log(60, turn))
         rig.restart()
-        monkeypatch.setattr(queue, "_URGENT_BYTES", -1 if rush else 1 << 30)
         with AccountingQueue(PRICES, rig.store, [found.put]) as accounting:
-            for report in reports(rig, 12, client):
+            for turn, report in enumerate(reports(rig, 6, client)):
+                monkeypatch.setattr(queue, "_URGENT_BYTES", -1 if rush and turn < 5 else 1 << 30)
                 accounting.submit(report)
                 yield found.get(timeout=30), sum(each.tokens is None for each in report.prepared.conversation.facts)
 
     (exact, uncounted_when_calm), (sampled, uncounted) = (zip(*outcomes(rush), strict=True) for rush in (False, True))
     assert not any(uncounted_when_calm)
-    assert uncounted[0] > 60 and uncounted[-1] == 0
+    assert uncounted[-2] > 60 and uncounted[-1] == 0
     assert sampled[-1].tokens_before == pytest.approx(exact[-1].tokens_before, rel=0.002)
     for ours, theirs in zip(sampled[1:], exact[1:], strict=True):
         assert ours.saved_unique == theirs.saved_unique > 0
