@@ -32,8 +32,8 @@ MAX_WAITING_BYTES = 32 << 20
 _REPORT_OVERHEAD = 8 << 10
 _LEAN_BYTES, _USUALLY_NEW = 1 << 20, 8
 """Behind this much, a request waits without its older parsed messages, which can weigh thrice its body."""
-RUSH_REQUESTS = 30
-"""In one second."""
+_RUSH_PER_SECOND, _RUSH_WAITING = 20, 2
+"""Either number of requests makes a rush."""
 _STOP_SECONDS = 2
 _LONGEST_WAIT_SECONDS, _URGENT_BYTES = 0.15, BEHIND_BYTES // 2
 """For a lull in the traffic."""
@@ -55,7 +55,7 @@ class AccountingQueue:
         self._sinks = sinks
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._recount_until = math.inf
-        self._arrivals = deque([-math.inf], RUSH_REQUESTS)
+        self._arrivals = deque([-math.inf], _RUSH_PER_SECOND)
         self._thread = threading.Thread(target=self._work, name="accountant", daemon=True)
 
     def __enter__(self) -> Self:
@@ -116,7 +116,7 @@ class AccountingQueue:
         return self._accountant.without_recount(completed)
 
     def _in_a_rush(self) -> bool:
-        return self._is_urgent() or time.monotonic() - self._arrivals[0] < 1
+        return self._jobs.qsize() >= _RUSH_WAITING or time.monotonic() - self._arrivals[0] < 1
 
     def _note_unmeasured(self, observe: bool, *, queued: bool) -> None:
         self._count(self._counts, unmeasured=1)

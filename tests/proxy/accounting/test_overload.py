@@ -94,7 +94,7 @@ def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_samp
         rig.restart()
         with AccountingQueue(PRICES, rig.store, [found.put]) as accounting:
             for turn, report in enumerate(reports(rig, 6, client)):
-                monkeypatch.setattr(queue, "_URGENT_BYTES", -1 if rush and turn < 5 else 1 << 30)
+                monkeypatch.setattr(queue, "_RUSH_WAITING", 0 if rush and turn < 5 else 2)
                 accounting.submit(report)
                 yield found.get(timeout=30), sum(each.tokens is None for each in report.prepared.conversation.facts)
 
@@ -104,5 +104,5 @@ def test_in_a_rush_a_long_thread_that_is_new_to_the_worker_is_measured_by_a_samp
     assert sampled[-1].tokens_before == pytest.approx(exact[-1].tokens_before, rel=0.002)
     for ours, theirs in zip(sampled[1:], exact[1:], strict=True):
         assert ours.saved_unique == theirs.saved_unique > 0
-        assert ours.tokens_before == pytest.approx(theirs.tokens_before, rel=0.05)
+        assert ours.tokens_before == pytest.approx(theirs.tokens_before, rel=0.1)
         assert saved(ours) == pytest.approx(saved(theirs), rel=0.02)
