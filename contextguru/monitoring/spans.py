@@ -123,10 +123,10 @@ def _attributes(outcome: Outcome) -> dict[str, Any]:
         "user.id": outcome.tenant_id,
         "context_guru.preset": outcome.preset,
         "context_guru.cost_usd": outcome.money.cost_usd if outcome.money else None,
-        "context_guru.token_accounting": outcome.token_accounting if usage.prompt else None,
     }
     if usage.prompt:
         found |= {
+            "context_guru.token_accounting": outcome.token_accounting,
             "gen_ai.usage.input_tokens": usage.prompt,
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
             "gen_ai.usage.cache_write.input_tokens": usage.cache_write,

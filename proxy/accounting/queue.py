@@ -133,7 +133,6 @@ class AccountingQueue:
 
     def _work(self) -> None:
         while job := self._next_job():
-            # Once it is urgent, its patience is over.
             account, size, came_at = job
             with request_priority.bookkeeping(until=partial(self._patient_until, came_at)):
                 if outcome := self._attempt(account):
@@ -148,6 +147,7 @@ class AccountingQueue:
         return job
 
     def _patient_until(self, came_at: float) -> float:
+        """Once it is urgent, its patience is over."""
         return -math.inf if self._is_urgent() else came_at + _PATIENCE_SECONDS
 
     def _is_urgent(self) -> bool:

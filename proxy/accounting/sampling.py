@@ -25,7 +25,7 @@ def estimate_long_past(shaped: Shaped) -> None:
     if sum(each.estimate for each in facts if each.tokens is not None) < _ENOUGH_TOKENS:
         # Evenly through the text, so that a long message is the likelier to be picked.
         for sample in range(_SAMPLES):
-            conversation.messages.count(past[bisect(ends, ends[-1] * (sample + 0.5) / _SAMPLES)])
+            conversation.messages.count_tokens(past[bisect(ends, ends[-1] * (sample + 0.5) / _SAMPLES)])
     counted = [each for each in facts if each.tokens is not None]
     ratio = sum(each.tokens or 0 for each in counted) / sum(each.estimate for each in counted)
     conversation.messages.estimated = {at: round(facts[at].estimate * ratio) for at in past}

@@ -62,7 +62,7 @@ class Messages(Sequence[Message]):
     def token_counts(self) -> list[int]:
         """Of each message. Too slow for the request path."""
         return [
-            (self.estimated.get(at) or self.count(at)) if facts.tokens is None else facts.tokens
+            (self.estimated.get(at) or self.count_tokens(at)) if facts.tokens is None else facts.tokens
             for at, facts in enumerate(self.facts)
         ]
 
@@ -72,6 +72,6 @@ class Messages(Sequence[Message]):
             slot.tokens = self._at(index).slots[number].tokens
         return slot.tokens
 
-    def count(self, index: int) -> int:
+    def count_tokens(self, index: int) -> int:
         tokens = self.facts[index].tokens = self._at(index).tokens
         return tokens
